@@ -87,8 +87,12 @@ pub(crate) struct PodSet {
     pub replicas: Option<i64>,
     /// Hints for Kueue's topology-aware scheduling.
     #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
-    pub annotations: Strings,
+    #[schemars(with = "Strings")]
+    pub annotations: Hints,
 }
+
+/// Flat, as a B-tree takes 500 bytes for one entry, and each pod set is held twice for every AppWrapper in the queue.
+pub(crate) type Hints = litemap::LiteMap<String, String>;
 
 impl PodSet {
     pub fn count(&self) -> i64 {

@@ -23,6 +23,7 @@ pub(crate) struct Policy {
     pub node_flag_grace: TimeDelta,
     pub success_ttl: TimeDelta,
     pub progress_timeout: Option<TimeDelta>,
+    pub capacity_timeout: Option<GoDuration>,
     pub capture_log_tail: bool,
     pub avoid_failed_nodes: bool,
     pub paused: bool,
@@ -82,6 +83,9 @@ impl Policy {
             success_ttl: (reader.duration("successTTLDuration").filter(|ttl| ttl.0 > TimeDelta::zero()))
                 .map_or(defaults.success_ttl_ceiling, |ttl| ttl.min(defaults.success_ttl_ceiling))
                 .0,
+            capacity_timeout: reader
+                .duration("capacityTimeoutDuration")
+                .filter(|timeout| timeout.0 > TimeDelta::zero()),
             retry_limit,
             disruption_limit: reader
                 .count("disruptionLimit")

@@ -186,6 +186,7 @@ impl Settings {
     pub fn validate(&self) -> Result<(), String> {
         let require = |holds: bool, key: &str, rule: &str| if holds { Ok(()) } else { Err(format!("{key}: {rule}")) };
         self.fault_tolerance.validate().map_err(|error| format!("faultTolerance.{error}"))?;
+        self.autoscaler.gang_capacity.validate().map_err(|error| format!("autoscaler.gangCapacity.{error}"))?;
         let weight = self.autopilot.prefer_no_schedule_weight;
         require((1..=100).contains(&weight), "autopilot.preferNoScheduleWeight", "must be from 1 to 100")?;
         let fraction = self.node_health.circuit_breaker.max_fraction;

@@ -1,8 +1,9 @@
-//! A Karpenter NodeClaim, cut down to what it says of its node's future.
+//! A Karpenter NodeClaim, cut down to what it says of its node's coming and going.
 
 use chrono::TimeDelta;
 use serde_json::Value;
 
+use super::offer::Offer;
 use crate::api::Time;
 use crate::api::duration::GoDuration;
 use crate::json::{items, text};
@@ -21,6 +22,32 @@ pub(crate) struct Claim {
     pub drift: Option<String>,
     /// Why Karpenter has chosen to take the node away.
     pub disruption: Option<String>,
+    /// Present until its node is ready for pods.
+    pub launch: Option<Box<Launch>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Launch {
+    pub name: String,
+    pub began: Time,
+    pub offer: Offer,
+    /// The provider's reason and message.
+    pub failure: Option<String>,
+}
+
+impl Launch {
+    fn of(claim: &Value) -> Self {
+        let launched = condition(claim, "Launched");
+        Self {
+            name: text(&claim["metadata"]["name"]).to_owned(),
+            began: text(&claim["metadata"]["creationTimestamp"]).parse().unwrap_or_default(),
+            offer: Offer::of_claim(claim),
+            failure: match text(&launched["reason"]) {
+                "" | "Launched" | "AwaitingReconciliation" => None,
+                reason => Some(format!("{reason}: {}", text(&launched["message"]))),
+            },
+        }
+    }
 }
 
 impl Claim {
@@ -43,6 +70,7 @@ impl Claim {
                 .or(after(deleted, period(&spec["terminationGracePeriod"]))),
             drift: reason("Drifted"),
             disruption: reason("DisruptionReason"),
+            launch: (deleted.is_none() && reason("Initialized").is_none()).then(|| Box::new(Launch::of(&claim))),
             deleted,
         })
     }

@@ -3,4 +3,6 @@
 
 pub(crate) mod claim;
 pub(crate) mod departures;
+pub(crate) mod gang;
+mod offer;
 pub(crate) mod protection;

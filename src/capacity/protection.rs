@@ -11,6 +11,8 @@ use crate::workload::kinds::Kinds;
 const DO_NOT_DISRUPT: (&str, &str) = ("karpenter.sh/do-not-disrupt", "true");
 pub(super) const ON_PODS: [(&str, &str); 2] =
     [DO_NOT_DISRUPT, ("cluster-autoscaler.kubernetes.io/safe-to-evict", "false")];
+pub(super) const ON_NODES: [(&str, &str); 2] =
+    [DO_NOT_DISRUPT, ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "true")];
 
 /// Whether it ends by itself. A shielded service would block node upgrades for ever.
 pub(crate) fn can_finish(appwrapper: &AppWrapper, kinds: &Kinds) -> bool {

@@ -12,14 +12,14 @@ use crate::api::Strings;
 use crate::api::appwrapper::{PodSetInfo, SchedulingGate};
 use crate::text::is_dns_label;
 
-pub(super) enum Unusable {
+pub(crate) enum Unusable {
     /// Until an admin mends it.
     ForNow(String),
     ForGood(String),
 }
 
 /// One entry for each pod set of the Workload, in its order.
-pub(super) fn pod_set_infos(workload: &Workload, catalog: &Catalog) -> Result<Vec<PodSetInfo>, Unusable> {
+pub(crate) fn pod_set_infos(workload: &Workload, catalog: &Catalog) -> Result<Vec<PodSetInfo>, Unusable> {
     let assignments = workload.status.admission.as_ref().map_or(&[][..], |admission| &admission.pod_set_assignments);
     if assignments.len() != workload.pod_sets.len() {
         let (found, expected) = (assignments.len(), workload.pod_sets.len());

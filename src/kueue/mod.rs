@@ -1,6 +1,6 @@
 //! Kueue's job side, the duties of its webhook, and the slack queue. All decisions, no I/O.
 
-mod assignments;
+pub(crate) mod assignments;
 pub(crate) mod catalog;
 mod conditions;
 pub(crate) mod defaults;

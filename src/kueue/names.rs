@@ -19,5 +19,7 @@ pub(crate) const REQUEUED: &str = "Requeued";
 pub(crate) const FINISHED: &str = "Finished";
 pub(crate) const PODS_READY: &str = "PodsReady";
 
+/// On a Workload: how often gang capacity has timed out, and until when it is inactive for that.
+pub(crate) const CAPACITY_BACKOFF: &str = "workload.codeflare.dev.appwrapper/capacity-backoff";
 /// On a Workload: it is inactive because its AppWrapper is paused, and for no other reason.
 pub(crate) const PAUSED_BY_US: &str = "workload.codeflare.dev.appwrapper/paused";

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::api::{Strings, names};
+use crate::api::appwrapper::Hints;
+use crate::api::names;
 
 const CONSTRAINTS: &str = "slice-required-topology-constraints";
 
@@ -14,7 +15,7 @@ struct Constraint {
 }
 
 /// Null if nothing asks for one. An error names the malformed annotation.
-pub(super) fn request(pod_annotations: &Value, pod_set_annotations: &Strings) -> Result<Value, String> {
+pub(super) fn request(pod_annotations: &Value, pod_set_annotations: &Hints) -> Result<Value, String> {
     let given = |name: &str| pod_annotations[format!("kueue.x-k8s.io/podset-{name}")].as_str();
     let malformed = |name: &str, form: &str| format!("the pod annotation kueue.x-k8s.io/podset-{name} must be {form}");
     let mut request = json!({

@@ -8,17 +8,18 @@ use serde_json::{Value, json};
 
 use super::names;
 use super::version::PrioritySource;
-use crate::api::Strings;
 use crate::api::appwrapper::PodSetInfo;
 use crate::api::condition::Conditions;
 use crate::api::meta::{Key, Meta, Owner};
 use crate::api::quantity::resources;
+use crate::api::{Strings, Time};
 use crate::json::{items, null_as_default, text};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Workload {
     pub metadata: Meta,
     pub active: bool,
+    pub priority: i64,
     pub queue_name: String,
     pub time_limit: Option<i64>,
     pub priority_class: Option<(PrioritySource, String)>,
@@ -71,6 +72,7 @@ pub(crate) struct Check {
     pub name: String,
     pub state: String,
     pub message: String,
+    pub last_transition_time: Option<Time>,
     pub pod_set_updates: Vec<PodSetUpdate>,
 }
 
@@ -93,7 +95,8 @@ impl Workload {
         let Wire { mut metadata, spec, status } = serde_json::from_str(json)?;
         let only =
             |all: Strings, kept: &[&str]| all.into_iter().filter(|(key, _)| kept.contains(&key.as_str())).collect();
-        metadata.annotations = only(metadata.annotations, &[names::PAUSED_BY_US, names::GATES_ANNOTATION]);
+        metadata.annotations =
+            only(metadata.annotations, &[names::PAUSED_BY_US, names::GATES_ANNOTATION, names::CAPACITY_BACKOFF]);
         metadata.labels = only(metadata.labels, &[names::ORIGIN_LABEL]);
         let class = spec["priorityClassRef"]["name"].as_str().or(spec["priorityClassName"].as_str());
         let of_kueue = [&spec["priorityClassRef"]["group"], &spec["priorityClassSource"]]
@@ -104,6 +107,7 @@ impl Workload {
             // A clone sheds the spare room that decoding leaves in lists.
             metadata: metadata.clone(),
             active: spec["active"] != false,
+            priority: spec["priority"].as_i64().unwrap_or(0),
             queue_name: text(&spec["queueName"]).to_owned(),
             time_limit: spec["maximumExecutionTimeSeconds"].as_i64(),
             priority_class: class.filter(|name| !name.is_empty()).map(|name| (source, name.to_owned())),

@@ -3,6 +3,7 @@
 use chrono::{SubsecRound, TimeDelta};
 
 use super::decide::Decision;
+use super::observation::Gate;
 use super::plan::Event;
 use crate::api::Time;
 use crate::api::status::{
@@ -115,6 +116,9 @@ impl Decision<'_> {
         self.clear(PODS_READY, Phase::Resetting.name(), "");
         if self.status.is_deployed() && !self.tear_down(Phase::Resetting, "Resources deleted for resetting AppWrapper")
         {
+            return;
+        }
+        if self.seen.gate == Gate::AwaitingRoom {
             return;
         }
         let (seen, last) = (self.seen, self.seen.appwrapper.status.failures.last());

@@ -38,6 +38,8 @@ pub(crate) enum Gate {
     Open,
     /// Nothing may start; what runs may go on.
     Closed,
+    /// Not even a reset may start again, until the gang has room.
+    AwaitingRoom,
     /// Nothing may run.
     Paused,
 }

@@ -100,6 +100,9 @@ impl Decision<'_> {
         if let Some(creation) = self.seen.creation {
             return self.note_creation(creation);
         }
+        if self.seen.gate == Gate::AwaitingRoom {
+            return;
+        }
         let is_deployed = |index: &usize| self.status.component_status[*index].conditions.is_true(RESOURCES_DEPLOYED);
         let lacking: Vec<usize> = self.components().filter(|index| !is_deployed(index)).collect();
         lacking.iter().for_each(|index| self.resume_naming(*index));

@@ -6,6 +6,7 @@ use tokio::sync::watch;
 
 use super::components::Components;
 use super::events::Events;
+use super::gang_room::Gangs;
 use super::index::Index;
 use super::kueue_link::Standing;
 use super::kueue_mode::StoredMode;
@@ -38,6 +39,8 @@ pub(super) struct Context {
     pub pods: Cache<Pod>,
     /// None unless `monitorNodes` is on.
     pub nodes: Option<Cache<Node>>,
+    /// None unless gang capacity is on.
+    pub gangs: Option<Gangs>,
     pub components: Components,
     pub stored_mode: StoredMode,
     pub kueue: watch::Sender<Standing>,
@@ -88,6 +91,7 @@ impl Context {
                     for_nodes.node_changed(&change)
                 })
             }),
+            gangs: settings.autoscaler.gang_capacity.enabled.then(|| Gangs::watch(&cluster, &index)),
             components: Components::default(),
             stored_mode: StoredMode::watch(&cluster, namespace, index.clone()),
             kueue: watch::Sender::default(),
@@ -108,6 +112,9 @@ impl Context {
         self.pods.synced().await;
         if let Some(nodes) = &self.nodes {
             nodes.synced().await;
+        }
+        if let Some(gangs) = &self.gangs {
+            gangs.synced().await;
         }
         let _ = self.claims_known.subscribe().wait_for(|known| *known).await;
         let _ = self.kueue.subscribe().wait_for(|standing| standing.looked).await;

@@ -14,18 +14,38 @@ use crate::json::text;
 use crate::lifecycle::plan::Event;
 use crate::text::one_line;
 
-/// Past this many waiting, new ones are dropped.
-const BACKLOG: usize = 4096;
+/// Past this many of a type waiting, new ones are dropped.
+const BACKLOG: usize = 2048;
 
+/// A namespace, and an Event as bytes, which take a tenth of the room while they wait.
+type Letter = (String, Vec<u8>);
+
+/// Warnings have a line of their own, so that a flood of submissions neither delays nor displaces word of a failure.
 pub(super) struct Events {
-    sender: mpsc::Sender<(String, Vec<u8>)>,
-    receiver: Mutex<mpsc::Receiver<(String, Vec<u8>)>>,
+    warnings: mpsc::Sender<Letter>,
+    others: mpsc::Sender<Letter>,
+    outbox: Mutex<Outbox>,
+}
+
+struct Outbox {
+    warnings: mpsc::Receiver<Letter>,
+    others: mpsc::Receiver<Letter>,
+}
+
+impl Outbox {
+    async fn next(&mut self) -> Option<Letter> {
+        tokio::select! {
+            biased;
+            warning = self.warnings.recv() => warning,
+            other = self.others.recv() => other,
+        }
+    }
 }
 
 impl Events {
     pub fn new() -> Self {
-        let (sender, receiver) = mpsc::channel(BACKLOG);
-        Self { sender, receiver: Mutex::new(receiver) }
+        let ((warnings, waiting_warnings), (others, waiting_others)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
+        Self { warnings, others, outbox: Mutex::new(Outbox { warnings: waiting_warnings, others: waiting_others }) }
     }
 
     pub fn on_appwrapper(&self, appwrapper: &AppWrapper, event: &Event) {
@@ -56,20 +76,34 @@ impl Events {
             "lastTimestamp": now.trunc_subsecs(0),
             "count": 1,
         });
-        // As bytes, which take a tenth of the room while they wait.
-        if self.sender.try_send((namespace.to_owned(), body.to_string().into_bytes())).is_err() {
+        let line = if event.warning { &self.warnings } else { &self.others };
+        if line.try_send((namespace.to_owned(), body.to_string().into_bytes())).is_err() {
             debug!(reason = event.reason, "dropped an event");
         }
     }
 
     pub async fn deliver(&self, cluster: &Cluster) {
-        let (events, mut receiver) = (Resource::new("v1", "events"), self.receiver.lock().await);
-        while let Some((namespace, body)) = receiver.recv().await {
+        let (events, mut outbox) = (Resource::new("v1", "events"), self.outbox.lock().await);
+        while let Some((namespace, body)) = outbox.next().await {
             let Ok(event) = serde_json::from_slice(&body) else { continue };
             if let Err(error) = cluster.create(&events, &namespace, &event).await {
                 debug!(%error, "cannot record an event");
                 tokio::time::sleep(error.retry_after()).await;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_warning_passes_a_flood_of_other_events() {
+        let events = Events::new();
+        (0..=BACKLOG).for_each(|_| events.on_node("node", &Event::normal("Routine", "")));
+        events.on_node("node", &Event::warning("Trouble", ""));
+        let (_, first) = events.outbox.lock().await.next().await.unwrap();
+        assert_eq!(serde_json::from_slice::<Value>(&first).unwrap()["reason"], "Trouble");
     }
 }

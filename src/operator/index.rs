@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use super::queue::{Queue, Urgency};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
+use crate::capacity::claim::Launch;
 use crate::cluster::cache::Change;
 use crate::cluster::lock;
 use crate::kueue::names::QUEUE_LABEL;
@@ -27,6 +28,8 @@ pub(super) struct Index {
     pub queue: Queue,
     pub node_monitor_due: Notify,
     pub slack_due: Notify,
+    /// Another kind of job may be waiting for our admission check.
+    pub strangers_due: Notify,
     /// Kueue may have come, gone or changed its mode.
     pub kueue_link_due: Notify,
     /// Something is happening for which a wrong mode would matter.
@@ -39,6 +42,8 @@ pub(super) struct World {
     pub objects: HashMap<Key, Vec<Arc<Object>>>,
     pub fleet: Fleet,
     pub witnesses: Witnesses,
+    /// By NodeClaim.
+    pub launches: HashMap<Key, Launch>,
     /// By node, the number of pods that each AppWrapper has there.
     tenants: HashMap<String, HashMap<Key, i32>>,
 }
@@ -50,6 +55,7 @@ impl Index {
             objects: HashMap::new(),
             fleet,
             witnesses: Witnesses::default(),
+            launches: HashMap::new(),
             tenants: HashMap::new(),
         };
         Self {
@@ -58,6 +64,7 @@ impl Index {
             queue: Queue::default(),
             node_monitor_due: Notify::new(),
             slack_due: Notify::new(),
+            strangers_due: Notify::new(),
             kueue_link_due: Notify::new(),
             kueue_in_use: Notify::new(),
         }
@@ -68,9 +75,9 @@ impl Index {
         lock(&self.world)
     }
 
-    pub fn wake<T>(&self, change: &Change<T>, key: &Key, urgent: bool) {
+    pub fn wake<T>(&self, change: &Change<T>, key: &Key, urgency: Urgency) {
         if !change.own {
-            self.queue.push(key, if urgent { Urgency::Fault } else { Urgency::Routine });
+            self.queue.push(key, urgency);
         }
     }
 
@@ -92,9 +99,14 @@ impl Index {
         if change.new.is_some_and(|new| !change.own && new.metadata.labels.contains_key(QUEUE_LABEL)) {
             self.kueue_in_use.notify_one();
         }
-        let must_stop =
-            change.old.is_some() && change.new.is_some_and(|new| new.spec.suspend && new.status.is_active());
-        self.wake(change, change.key, must_stop);
+        let urgency = match change.new.filter(|new| new.status.is_active()) {
+            Some(active) => Urgency::of(change.old.is_some() && active.spec.suspend),
+            // Kueue's own integration admits one by unsuspending it.
+            None => Urgency::by_quota(change.old.is_some_and(|old| {
+                old.status.is_active() || (old.spec.suspend && change.new.is_some_and(|new| !new.spec.suspend))
+            })),
+        };
+        self.wake(change, change.key, urgency);
     }
 
     pub fn pod_changed(&self, change: &Change<Pod>) {
@@ -103,13 +115,13 @@ impl Index {
             world.count_tenant(old, -1);
             if change.new.is_none_or(|new| new.appwrapper != old.appwrapper || new.uid != old.uid) {
                 world.remove_pod(old);
-                self.wake(change, &old.appwrapper, true);
+                self.wake(change, &old.appwrapper, Urgency::Fault);
             }
         }
         if let Some(new) = change.new {
             world.count_tenant(new, 1);
             world.pods.entry(new.appwrapper.clone()).or_default().insert(new.clone());
-            self.wake(change, &new.appwrapper, new.trouble.is_some());
+            self.wake(change, &new.appwrapper, Urgency::of(new.trouble.is_some()));
         }
     }
 
@@ -117,11 +129,11 @@ impl Index {
         let mut world = self.world();
         if let Some(old) = change.old {
             remove_from(&mut world.objects, &old.appwrapper, old);
-            self.wake(change, &old.appwrapper, change.new.is_none());
+            self.wake(change, &old.appwrapper, Urgency::of(change.new.is_none()));
         }
         if let Some(new) = change.new {
             world.objects.entry(new.appwrapper.clone()).or_default().push(new.clone());
-            self.wake(change, &new.appwrapper, matches!(new.outcome, Outcome::Failed(_)));
+            self.wake(change, &new.appwrapper, Urgency::of(matches!(new.outcome, Outcome::Failed(_))));
         }
     }
 

@@ -158,7 +158,7 @@ impl Pass<'_> {
     }
 
     /// Returns false, with the cache brought up to date, if somebody else wrote first.
-    async fn write_workload(&self, link: &Link, write: Write) -> Result<bool> {
+    pub(super) async fn write_workload(&self, link: &Link, write: Write) -> Result<bool> {
         let (cluster, resource, namespace) = (&self.context.cluster, link.workload_resource(), self.key.namespace());
         let key = |name: &str| Key::new(namespace, name);
         // The reply to a write that lets an object go does not show that it went.

@@ -39,7 +39,9 @@ pub(super) async fn follow(context: Arc<Context>) {
             return;
         }
         drop(claims);
-        context.index.world().fleet.departures.forget_claims();
+        let mut world = context.index.world();
+        world.fleet.departures.forget_claims();
+        world.launches.clear();
     }
 }
 
@@ -56,6 +58,10 @@ fn watch_claims(context: &Context) -> Cache<Claim> {
     Cache::watch(&context.cluster, Subject::all(resource("nodeclaims")).counted(size), Claim::read, move |change| {
         let mut world = index.world();
         world.fleet.departures.claim_changed(change.old, change.new);
+        match change.new.and_then(|claim| claim.launch.as_deref()) {
+            Some(launch) => world.launches.insert(change.key.clone(), launch.clone()),
+            None => world.launches.remove(change.key),
+        };
         change.new.or(change.old).inspect(|claim| index.wake_tenants(&world, &claim.node));
     })
 }

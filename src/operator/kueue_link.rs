@@ -9,9 +9,11 @@ use tracing::{info, warn};
 
 use super::context::Context;
 use super::index::{self, Index};
+use super::queue::Urgency;
 use super::{kueue_mode, workers};
 use crate::api::meta::Key;
 use crate::api::settings::Mode;
+use crate::capacity::gang::check::is_waiting_stranger;
 use crate::cluster::cache::{Cache, Change, Subject};
 use crate::cluster::client::Result;
 use crate::cluster::discovery::Discovery;
@@ -50,13 +52,15 @@ impl Standing {
 pub(super) struct State {
     /// By AppWrapper.
     pub workloads: HashMap<Key, Vec<Arc<Workload>>>,
+    /// Those of other kinds of job that wait for an admission check, by their own name.
+    pub strangers: HashMap<Key, Arc<Workload>>,
     pub catalog: Catalog,
 }
 
 /// What is kept of a Workload.
 #[derive(PartialEq)]
 pub(super) struct Held {
-    /// Only of one that an AppWrapper owns.
+    /// Only of one that an AppWrapper owns, or that may be waiting for our admission check.
     pub whole: Option<Arc<Workload>>,
     claim: Option<Claim>,
 }
@@ -65,7 +69,8 @@ impl Held {
     fn read(json: &str) -> serde_json::Result<Self> {
         let workload = Workload::read(json)?;
         let claim = Claim::new(&workload.metadata, &workload.status.conditions);
-        Ok(Self { whole: workload.owner().is_some().then(|| Arc::new(workload)), claim })
+        let matters = workload.owner().is_some() || is_waiting_stranger(&workload);
+        Ok(Self { whole: matters.then(|| Arc::new(workload)), claim })
     }
 }
 
@@ -86,6 +91,7 @@ impl Link {
                 lock(&state).catalog.update(kind, change.key, change.new.cloned());
                 index.queue.unpark();
                 index.slack_due.notify_one();
+                index.strangers_due.notify_one();
             };
             (
                 kind,
@@ -134,16 +140,21 @@ fn workload_changed(state: &mut State, index: &Index, change: &Change<Held>) {
         state.catalog.parents.update(old_claim, new_claim);
         index.queue.unpark();
     }
+    state.strangers.remove(change.key);
+    if let Some(stranger) = change.new.and_then(|held| held.whole.clone()).filter(|whole| whole.owner().is_none()) {
+        state.strangers.insert(change.key.clone(), stranger);
+        index.strangers_due.notify_one();
+    }
     let owned = |held: Option<&Arc<Held>>| {
         held.and_then(|held| held.whole.clone()).and_then(|workload| Some((workload.appwrapper()?, workload)))
     };
     if let Some((owner, old)) = owned(change.old) {
         index::remove_from(&mut state.workloads, &owner, &old);
-        index.wake(change, &owner, false);
+        index.wake(change, &owner, Urgency::by_quota(old.holds_quota()));
     }
     match owned(change.new) {
         Some((owner, new)) => {
-            index.wake(change, &owner, new.is(EVICTED) && new.holds_quota());
+            index.wake(change, &owner, if new.holds_quota() { Urgency::of(new.is(EVICTED)) } else { Urgency::Arrival });
             // An admission or an eviction needs a job side, even if no AppWrapper changes.
             if old_claim != new_claim && !change.own {
                 index.kueue_in_use.notify_one();

@@ -5,6 +5,10 @@ mod cluster_checks;
 mod components;
 mod context;
 mod events;
+mod gang_duties;
+mod gang_lookups;
+mod gang_room;
+mod gang_steps;
 mod index;
 mod job_steps;
 mod karpenter_link;
@@ -65,6 +69,7 @@ impl Operator {
             kueue_mode::probe_as_needed(context),
             node_monitor::run(context),
             slack_monitor::run(context),
+            gang_duties::run(context),
         );
     }
 

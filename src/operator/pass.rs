@@ -29,6 +29,7 @@ const UNWATCHED_POLL: TimeDelta = TimeDelta::seconds(3);
 #[derive(Default, PartialEq)]
 pub(super) struct Memo {
     pub last_log_activity: Option<Time>,
+    pub capacity_quiet_until: Option<Time>,
     /// The last event that described a wait.
     notice: Option<Event>,
     /// A tear-down has had one live look at its components.
@@ -85,7 +86,10 @@ pub(super) async fn run(context: &Context, key: &Key, memo: &mut Memo) -> Result
                     None => pass.job_side(&appwrapper, &policy).await,
                 };
                 match gate {
-                    Ok(Some(gate)) => pass.lifecycle(&appwrapper, &policy, gate).await?,
+                    Ok(Some(gate)) => match pass.gang_capacity(&appwrapper, &policy, gate).await {
+                        Some(gate) => pass.lifecycle(&appwrapper, &policy, gate).await?,
+                        None => Flow::Again,
+                    },
                     Ok(None) => Flow::Again,
                     Err(error) => {
                         job_side_error = Some(error);
@@ -117,6 +121,7 @@ impl Pass<'_> {
     async fn forget(&mut self) -> Result<Flow> {
         *self.memo = Memo::default();
         self.context.index.world().forget_departed(self.key);
+        self.release_room().await?;
         self.release_orphans().await
     }
 
@@ -159,7 +164,7 @@ impl Pass<'_> {
         self.note_write(answer).await
     }
 
-    async fn write_status(&mut self, appwrapper: &AppWrapper, status: &Status) -> Result<bool> {
+    pub(super) async fn write_status(&mut self, appwrapper: &AppWrapper, status: &Status) -> Result<bool> {
         let patch = conditional(appwrapper, vec![json!({"op": "add", "path": "/status", "value": status})]);
         let answer = self.context.cluster.patch_status(&context::appwrappers(), self.key, patch).await;
         self.note_write(answer).await

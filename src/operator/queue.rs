@@ -1,4 +1,4 @@
-//! The AppWrappers that need a pass. Each has at most one at a time, and faults go before starts.
+//! The AppWrappers that need a pass. Each has at most one at a time, and the most urgent goes first.
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Mutex;
@@ -13,11 +13,26 @@ use crate::cluster::lock;
 const MOST_PASSES: usize = 24;
 /// The rest are kept free, so that a fault need not wait for a burst of starts.
 const MOST_ROUTINE_PASSES: usize = 16;
+/// Of those. More would only lengthen the line at the API server, in which every other request waits too.
+const MOST_ARRIVALS: usize = 8;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) enum Urgency {
+    /// It holds no quota yet, so no GPU idles while it waits.
+    Arrival,
     Routine,
     Fault,
+}
+
+impl Urgency {
+    pub fn of(is_fault: bool) -> Self {
+        if is_fault { Self::Fault } else { Self::Routine }
+    }
+
+    /// For a change that is no fault.
+    pub fn by_quota(holds_quota: bool) -> Self {
+        if holds_quota { Self::Routine } else { Self::Arrival }
+    }
 }
 
 #[derive(Default)]
@@ -31,8 +46,8 @@ pub(super) struct Queue {
 struct State {
     waiting: HashMap<Key, Urgency>,
     /// By urgency. They may hold keys that `waiting` no longer does.
-    lines: [VecDeque<Key>; 2],
-    running: HashSet<Key>,
+    lines: [VecDeque<Key>; 3],
+    running: HashMap<Key, Urgency>,
     timers: BTreeSet<(Instant, Key)>,
     timer_of: HashMap<Key, Instant>,
     parked: HashSet<Key>,
@@ -108,9 +123,18 @@ impl State {
     fn push(&mut self, key: &Key, urgency: Urgency) {
         if self.waiting.get(key).is_none_or(|queued| *queued < urgency) {
             self.waiting.insert(key.clone(), urgency);
-            if !self.running.contains(key) {
+            if !self.running.contains_key(key) {
                 self.lines[urgency as usize].push_back(key.clone());
             }
+        }
+    }
+
+    fn has_room_for(&self, urgency: Urgency) -> bool {
+        let arrivals = || self.running.values().filter(|other| **other == Urgency::Arrival).count();
+        match urgency {
+            Urgency::Fault => self.running.len() < MOST_PASSES,
+            Urgency::Routine => self.running.len() < MOST_ROUTINE_PASSES,
+            Urgency::Arrival => self.running.len() < MOST_ROUTINE_PASSES && arrivals() < MOST_ARRIVALS,
         }
     }
 
@@ -120,11 +144,12 @@ impl State {
             self.timer_of.remove(&key);
             self.push(&key, Urgency::Fault);
         }
-        for (urgency, limit) in [(Urgency::Fault, MOST_PASSES), (Urgency::Routine, MOST_ROUTINE_PASSES)] {
-            while self.running.len() < limit
+        for urgency in [Urgency::Fault, Urgency::Routine, Urgency::Arrival] {
+            while self.has_room_for(urgency)
                 && let Some(key) = self.lines[urgency as usize].pop_front()
             {
-                if self.waiting.get(&key) == Some(&urgency) && self.running.insert(key.clone()) {
+                if self.waiting.get(&key) == Some(&urgency) && !self.running.contains_key(&key) {
+                    self.running.insert(key.clone(), urgency);
                     self.waiting.remove(&key);
                     self.parked.remove(&key);
                     return Some(key);
@@ -157,6 +182,17 @@ mod tests {
         assert_eq!(drain(&queue).len(), MOST_ROUTINE_PASSES);
         queue.push(&key(99), Urgency::Fault);
         assert_eq!(drain(&queue), [key(99)]);
+    }
+
+    #[tokio::test]
+    async fn a_job_that_holds_quota_passes_those_that_have_just_arrived() {
+        let queue = Queue::default();
+        let _open = queue.open();
+        (0..100).for_each(|number| queue.push(&key(number), Urgency::Arrival));
+        assert_eq!(drain(&queue).len(), MOST_ARRIVALS);
+        queue.push(&key(100), Urgency::Routine);
+        queue.done(&key(0), None);
+        assert_eq!(drain(&queue), [key(100), key(MOST_ARRIVALS)]);
     }
 
     #[tokio::test]

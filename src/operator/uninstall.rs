@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::context;
 use super::kueue_link::{served_version, workloads};
 use super::kueue_mode::StoredMode;
+use super::{context, gang_duties};
 use crate::api::meta::{Key, Meta};
 use crate::api::names;
 use crate::api::settings::{Mode, Settings};
@@ -23,6 +23,7 @@ use crate::nodes::rules::HealthRules;
 pub(super) async fn run(cluster: &Cluster, settings: &Settings, namespace: &str) -> Result<()> {
     drop_finalizers(cluster, &context::appwrappers(), names::FINALIZER, |_| true).await?;
 
+    gang_duties::release_all(cluster).await?;
     let rules = Arc::new(HealthRules::new(settings));
     for node in cluster.list(&context::nodes(), "", "", |node| Node::read(node.json(), &rules)).await? {
         if let Some(patch) = marks::removal(&node) {

@@ -57,7 +57,8 @@ pub(super) fn wake_all(context: &Context) {
     let link = context.kueue.borrow().link.clone();
     let owners = link.iter().flat_map(|link| link.state().workloads.keys().cloned().collect::<Vec<_>>());
     for key in context.appwrappers.keys().into_iter().chain(owners) {
-        context.index.queue.push(&key, Urgency::Routine);
+        let is_active = context.appwrappers.get(&key).is_some_and(|appwrapper| appwrapper.status.is_active());
+        context.index.queue.push(&key, Urgency::by_quota(is_active));
     }
 }
 

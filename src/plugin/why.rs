@@ -109,6 +109,9 @@ fn in_queue(workload: &Workload) -> String {
     let checks = checks.iter().map(|check| check.trim_end_matches([':', ' '])).collect::<Vec<_>>().join("; ");
     let said = conditions.message(kueue::QUOTA_RESERVED);
     let standing = match (workload.holds_quota(), shortfalls(said).as_slice()) {
+        _ if !workload.active && !checks.is_empty() => {
+            format!("Its Workload {} is deactivated, and {checks}", workload.metadata.name)
+        }
         _ if !workload.active => format!("Its Workload {} is deactivated", workload.metadata.name),
         (true, _) if !evicted.is_empty() => return evicted,
         (true, _) if !checks.is_empty() => format!("It has quota in queue {queue}, but {checks}"),

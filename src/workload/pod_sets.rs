@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::kinds::Kinds;
-use crate::api::appwrapper::{AppWrapper, Component, PodSet};
+use crate::api::appwrapper::{AppWrapper, Component, Hints, PodSet};
 use crate::api::profile::{Factor, PodSetRule, Profile};
-use crate::api::{Strings, names, path};
+use crate::api::{names, path};
 use crate::json::items;
 
 /// A component with its template parsed and its pod sets settled. Each pod set's path leads to a pod template.
@@ -102,7 +102,7 @@ impl Item<'_> {
         let path = self.path(&rule.path);
         let factors = rule.replicas.iter().map(|factor| self.factor(factor)).collect::<Result<Vec<_>, _>>()?;
         let count = checked_count(factors.iter().copied().fold(1, i64::saturating_mul), &path)?;
-        let mut annotations = Strings::new();
+        let mut annotations = Hints::new();
         if let Some(label) = &rule.pod_index_label {
             annotations.insert(names::POD_INDEX_LABEL.into(), label.clone());
         }
@@ -142,7 +142,7 @@ mod tests {
             (sets[1].path.as_str(), sets[1].count()),
             ("template.spec.replicatedJobs[1].template.spec.template", 12)
         );
-        assert_eq!(sets[1].annotations[names::SUB_GROUP_COUNT], "3");
+        assert_eq!(sets[1].annotations.get(names::SUB_GROUP_COUNT).unwrap(), "3");
     }
 
     #[test]

@@ -28,6 +28,16 @@ appwrapper:
       settlePeriod: 200000000
   autoscaler:
     protectPods: true
+    gangCapacity:
+      enabled: false
+      timeout: 1200000000000
+      retryLimit: 3
+      backoff: 60000000000
+      backoffCeiling: 1800000000000
+      gangsPerFlavor: 1
+      fenceBootingNodes: false
+      placeholderImage: busybox:1.37
+      priorityClassName: appwrapper-placeholder
   faultTolerance:
     admissionGracePeriod: 60000000000
     warmupGracePeriod: 300000000000

@@ -21,7 +21,7 @@ use sandbox::Options;
 #[command(bin_name = "cargo sandbox bench")]
 struct Arguments {
     /// What to measure, in this order
-    #[arg(value_enum, default_values = ["burst", "recovery", "footprint"])]
+    #[arg(value_enum, default_values = ["burst", "recovery", "footprint", "kueue", "large", "scale"])]
     loads: Vec<Load>,
     /// The operator binary, which `cargo sandbox` builds
     #[arg(long, value_name = "PATH")]
@@ -54,13 +54,13 @@ enum Load {
     Recovery,
     /// Memory, and writes at rest and on a restart, with 300 running AppWrappers
     Footprint,
-    /// Experimental: the burst, with the Job controller and the scheduler at work
+    /// The burst, with the Job controller and the scheduler at work
     Pods,
-    /// Experimental: the burst through Kueue, in each mode
+    /// The burst through Kueue, in each mode
     Kueue,
-    /// Experimental: one AppWrapper of 200 pods, and one of 2,000
+    /// One AppWrapper of 200 pods, and one of 2,000
     Large,
-    /// Experimental: 1,000 and 10,000 AppWrappers on 1,000 nodes
+    /// 1,000 and 10,000 AppWrappers on 1,000 nodes
     Scale,
     /// Memory while AppWrappers come and go
     Churn,

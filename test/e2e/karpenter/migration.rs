@@ -60,9 +60,9 @@ fn a_repair_resets_the_gang_once() {
 
 #[test]
 fn autopilot_moves_the_gang_to_a_new_node() {
-    let s = pool(&[]);
+    let s = gang_pool(&[], 32);
     let _scheduler = s.cluster().start_scheduler(SCHEDULER).unwrap();
-    let aw = s.submit(gang_of("train", runs_forever().gpus(8).with("/schedulerName", SCHEDULER)));
+    let aw = s.submit(gang_of("train", runs_forever().gpus(8).with("/schedulerName", SCHEDULER)).queued());
     let pods = aw.wait_running_pods(GANG);
     let flagged = pods[0].node();
     let invented = s.get("Node", flagged).label(names::GPU_HEALTH_LABEL).to_owned();
@@ -74,9 +74,8 @@ fn autopilot_moves_the_gang_to_a_new_node() {
     assert_eq!(only_disruption(&aw)["reason"], "AutopilotNoExecute");
 }
 
-#[test]
-fn without_karpenter_the_nodes_own_signs_apply() {
-    let s = clusters::plain();
+/// Needs no Karpenter.
+pub(super) fn follows_cluster_autoscaler(s: &Scenario) {
     let aw = s.submit(gang_of("train", runs_forever().gpus(1)));
     let pods = aw.wait_running_pods(GANG);
     let taint = json!({"key": "ToBeDeletedByClusterAutoscaler", "value": "1", "effect": "NoSchedule"});

@@ -1,11 +1,15 @@
 //! Gangs under the real Karpenter. Each scenario has a NodePool of its own, of nodes with 8 GPUs.
 
+mod admission;
+mod late_arrival;
 mod migration;
 mod protection;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use sandbox::prelude::*;
+use sandbox::stories::interruption::gang_options;
 
 use crate::clusters::{self, Shared};
 
@@ -13,14 +17,53 @@ const GANG: usize = 4;
 const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 const SCHEDULER: &str = "gang-scheduler";
 
+fn options() -> Options {
+    let check = json!({"backoff": "20s", "retryLimit": 1, "fenceBootingNodes": true});
+    gang_options(clusters::OPERATOR.as_ref()).config(json!({}).with("/appwrapper/autoscaler/gangCapacity", check))
+}
+
+#[track_caller]
+fn cluster() -> &'static Arc<Cluster> {
+    static CLUSTER: Shared = Shared::new();
+    CLUSTER.get_or_init(|| Cluster::start(options().karpenter())).as_ref().expect("the shared cluster starts")
+}
+
 /// A namespace with no node, and a NodePool with these changes.
 #[track_caller]
 fn pool(changes: &[Value]) -> Scenario {
-    static CLUSTER: Shared = Shared::new();
-    let cluster = CLUSTER.get_or_init(|| Cluster::start(clusters::options().karpenter().without_leader_election()));
-    let s = Scenario::with_nodes(cluster.as_ref().expect("the shared cluster starts"), 0);
+    let s = Scenario::with_nodes(cluster(), 0);
     s.create_node_pool(changes);
     s
+}
+
+/// The same, with a queue of so many GPUs that uses the check.
+#[track_caller]
+fn gang_pool(changes: &[Value], gpus: u32) -> Scenario {
+    let s = pool(changes);
+    s.create_gang_queue(gpus);
+    s
+}
+
+/// Queues a gang, and returns its placeholders once all have a node. The kubelet keeps them from starting.
+#[track_caller]
+fn submit_and_hold(s: &Scenario, gang: Value) -> (AppWrapper<'_>, Vec<Value>) {
+    s.kubelet().hold_pending(s.namespace(), "ContainerCreating", "");
+    let aw = s.submit(gang.queued());
+    let is_held = |pod: &Value| pod["status"]["containerStatuses"].is_array();
+    let all_held = || Some(s.placeholders()).filter(|pods| pods.len() == GANG && pods.iter().all(is_held));
+    (aw, s.wait_for("every placeholder to have a node", all_held))
+}
+
+fn is_fenced(node: &Value) -> bool {
+    items(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == names::FENCE_TAINT)
+}
+
+#[track_caller]
+fn wait_for_release(s: &Scenario) {
+    let is_free = |node: &Value| !is_fenced(node) && node["metadata"]["annotations"][DO_NOT_DISRUPT].is_null();
+    s.wait_until("no placeholder or fence to remain", || {
+        s.placeholders().is_empty() && s.in_pool("Node").iter().all(is_free)
+    });
 }
 
 /// Four pods that each fill a node, and that fail together.

@@ -38,7 +38,7 @@ fn an_unshielded_gang_is_consolidated_in_one_reset() {
 
 #[test]
 fn a_service_is_not_shielded() {
-    let s = clusters::plain();
+    let s = Scenario::new(cluster());
     let pod = s.submit(appwrapper("serve", [deployment("serve", 1, runs_forever())])).wait_running_pod();
     let annotations = &pod["metadata"]["annotations"];
     assert!(annotations[DO_NOT_DISRUPT].is_null() && annotations[SAFE_TO_EVICT].is_null(), "{annotations}");

@@ -38,6 +38,7 @@ mod promises;
 pub mod proxy;
 pub mod scenario;
 pub mod stories;
+pub mod stray_pods;
 pub mod tls;
 pub mod tools;
 pub mod wait;

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand, ValueEnum};
-use sandbox::stories::{bad_nodes, gpu_failure};
+use sandbox::stories::{bad_nodes, gpu_failure, interruption};
+use sandbox::stray_pods::Trial;
 use sandbox::{Cluster, Options, tools};
 use serde_json::Value;
 
@@ -42,6 +43,8 @@ enum Action {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Measure how often a gang keeps its booting nodes from another pod
+    StrayPods(Trial),
     /// Install every tool that the tests need, and start nothing
     Install,
 }
@@ -51,6 +54,8 @@ enum Story {
     /// A job loses a GPU, moves and succeeds, while another waits for its quota
     #[default]
     GpuFailure,
+    /// A gang gets four nodes from Karpenter, loses one, moves and succeeds
+    Interruption,
 }
 
 fn main() -> Result<()> {
@@ -60,6 +65,10 @@ fn main() -> Result<()> {
     match action.unwrap_or(Action::Demo { story: Story::default() }) {
         Action::Demo { story: Story::GpuFailure } => gpu_failure::tell(&*start(gpu_failure::options(&operator()?))?),
         Action::BadNodes(experiment) => experiment.run(&*Cluster::start(Options::new(operator()?))?),
+        Action::Demo { story: Story::Interruption } => {
+            interruption::tell(&*start(interruption::gang_options(&operator()?).karpenter())?)
+        }
+        Action::StrayPods(trial) => trial.run(&operator()?),
         Action::Up => keep_running(&*start(gpu_failure::options(&operator()?))?),
         Action::Bench { arguments } => {
             Err(Command::new(build("bench", profile)?).arg("--operator").arg(operator()?).args(arguments).exec().into())

@@ -30,6 +30,7 @@ fn run(stage: &Stage, count: usize) -> Result<Vec<Figure>> {
     stage.create_queue(LOAD, 2 * admitted)?;
     let victims = start_victims(stage)?;
     let mut resetting = stage.appwrappers(ASIDE, |appwrapper| appwrapper.phase() == "Resetting")?;
+    let mut failed = Sightings::of(&stage.cluster, "Pod", ASIDE, |pod| pod.phase() == "Failed")?;
     let mut ready = stage.appwrappers(LOAD, |appwrapper| appwrapper.is("PodsReady"))?;
     let mut workloads = Sightings::of(&stage.cluster, "Workload", LOAD, |_| true)?;
 
@@ -52,20 +53,26 @@ fn run(stage: &Stage, count: usize) -> Result<Vec<Figure>> {
         Figure::new("CPU each", (stage.operator_cpu_ms()? - cpu) / count as f64, "ms"),
         Figure::new("Peak memory", stage.operator_peak_mib()?, "MiB"),
     ];
-    let mut slowest: f64 = 0.0;
+    let (mut since_crash, mut since_report) = (Vec::new(), Vec::new());
     for Victim { pod, crashed } in &victims {
-        let crashed = *crashed.get().context("a victim was spared")?;
-        let delay = (resetting.wait_for(pod.label(names::APPWRAPPER_LABEL))? - crashed).as_secs_f64();
-        figures.push(Figure::new("From a crash in the burst to `Resetting`", delay, "s"));
-        slowest = slowest.max(delay);
+        let reset = resetting.wait_for(pod.label(names::APPWRAPPER_LABEL))?;
+        since_crash.push(reset - *crashed.get().context("a victim was spared")?);
+        since_report.push(reset.saturating_duration_since(failed.wait_for(pod.name())?));
     }
-    figures.push(Figure::new(format!("The slowest of those {VICTIMS}"), slowest, "s"));
+    figures.extend(median_and_slowest("From a crash in the burst to `Resetting`", &since_crash));
+    figures.extend(median_and_slowest("The same, from when a watch shows the crash", &since_report));
 
     let earlier = stage.requests()?.len();
     stage.restart()?;
     figures.push(Figure::new("Peak memory after a restart", stage.operator_peak_mib()?, "MiB"));
     figures.push(Figure::count("Writes on that restart", writes(&stage.requests()?[earlier..])));
     Ok(figures)
+}
+
+fn median_and_slowest(what: &str, delays: &[Duration]) -> Vec<Figure> {
+    let figure = |what: &str, delay: &Duration| Figure::new(what, delay.as_secs_f64(), "s");
+    let slowest = delays.iter().max().map(|delay| figure(&format!("{what}: slowest of {}", delays.len()), delay));
+    delays.iter().map(|delay| figure(what, delay)).chain(slowest).collect()
 }
 
 struct Victim {

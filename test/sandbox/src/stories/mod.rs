@@ -2,4 +2,5 @@
 
 pub mod bad_nodes;
 pub mod gpu_failure;
+pub mod interruption;
 mod narrator;
