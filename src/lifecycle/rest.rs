@@ -10,6 +10,7 @@ use crate::api::path;
 use crate::api::status::{Cause, DELETING_RESOURCES, Failure, PODS_READY, Phase, QUOTA_RESERVED, UNHEALTHY};
 
 const DELETION_PAUSED: &str = "DeletionPaused";
+use crate::capacity::gang::CAPACITY_REJECTED;
 
 impl Decision<'_> {
     pub(super) fn begin_suspending(&mut self) {
@@ -28,7 +29,10 @@ impl Decision<'_> {
 
     pub(super) fn suspending(&mut self) {
         if self.release(Phase::Suspended, "Suspend is true") {
-            self.set(PODS_READY, false, Phase::Suspended.name(), "");
+            // A rejection is why it is suspended, and is recorded nowhere else.
+            if self.status.conditions.reason(PODS_READY) != CAPACITY_REJECTED {
+                self.set(PODS_READY, false, Phase::Suspended.name(), "");
+            }
             self.set(UNHEALTHY, false, Phase::Suspended.name(), "");
             self.status.phase = Phase::Suspended;
         }

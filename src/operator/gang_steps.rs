@@ -60,9 +60,9 @@ impl Pass<'_> {
                         continue;
                     }
                 },
-                Some(Step::Report(message)) => {
+                Some(Step::Report { reason, message }) => {
                     let mut status = appwrapper.status.clone();
-                    status.conditions.set(PODS_READY, false, "WaitingForCapacity", &message, Utc::now());
+                    status.conditions.set(PODS_READY, false, reason, &message, Utc::now());
                     self.write_status(appwrapper, &status).await
                 }
                 Some(step) => self.change_room(gangs, step).await,

@@ -5,6 +5,8 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::policy::Policy;
 use crate::api::settings::FaultTolerance;
 use crate::api::status::{DELETING_RESOURCES, PODS_READY, Phase, RESOURCES_DEPLOYED, UNHEALTHY};
+use crate::capacity::gang::backoff::end_of_pause;
+use crate::capacity::gang::{CAPACITY_REJECTED, WAITING_FOR_CAPACITY};
 use crate::kueue::names::{self as kueue, QUEUE_LABEL};
 use crate::kueue::workload::Workload;
 
@@ -66,11 +68,19 @@ pub(super) fn why(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
         Phase::Running if conditions.is_true(UNHEALTHY) => sentences(&[fault]),
         Phase::Running if status.is_ready() => sentences(&["Its pods are ready"]),
         Phase::Running => sentences(&[&not_ready(conditions.message(PODS_READY))]),
-        Phase::Resetting => sentences(&[fault, holder]),
+        Phase::Resetting => {
+            sentences(&[fault, holder, said_of_pods(appwrapper, WAITING_FOR_CAPACITY).unwrap_or_default()])
+        }
         Phase::Succeeded => sentences(&["The workload has succeeded, and its quota is free", holder]),
         Phase::Failed => sentences(&[fault, conditions.message(PODS_READY), holder]),
         Phase::Terminating => sentences(&["It is being deleted", holder]),
     }
+}
+
+/// The message of the `PodsReady` condition, if it has this reason.
+pub(super) fn said_of_pods<'a>(appwrapper: &'a AppWrapper, reason: &str) -> Option<&'a str> {
+    let conditions = &appwrapper.status.conditions;
+    (conditions.reason(PODS_READY) == reason).then(|| conditions.message(PODS_READY))
 }
 
 fn not_ready(obstacle: &str) -> String {
@@ -87,7 +97,12 @@ fn stopped(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
     let queue = queue_of(appwrapper).unwrap_or_default();
     match queueing {
         _ if is_paused(appwrapper) => "It is paused".into(),
-        Queueing::Queued(workload) => in_queue(workload),
+        Queueing::Queued(workload) => match said_of_pods(appwrapper, CAPACITY_REJECTED) {
+            Some(why) if !workload.active && end_of_pause(workload).is_none() => {
+                format!("Its Workload {} is deactivated. {why}", workload.metadata.name)
+            }
+            _ => in_queue(workload),
+        },
         Queueing::Hidden => format!("It waits for queue {queue} to admit it"),
         Queueing::Lacking(warning) => {
             format!("It has no Workload in queue {queue} yet. {}", warning.as_deref().unwrap_or_default())
@@ -109,8 +124,8 @@ fn in_queue(workload: &Workload) -> String {
     let checks = checks.iter().map(|check| check.trim_end_matches([':', ' '])).collect::<Vec<_>>().join("; ");
     let said = conditions.message(kueue::QUOTA_RESERVED);
     let standing = match (workload.holds_quota(), shortfalls(said).as_slice()) {
-        _ if !workload.active && !checks.is_empty() => {
-            format!("Its Workload {} is deactivated, and {checks}", workload.metadata.name)
+        _ if !workload.active && end_of_pause(workload).is_some() => {
+            return format!("It has stepped back from queue {queue}, and {checks}");
         }
         _ if !workload.active => format!("Its Workload {} is deactivated", workload.metadata.name),
         (true, _) if !evicted.is_empty() => return evicted,

@@ -4,6 +4,7 @@ use chrono::SubsecRound;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::CAPACITY_REJECTED;
 use super::check::{PENDING, REJECTED, Request};
 use super::decide::{Gang, Plan, Step};
 use crate::api::Time;
@@ -25,6 +26,11 @@ impl Record {
     fn of(workload: &Workload) -> Option<Self> {
         workload.metadata.annotations.get(CAPACITY_BACKOFF).map(|text| serde_json::from_str(text).unwrap_or_default())
     }
+}
+
+/// When the operator will reactivate a Workload that it has deactivated.
+pub(crate) fn end_of_pause(workload: &Workload) -> Option<Time> {
+    Record::of(workload)?.until
 }
 
 fn store(workload: &Workload, record: Option<Record>, active: bool) -> Step {
@@ -53,8 +59,12 @@ impl Gang<'_> {
     }
 
     pub(super) fn reject(&self, request: &Request, why: &str) -> Plan {
+        // Kueue wipes the check's message as it deactivates the Workload, and the event lasts an hour.
+        if let Some(report) = self.report(CAPACITY_REJECTED, why) {
+            return report.into();
+        }
         let step = request.answer(REJECTED, why, self.now).map(Step::Workload);
-        Plan { step, event: Some(Event::warning("CapacityRejected", why)), ..Plan::default() }
+        Plan { step, event: Some(Event::warning(CAPACITY_REJECTED, why)), ..Plan::default() }
     }
 
     fn pause_message(&self, record: &Record) -> String {

@@ -12,12 +12,13 @@ use super::fence::Site;
 use super::placeholder::Placeholder;
 use super::shape::{self, Shape};
 use super::turns::{Ticket, Turns};
+use super::{CAPACITY_FOUND, WAITING_FOR_CAPACITY};
 use crate::api::Time;
 use crate::api::duration::GoDuration;
-use crate::api::status::{MESSAGE_LIMIT, PODS_READY, Phase, RESOURCES_DEPLOYED};
+use crate::api::status::{PODS_READY, Phase, RESOURCES_DEPLOYED};
 use crate::kueue::names::QUOTA_RESERVED;
 use crate::lifecycle::pod::State;
-use crate::text::{counted, one_line};
+use crate::text::counted;
 
 /// No watch brings Karpenter's reasons, or the end of a refusal.
 const POLL: TimeDelta = TimeDelta::seconds(3);
@@ -53,9 +54,11 @@ impl<'a> Gang<'a> {
         };
         let (placed, total) = (held.iter().filter(|held| has_room(held)).count(), names.len());
         if placed == total {
-            let answer =
-                request.answer(READY, &format!("There is room for {}", counted(total as i64, "pod")), self.now);
-            return Plan { step: answer.map(Step::Workload), ..Plan::default() };
+            let message = format!("There is room for {}", counted(total as i64, "pod"));
+            let has_waited = self.appwrapper.status.conditions.reason(PODS_READY) == WAITING_FOR_CAPACITY;
+            let answer = request.answer(READY, &message, self.now).map(Step::Workload);
+            let step = answer.or_else(|| self.report(CAPACITY_FOUND, &message).filter(|_| has_waited));
+            return Plan { step, ..Plan::default() };
         }
         if !self.is_reset() && request.entries().any(|entry| entry.state == READY) {
             return waiting(self.tell(request, "Waiting for capacity: some of the room that was held is lost"));
@@ -162,10 +165,9 @@ impl<'a> Gang<'a> {
 
     /// A reset keeps its admission, so its check stays ready.
     fn tell(&self, request: &Request, message: &str) -> Plan {
-        let message = one_line(message, MESSAGE_LIMIT);
         let step = match self.is_reset() {
-            true => (self.appwrapper.status.conditions.message(PODS_READY) != message).then_some(Step::Report(message)),
-            false => request.answer(PENDING, &message, self.now).map(Step::Workload),
+            true => self.report(WAITING_FOR_CAPACITY, message),
+            false => request.answer(PENDING, message, self.now).map(Step::Workload),
         };
         Plan { step, ..Plan::default() }
     }

@@ -16,12 +16,13 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::autoscaler::GangCapacity;
 use crate::api::meta::Key;
 use crate::api::policy::Policy;
-use crate::api::status::{ComponentStatus, Phase, RESOURCES_DEPLOYED};
+use crate::api::status::{ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase, RESOURCES_DEPLOYED};
 use crate::kueue::names::ADMITTED;
 use crate::kueue::step::Write;
 use crate::lifecycle::plan::Event;
 use crate::lifecycle::pod_group::PodGroup;
 use crate::nodes::fleet::Fleet;
+use crate::text::one_line;
 use crate::workload::kinds::Kinds;
 
 /// How long to wait for another gang's fence on a shared node. Two gangs could wait for each other.
@@ -85,8 +86,11 @@ pub(crate) enum Step {
     Workload(Write),
     /// Find out why these have no node.
     Explain(Vec<Arc<Placeholder>>),
-    /// Say on the AppWrapper why its reset waits.
-    Report(String),
+    /// Say in the AppWrapper's `PodsReady` condition what the check's entry cannot hold.
+    Report {
+        reason: &'static str,
+        message: String,
+    },
 }
 
 impl From<Step> for Plan {
@@ -148,6 +152,12 @@ impl<'a> Gang<'a> {
             Phase::Resetting => self.collect(request, turns),
             _ => return None,
         })
+    }
+
+    /// None if the AppWrapper says that already.
+    pub(super) fn report(&self, reason: &'static str, message: &str) -> Option<Step> {
+        let message = one_line(message, MESSAGE_LIMIT);
+        (self.appwrapper.status.conditions.message(PODS_READY) != message).then_some(Step::Report { reason, message })
     }
 
     pub(super) fn is_own(&self, placeholder: &Placeholder, reservation: &str) -> bool {

@@ -3,7 +3,7 @@
 //! A placeholder stands in for each pod, so the autoscaler and the scheduler do the packing. Once all of them run,
 //! their nodes are fenced and they give way to the real pods. Nothing is remembered but what the cluster shows.
 
-mod backoff;
+pub(crate) mod backoff;
 pub(crate) mod check;
 mod collect;
 pub(crate) mod decide;
@@ -11,7 +11,14 @@ pub(crate) mod explanation;
 pub(crate) mod fence;
 mod peers;
 pub(crate) mod placeholder;
+#[cfg(test)]
+mod properties;
 pub(crate) mod shape;
 #[cfg(test)]
 mod tests;
 pub(crate) mod turns;
+
+/// Reasons of an AppWrapper's `PodsReady` condition.
+pub(crate) const WAITING_FOR_CAPACITY: &str = "WaitingForCapacity";
+pub(crate) const CAPACITY_REJECTED: &str = "CapacityRejected";
+const CAPACITY_FOUND: &str = "CapacityFound";

@@ -6,11 +6,13 @@ use super::facts::Facts;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::status::{DELETING_RESOURCES, Phase};
+use crate::capacity::gang::WAITING_FOR_CAPACITY;
+use crate::capacity::gang::backoff::end_of_pause;
 use crate::lifecycle::decide;
 use crate::lifecycle::observation::{Gate, LogEvidence, Observation};
 use crate::lifecycle::plan::{Action, Plan};
 use crate::lifecycle::pod_group::PodGroup;
-use crate::plugin::why::Queueing;
+use crate::plugin::why::{Queueing, said_of_pods};
 
 /// More than lie between any two things worth telling.
 const MOST_STEPS: usize = 8;
@@ -33,9 +35,15 @@ pub(super) fn next(facts: &Facts) -> Option<Next> {
         (Phase::Suspended | Phase::Suspending, Queueing::NotQueued) if appwrapper.spec.suspend => resume,
         (Phase::Suspended | Phase::Suspending, Queueing::NotQueued) => return None,
         (Phase::Suspended | Phase::Suspending, Queueing::Queued(workload)) if !workload.active => {
+            if let Some(end) = end_of_pause(workload) {
+                return Some(Next { at: Some(end), what: "it joins its queue again.".into() });
+            }
             "It stays stopped until its Workload's spec.active is set to true.".into()
         }
         (Phase::Suspended | Phase::Suspending, _) => "It starts once Kueue admits it.".into(),
+        (Phase::Resetting, _) if said_of_pods(appwrapper, WAITING_FOR_CAPACITY).is_some() => {
+            "It starts again once there is room for every pod.".into()
+        }
         (Phase::Resuming, _) => "It runs once every resource exists.".into(),
         (Phase::Terminating, _) => "It goes once its pods have.".into(),
         (Phase::Succeeded | Phase::Failed, _) if !status.is_deployed() => "Nothing. Its resources are gone.".into(),

@@ -12,6 +12,17 @@ fn wait_message(aw: &AppWrapper, words: &[&str]) {
     });
 }
 
+/// Until `kubectl appwrapper status train` has all these words.
+#[track_caller]
+fn wait_status(s: &Scenario, words: &[&str]) {
+    s.wait_until(&format!("the plugin to say {words:?}"), || {
+        let mut plugin = s.cluster().command(env!("CARGO_BIN_EXE_kubectl-appwrapper"));
+        let shown = sandbox::tools::output(plugin.args(["status", "train", "--namespace", s.namespace()])).unwrap();
+        let shown = Vec::from_iter(shown.split_whitespace()).join(" ");
+        words.iter().all(|word| shown.contains(word))
+    });
+}
+
 fn set_timeout(s: &Scenario, gang: &str, timeout: &str) {
     s.patch("AppWrapper", gang, json!({}).setting("capacityTimeoutDuration", timeout));
 }
@@ -48,15 +59,13 @@ fn at_a_limit_the_quota_passes_on_and_a_higher_limit_helps() {
     let s = gang_pool(&[gpu_limit(24)], 32);
     let aw = s.submit(gang("train").queued());
     wait_message(&aw, &["3/4", "exceed limits"]);
-    let mut plugin = s.cluster().command(env!("CARGO_BIN_EXE_kubectl-appwrapper"));
-    let shown = sandbox::tools::output(plugin.args(["status", "train", "--namespace", s.namespace()])).unwrap();
-    let shown = Vec::from_iter(shown.split_whitespace()).join(" ");
-    assert!(shown.contains("3/4 pods have room") && shown.contains("exceed limits"), "{shown}");
+    wait_status(&s, &["3/4 pods have room", "exceed limits"]);
     let waiting = s.submit(single("waiting"));
     waiting.wait_workload("to be pending", |workload| workload.reason("QuotaReserved") == "Pending");
     set_timeout(&s, "train", "1s");
     assert!(text(&aw.wait_event("CapacityTimeout")["message"]).contains("3/4"));
     set_timeout(&s, "train", "0s");
+    wait_status(&s, &["its quota is released until", "3/4 pods have room", "joins its queue again"]);
     waiting.wait_running_pod();
     s.wait_until("the unused nodes to go", || s.in_pool("NodeClaim").len() == 1);
     assert!(aw.pods().is_empty());
@@ -78,6 +87,7 @@ fn a_limit_that_stays_ends_in_rejection() {
         workload["spec"]["active"] == false && !workload.is("QuotaReserved")
     });
     wait_for_no_nodes(&s);
+    wait_status(&s, &["is deactivated. No room for the whole gang", "(try 2)", "spec.active"]);
     assert!(s.history("Pod").is_empty() && s.placeholders().is_empty());
     assert_eq!(aw.workloads()[0]["spec"]["active"], false);
 }
@@ -140,11 +150,14 @@ fn a_reset_keeps_its_good_nodes_through_the_pause() {
     let s = gang_pool(&[], 32);
     let aw = s.submit(gang("train").queued().setting("retryPausePeriodDuration", "40s"));
     let pods = aw.wait_running_pods(GANG);
+    s.kubelet().hold_pending(s.namespace(), "ContainerCreating", "");
     s.delete("NodeClaim", s.claim_of(pods[0].node()).name());
+    wait_status(&s, &["Resetting", "0/4 pods have room", "once there is room for every pod"]);
+    s.kubelet().release_pending(s.namespace());
     let new_pods = aw.wait_new_pods(&pods, GANG);
     assert_eq!(nodes_of(&new_pods).intersection(&nodes_of(&pods)).count(), GANG - 1);
     assert_eq!((s.claims_created(), text(&only_disruption(&aw)["reason"])), (GANG + 1, "NodeInterrupted"));
-    assert!(aw.history().iter().any(|version| version.reason("PodsReady") == "WaitingForCapacity"));
+    assert!(aw.history().iter().any(|version| version.reason("PodsReady") == "CapacityFound"));
     wait_for_release(&s);
 }
 
