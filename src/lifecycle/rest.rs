@@ -108,3 +108,46 @@ impl Decision<'_> {
         self.release(Phase::Terminating, "Resources successfully deleted");
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::api::appwrapper::AppWrapper;
+    use crate::api::policy::Policy;
+    use crate::api::settings::Settings;
+    use crate::lifecycle::decide;
+    use crate::lifecycle::observation::{Gate, Observation};
+    use crate::nodes::fleet::Fleet;
+    use crate::nodes::rules::HealthRules;
+    use crate::workload::kinds::Kinds;
+
+    #[test]
+    fn only_a_rejection_outlasts_the_suspension_that_follows_it() {
+        let (settings, now) = (Settings::default(), Default::default());
+        let suspending = json!({"spec": {"suspend": true, "components": []}, "status": {"phase": "Suspending"}});
+        for (reason, left) in [(CAPACITY_REJECTED, "why"), ("WaitingForCapacity", "")] {
+            let mut appwrapper: AppWrapper = serde_json::from_value(suspending.clone()).unwrap();
+            appwrapper.metadata.finalizers.push(crate::api::names::FINALIZER.into());
+            appwrapper.status.conditions.set(PODS_READY, false, reason, "why", now);
+            let plan = decide(&Observation {
+                appwrapper: &appwrapper,
+                policy: &Policy::new(&settings.fault_tolerance, &Default::default()),
+                kinds: &Kinds::new(&[]),
+                fleet: &Fleet::new(Arc::new(HealthRules::new(&settings)), false),
+                pods: &Default::default(),
+                objects: &[],
+                live: true,
+                gate: Gate::Closed,
+                creation: None,
+                logs: Default::default(),
+                seed: 0,
+                now,
+            });
+            assert_eq!((plan.status.phase, plan.status.conditions.message(PODS_READY)), (Phase::Suspended, left));
+        }
+    }
+}

@@ -19,6 +19,7 @@ fn the_check_works_with_no_autoscaler_and_survives_a_crash_with_one() {
     s.create_node_pool(&[]);
     s.create_gang_queue(32);
     survives_a_crash_in_the_hand_over(&s);
+    passes_with_kueues_own_job_side(&Scenario::with_nodes(&cluster, GANG));
     leaves_nothing_once_turned_off(&Scenario::with_nodes(&cluster, GANG));
 }
 
@@ -47,6 +48,21 @@ fn survives_a_crash_in_the_hand_over(s: &Scenario) {
     assert_eq!(nodes_of(&aw.wait_running_pods(GANG)), nodes_of(&placeholders));
     wait_for_release(s);
     assert_eq!(s.claims_created(), GANG);
+}
+
+/// It is then Kueue that must carry the fence's toleration to the pods.
+fn passes_with_kueues_own_job_side(s: &Scenario) {
+    let operator = s.cluster().operator();
+    operator.configure(clusters::kueue_mode("builtin")).unwrap();
+    operator.restart().unwrap();
+    s.cluster().kueue().start(&KueueOptions::built_in()).unwrap();
+    s.create_gang_queue(32);
+    let (aw, placeholders) = submit_and_hold(s, gang("train"));
+    s.kubelet().release_pending(s.namespace());
+    let pods = aw.wait_running_pods(GANG);
+    assert!(items(&pods[0]["spec"]["tolerations"]).iter().any(|toleration| toleration["key"] == names::FENCE_TAINT));
+    assert_eq!(nodes_of(&pods), nodes_of(&placeholders));
+    wait_for_release(s);
 }
 
 fn leaves_nothing_once_turned_off(s: &Scenario) {
