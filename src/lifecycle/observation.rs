@@ -131,6 +131,7 @@ pub(crate) enum CreateError {
 pub(crate) struct LogEvidence {
     /// When a pod last showed life, as far as is known.
     pub last_activity: Option<Time>,
-    /// The logs were read for this decision.
-    pub fresh: bool,
+    /// Every log was read for this decision, and none showed life. A read that finds life stops early, so however old
+    /// that sign has grown since, it says nothing of the other pods.
+    pub all_silent: bool,
 }

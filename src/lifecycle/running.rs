@@ -135,7 +135,7 @@ impl Decision<'_> {
         if !self.reached(quiet_since + timeout) {
             return None;
         }
-        if !logs.fresh {
+        if !logs.all_silent {
             self.plan.actions.push(Action::ReadLogs(self.seen.now - timeout));
             return None;
         }

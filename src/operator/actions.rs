@@ -41,8 +41,9 @@ impl Pass<'_> {
                 }
                 Action::SetFinalizer(present) => return self.set_finalizer(appwrapper, *present).await,
                 Action::ReadLogs(since) => {
-                    self.memo.last_log_activity = self.log_activity(*since).await.max(self.memo.last_log_activity);
-                    self.logs_read = true;
+                    let activity = self.log_activity(*since).await;
+                    self.memo.last_log_activity = activity.max(self.memo.last_log_activity);
+                    self.logs_were_silent = activity.is_none();
                     return Ok(Flow::Again);
                 }
                 Action::Delete { target, force } => deletes.push((target.clone(), *force)),

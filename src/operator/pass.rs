@@ -47,7 +47,7 @@ pub(super) struct Pass<'a> {
     /// Good until the next action.
     pub snapshot: Option<Snapshot>,
     pub creation: Option<Creation>,
-    pub logs_read: bool,
+    pub logs_were_silent: bool,
     has_deleted: bool,
     wake: Option<Time>,
 }
@@ -68,7 +68,7 @@ pub(super) async fn run(context: &Context, key: &Key, memo: &mut Memo) -> Result
         current: false,
         snapshot: None,
         creation: None,
-        logs_read: false,
+        logs_were_silent: false,
         has_deleted: false,
         wake: None,
     };
@@ -264,7 +264,7 @@ impl Pass<'_> {
             live: self.snapshot.is_some(),
             gate,
             creation: self.creation.as_ref(),
-            logs: LogEvidence { last_activity: self.memo.last_log_activity, fresh: self.logs_read },
+            logs: LogEvidence { last_activity: self.memo.last_log_activity, all_silent: self.logs_were_silent },
             seed: fastrand::u64(..),
             now: Utc::now(),
         })

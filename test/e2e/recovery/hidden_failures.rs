@@ -74,3 +74,16 @@ fn only_a_workload_whose_pods_are_all_seen_to_be_silent_is_hung() {
     assert_eq!((reset.retries(), reset.reason("Unhealthy")), (1, "NoProgress"));
     assert_eq!(unreadable.phases(), ["Resuming", "Running"]);
 }
+
+#[test]
+fn a_sign_of_life_that_ages_while_it_is_read_is_no_proof_of_a_hang() {
+    let s = plain();
+    let aw = s.submit(appwrapper("aw", [job("aw", runs_forever()).parallel(2)]));
+    let pods = aw.wait_running_pods(2);
+    let slow_logs = s.inject(Requests::all().to("pods/log"), Fault::Delay(Duration::from_secs(4)));
+    s.kubelet().log(&pods[0], "the only line");
+    s.kubelet().keep_logging(&pods[1]);
+    aw.set("progressTimeoutDuration", "3s");
+    s.wait_until("another look, or a verdict", || slow_logs.hits() > 3 || aw.get().retries() > 0);
+    assert_eq!(aw.phases(), ["Resuming", "Running"]);
+}
