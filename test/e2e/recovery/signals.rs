@@ -24,6 +24,7 @@ fn an_overwritten_flag_still_moves_the_job_and_a_hold_keeps_it_off() {
     let fleet = with_health(json!({"holdPeriod": NEVER}));
     let s = &fleet.scenario;
     let (aw, first) = start_cornered(s, gpu_job("aw"));
+    let_a_second_pass(&aw);
     s.set_gpu_health(&s.node(1), "EVICT");
     s.wait_for_object("Node", &s.node(1), "to be marked", |node| node.label(GPU_MARK) == "NoExecute");
     s.set_gpu_health(&s.node(1), "WARN");
