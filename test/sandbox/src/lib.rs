@@ -1,8 +1,9 @@
-//! A real Kubernetes control plane on loopback, with simulated nodes, for the demo and the end-to-end tests.
+//! A real Kubernetes control plane on loopback, with simulated or real nodes, for the demo and the end-to-end tests.
 //!
 //! A [`Cluster`] runs etcd, the API server, the controller manager, the scheduler, the operator and, by its
-//! [`Options`], Kueue and the training controllers. Only the [`Kubelet`] is simulated. A test works in a
-//! [`Scenario`]: one namespace with its own nodes, which fails the test if the operator breaks a promise there.
+//! [`Options`], Kueue and the training controllers. The [`Kubelet`] is simulated, unless the cluster has
+//! [`RealNodes`]. A test works in a [`Scenario`]: one namespace with its own nodes, which fails the test if the
+//! operator breaks a promise there.
 //!
 //! ```no_run
 //! use sandbox::prelude::*;
@@ -27,6 +28,7 @@ pub mod audit;
 mod background;
 pub mod cluster;
 mod host;
+pub mod image;
 pub mod json;
 pub mod kubectl;
 pub mod kubelet;
@@ -36,6 +38,7 @@ pub mod object;
 pub mod operator;
 mod promises;
 pub mod proxy;
+pub mod real_nodes;
 pub mod scenario;
 pub mod stories;
 pub mod stray_pods;
@@ -47,6 +50,7 @@ use std::path::{Path, PathBuf};
 
 pub use cluster::{Cluster, Options};
 pub use kubelet::Kubelet;
+pub use real_nodes::RealNodes;
 pub use scenario::Scenario;
 
 /// All that a test usually needs.

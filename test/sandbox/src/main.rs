@@ -3,19 +3,19 @@
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
-use sandbox::stories::{bad_nodes, gpu_failure, interruption};
+use sandbox::stories::{bad_nodes, gpu_failure, interruption, training};
 use sandbox::stray_pods::Trial;
-use sandbox::{Cluster, Options, tools};
-use serde_json::Value;
+use sandbox::tools::cargo::build;
+use sandbox::{Cluster, Options, image, real_nodes, tools};
 
 const OPERATOR: &str = "appwrapper-operator";
 
-/// Runs the AppWrapper operator on a real Kubernetes control plane with simulated GPU nodes.
+/// Runs the AppWrapper operator on a real Kubernetes control plane with simulated or real nodes.
 #[derive(Parser)]
 #[command(bin_name = "cargo sandbox")]
 struct Arguments {
@@ -24,6 +24,9 @@ struct Arguments {
     /// Run this operator binary instead of building one
     #[arg(long, global = true, value_name = "PATH")]
     operator: Option<PathBuf>,
+    /// Run this archive of the operator's image on real nodes, instead of building one
+    #[arg(long, global = true, value_name = "PATH")]
+    image: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -36,7 +39,17 @@ enum Action {
     /// Measure what avoiding failed nodes saves, where two nodes kill every pod and show no signal
     BadNodes(bad_nodes::Experiment),
     /// Keep a cluster running until Ctrl-C
-    Up,
+    Up {
+        /// Run real nodes, which need root
+        #[arg(long)]
+        real_nodes: bool,
+    },
+    /// Write the operator's image as an OCI archive, and print its path
+    Image {
+        /// The Cargo profile
+        #[arg(long, default_value = "release")]
+        profile: String,
+    },
     /// Measure the release build, alone or beside another controller
     #[command(disable_help_flag = true)]
     Bench {
@@ -45,7 +58,7 @@ enum Action {
     },
     /// Measure how often a gang keeps its booting nodes from another pod
     StrayPods(Trial),
-    /// Install every tool that the tests need, and start nothing
+    /// Install every tool that the tests on simulated nodes need, and start nothing
     Install,
 }
 
@@ -56,12 +69,26 @@ enum Story {
     GpuFailure,
     /// A gang gets four nodes from Karpenter, loses one, moves and succeeds
     Interruption,
+    /// PyTorch trains on real nodes through a bad GPU, a crash and a power cut. Needs root
+    Training,
 }
 
-fn main() -> Result<()> {
-    let Arguments { action, operator } = Arguments::parse();
+fn main() -> ExitCode {
+    let outcome = run(Arguments::parse()).inspect_err(|error| eprintln!("error: {error:#}"));
+    outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn run(Arguments { action, operator, image }: Arguments) -> Result<()> {
     let profile = if matches!(action, Some(Action::Bench { .. })) { "release" } else { "dev" };
     let operator = || operator.map_or_else(|| build(OPERATOR, profile), Ok);
+    let start_real_nodes = || {
+        real_nodes::check_rights()?;
+        let options = training::options(&image.map_or_else(|| image::operator("dev"), Ok)?)?;
+        println!(
+            "Starting a control plane, Kueue and real nodes in a network of their own, and installing the operator."
+        );
+        Cluster::start(options)
+    };
     match action.unwrap_or(Action::Demo { story: Story::default() }) {
         Action::Demo { story: Story::GpuFailure } => gpu_failure::tell(&*start(gpu_failure::options(&operator()?))?),
         Action::BadNodes(experiment) => experiment.run(&*Cluster::start(Options::new(operator()?))?),
@@ -69,7 +96,14 @@ fn main() -> Result<()> {
             interruption::tell(&*start(interruption::gang_options(&operator()?).karpenter())?)
         }
         Action::StrayPods(trial) => trial.run(&operator()?),
-        Action::Up => keep_running(&*start(gpu_failure::options(&operator()?))?),
+        Action::Demo { story: Story::Training } => training::tell(&*start_real_nodes()?),
+        Action::Up { real_nodes: false } => {
+            keep_running(&*start(gpu_failure::options(&operator()?))?, gpu_failure::set_the_stage, gpu_failure::APPLY)
+        }
+        Action::Up { real_nodes: true } => {
+            keep_running(&*start_real_nodes()?, training::set_the_stage, training::APPLY)
+        }
+        Action::Image { profile } => image::operator(&profile).map(|archive| println!("{}", archive.display())),
         Action::Bench { arguments } => {
             Err(Command::new(build("bench", profile)?).arg("--operator").arg(operator()?).args(arguments).exec().into())
         }
@@ -82,41 +116,22 @@ fn start(options: Options) -> Result<Arc<Cluster>> {
     Cluster::start(options)
 }
 
-fn keep_running(cluster: &Cluster) -> Result<()> {
-    gpu_failure::set_the_stage(cluster)?;
+fn keep_running(cluster: &Cluster, set_the_stage: fn(&Cluster) -> Result<()>, first_try: &[&str]) -> Result<()> {
+    set_the_stage(cluster)?;
     let kubectl = tools::program("kubectl")?;
     println!("\nThe cluster is up. In another terminal, in {}:\n", sandbox::repository().display());
+    if cluster.has_real_nodes() {
+        println!(
+            "    nsenter --target {} --net    # as root; starts a shell in the cluster's network",
+            std::process::id()
+        );
+    }
     println!("    export KUBECONFIG={}", cluster.kubeconfig().display());
     println!("    export PATH=\"$PATH:{}\"", kubectl.parent().unwrap_or(&kubectl).display());
-    println!("    kubectl apply -f samples/gpu-failure/training.yaml");
+    println!("    kubectl {}", first_try.join(" "));
     println!("    kubectl get appwrappers --watch\n");
     println!("Logs are in {}. Ctrl-C stops and removes everything.", cluster.logs().display());
     loop {
         std::thread::park();
     }
-}
-
-/// Builds a binary of the workspace, and returns the path that Cargo reports for it.
-fn build(binary: &str, profile: &str) -> Result<PathBuf> {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.args([
-        "build",
-        "--workspace",
-        "--profile",
-        profile,
-        "--bin",
-        binary,
-        "--message-format=json-render-diagnostics",
-    ]);
-    // `cargo run` sets these for us. Build scripts that watch them would run again, and their crates be rebuilt.
-    for (name, _) in std::env::vars_os() {
-        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
-            cargo.env_remove(name);
-        }
-    }
-    let output = cargo.current_dir(sandbox::repository()).stderr(Stdio::inherit()).output().context("running cargo")?;
-    ensure!(output.status.success(), "{binary} does not build");
-    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
-    let built = messages.flatten().find_map(|message| message["executable"].as_str().map(PathBuf::from));
-    built.with_context(|| format!("cargo built no {binary}"))
 }

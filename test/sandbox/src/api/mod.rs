@@ -88,6 +88,12 @@ impl Api {
         block_on(self.transport.json(method, path, JSON, body))
     }
 
+    /// The log of a pod's only container.
+    pub fn log(&self, namespace: &str, pod: &str) -> Answer<String> {
+        let log = self.request("GET", &format!("{}/log", self.path("Pod", namespace, pod)?), None)?;
+        Ok(log.as_str().map_or_else(|| log.to_string(), String::from))
+    }
+
     /// A bearer token of a ServiceAccount.
     pub fn token(&self, namespace: &str, account: &str) -> Answer<String> {
         const YEAR_IN_SECONDS: u32 = 365 * 24 * 3600;

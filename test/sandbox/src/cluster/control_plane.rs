@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::api::{Api, Transport};
 use crate::background::Lock;
+use crate::host::network::{GATEWAY, KUBERNETES_SERVICE};
 use crate::host::{Certificate, Host, Process, loopback};
 use crate::json::{items, text};
 use crate::{audit, tools};
@@ -22,12 +23,18 @@ const CERTIFICATES: &str = "certificates";
 /// The node lifecycle controller is left out, so that simulated nodes need no heartbeat. No taint evicts a pod.
 const CONTROLLERS: &str = "clusterrole-aggregation,deployment,disruption,garbagecollector,job,namespace,podgc,\
     replicaset,resourcequota,serviceaccount,statefulset,ttl-after-finished";
+const FOR_SIMULATED_NODES: [&str; 2] =
+    ["--bind-address=127.0.0.1", "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount"];
+/// All addresses are those of the sandbox's own network. Without kube-proxy, webhooks are called at their endpoints.
+const FOR_REAL_NODES: [&str; 2] = ["--bind-address=0.0.0.0", "--enable-aggregator-routing"];
 
 pub struct ControlPlane {
     pub host: Host,
     pub api: Api,
     pub url: String,
     pub certificate: Certificate,
+    pub has_real_nodes: bool,
+    admin_token: String,
     api_server_command: Lock<Command>,
     api_server: Lock<Option<Process>>,
     other_servers: Lock<Vec<Process>>,
@@ -35,25 +42,29 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     /// Starts etcd and the API server, which audits the requests of one user.
-    pub fn start(audited_user: &str) -> Result<Self> {
+    pub fn start(audited_user: &str, has_real_nodes: bool) -> Result<Self> {
         let host = Host::new()?;
-        let certificate = Certificate::for_loopback()?;
+        let certificate = Certificate::for_own_addresses()?;
         host.write(&format!("{CERTIFICATES}/tls.crt"), &certificate.pem)?;
         host.write(&format!("{CERTIFICATES}/tls.key"), &certificate.key_pem)?;
         let token = random_token()?;
         let (etcd, etcd_url) = start_etcd(&host)?;
-        let port = loopback::free_port()?;
+        let port = if has_real_nodes { 443 } else { loopback::free_port()? };
         let url = format!("https://127.0.0.1:{port}");
+        let mut command = api_server_command(&host, port, &etcd_url, &token, audited_user)?;
+        command.args(if has_real_nodes { FOR_REAL_NODES } else { FOR_SIMULATED_NODES });
         let plane = Self {
             api: Api::new(Transport::new(&url, &certificate.der, Some(&token))?),
-            api_server_command: Lock::new(api_server_command(&host, port, &etcd_url, &token, audited_user)?),
+            api_server_command: Lock::new(command),
             api_server: Lock::new(None),
             other_servers: Lock::new(vec![etcd]),
             host,
             url,
             certificate,
+            has_real_nodes,
+            admin_token: token,
         };
-        plane.write_kubeconfig(ADMIN_KUBECONFIG, &plane.url, &token)?;
+        plane.write_kubeconfig(ADMIN_KUBECONFIG, &plane.url, &plane.admin_token)?;
         plane.start_api_server()?;
         Ok(plane)
     }
@@ -79,7 +90,9 @@ impl ControlPlane {
             self.host.spawn(name, command.args(arguments))
         };
         let scheduler = start("kube-scheduler", &[])?;
-        let manager = start("kube-controller-manager", &["--controllers", CONTROLLERS])?;
+        let controllers = if self.has_real_nodes { "*" } else { CONTROLLERS };
+        let root_ca = format!("--root-ca-file={}", self.certificate_folder().join("tls.crt").display());
+        let manager = start("kube-controller-manager", &["--controllers", controllers, &root_ca])?;
         manager.wait_until(
             "aggregating roles",
             || matches!(self.api.get("ClusterRole", "", "admin"), Ok(Some(role)) if !items(&role["rules"]).is_empty()),
@@ -131,6 +144,15 @@ impl ControlPlane {
         self.host.write(file, config.to_string())
     }
 
+    pub fn write_kubelet_kubeconfig(&self, file: &str) -> Result<PathBuf> {
+        self.write_kubeconfig(file, &format!("https://{KUBERNETES_SERVICE}"), &self.admin_token)
+    }
+
+    /// Where a controller outside any pod serves its webhooks. An endpoint cannot be a loopback address.
+    pub fn webhook_address(&self) -> &'static str {
+        if self.has_real_nodes { GATEWAY } else { "127.0.0.1" }
+    }
+
     /// A kubeconfig with the rights of a ServiceAccount.
     pub fn account_kubeconfig(&self, namespace: &str, account: &str) -> Result<PathBuf> {
         let token = self.api.token(namespace, account)?;
@@ -174,7 +196,6 @@ fn api_server_command(host: &Host, port: u16, etcd_url: &str, token: &str, audit
         command.arg(flag).arg(file);
     }
     command.args(["--secure-port", &port.to_string(), "--etcd-servers", etcd_url]).args([
-        "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
         "--endpoint-reconciler-type=none",
         "--service-cluster-ip-range=10.96.0.0/16",
@@ -188,7 +209,6 @@ fn api_server_command(host: &Host, port: u16, etcd_url: &str, token: &str, audit
         "--audit-log-maxsize=100000",
         // The first keeps a scenario's pods on its own nodes. The second is on in OpenShift.
         "--enable-admission-plugins=PodNodeSelector,OwnerReferencesPermissionEnforcement",
-        "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
     ]);
     Ok(command)
 }

@@ -33,11 +33,11 @@ pub fn drop_in_cluster_parts(objects: &mut Vec<Value>) {
     objects.retain(|object| !matches!(object.kind(), "Deployment" | "APIService"));
 }
 
-/// Sends the webhooks to a loopback port, and returns the names of their Services.
+/// Sends the webhooks to a loopback port.
 ///
 /// Through an `ExternalName` Service the API server still verifies the certificate for the Service's own DNS name,
 /// so the controller's certificate management stays in play.
-pub fn route_webhooks(objects: &mut [Value], port: u16) -> Vec<String> {
+pub fn route_webhooks(objects: &mut [Value], port: u16) {
     let mut services = Vec::new();
     for client in objects.iter_mut().flat_map(webhook_clients) {
         client["service"]["port"] = port.into();
@@ -48,7 +48,24 @@ pub fn route_webhooks(objects: &mut [Value], port: u16) -> Vec<String> {
             object["spec"] = json!({"type": "ExternalName", "externalName": "localhost"});
         }
     }
-    services
+}
+
+/// Gives those Services an endpoint instead, as an API server that calls endpoints refuses an `ExternalName`.
+pub fn route_by_endpoints(objects: &mut Vec<Value>, address: &str, port: u16) {
+    let mut slices = Vec::new();
+    for service in objects.iter_mut().filter(|object| object["spec"]["type"] == "ExternalName") {
+        service["spec"] = json!({"ports": [{"port": port}]});
+        let labels = json!({"kubernetes.io/service-name": service.name()});
+        slices.push(json!({
+            "apiVersion": "discovery.k8s.io/v1",
+            "kind": "EndpointSlice",
+            "metadata": {"namespace": service.namespace(), "name": service.name(), "labels": labels},
+            "addressType": "IPv4",
+            "endpoints": [{"addresses": [address], "conditions": {"ready": true}}],
+            "ports": [{"name": "", "port": port}],
+        }));
+    }
+    objects.extend(slices);
 }
 
 /// Each `clientConfig` of a webhook configuration, or of a CRD's conversion.

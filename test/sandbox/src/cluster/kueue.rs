@@ -127,6 +127,9 @@ impl Kueue {
         let Installed { mut manifests, .. } = go::KUEUE.install()?;
         install::drop_in_cluster_parts(&mut manifests);
         install::route_webhooks(&mut manifests, self.webhook_port);
+        if self.plane.has_real_nodes {
+            install::route_by_endpoints(&mut manifests, self.plane.webhook_address(), self.webhook_port);
+        }
         for crd in manifests.iter_mut().filter(|object| object.kind() == CRD && !options.serves_v1beta1) {
             let versions = items(&crd["spec"]["versions"]).iter().filter(|version| version["name"] != "v1beta1");
             crd["spec"]["versions"] = versions.cloned().collect();
@@ -142,7 +145,11 @@ impl Kueue {
             "leaderElection": {"leaderElect": false},
             "health": {"healthProbeBindAddress": format!("127.0.0.1:{health_port}")},
             "metrics": {"bindAddress": "0"},
-            "webhook": {"host": "127.0.0.1", "port": self.webhook_port, "certDir": self.plane.host.path(CERTIFICATES)},
+            "webhook": {
+                "host": self.plane.webhook_address(),
+                "port": self.webhook_port,
+                "certDir": self.plane.host.path(CERTIFICATES),
+            },
             "clientConnection": {"qps": CLIENT_QPS, "burst": CLIENT_QPS},
             "controller": {"groupKindConcurrency": {
                 "Job.batch": 5, "Workload.kueue.x-k8s.io": 5, "AppWrapper.workload.codeflare.dev": 5,

@@ -25,18 +25,24 @@ use training::TrainingController;
 
 use crate::api::Api;
 use crate::api::watch::{self, Change};
-use crate::host::Process;
+use crate::host::{Process, network};
 use crate::kubectl::Kubectl;
 use crate::kubelet::Kubelet;
 use crate::operator::{Manifests, Operator};
 use crate::promises::Monitor;
 use crate::proxy::Proxy;
+use crate::real_nodes::{self, RealNodes};
 use crate::{audit, tools};
+
+enum Nodes {
+    Simulated(Kubelet),
+    Real(Box<RealNodes>),
+}
 
 /// Nothing of it remains once it is dropped, or once this process has ended in any way.
 pub struct Cluster {
     plane: Arc<ControlPlane>,
-    kubelet: Kubelet,
+    nodes: Nodes,
     operator: Operator,
     kueue: Kueue,
     proxy: Option<Proxy>,
@@ -59,10 +65,19 @@ impl Cluster {
     }
 
     fn start_in(slot: Option<Slot>, options: &Options) -> Result<Arc<Self>> {
+        let has_real_nodes = options.installer.is_some();
+        if has_real_nodes {
+            real_nodes::check_rights()?;
+            tools::install_for_real_nodes()?;
+            network::enter()?;
+        }
         let manifests = Manifests::render(&options.kustomization)?;
-        let plane = Arc::new(ControlPlane::start(&manifests.user())?);
+        let plane = Arc::new(ControlPlane::start(&manifests.user(), has_real_nodes)?);
         let proxy = options.proxy.then(|| Proxy::start(&plane)).transpose()?;
-        let operator = Operator::install(plane.clone(), manifests, proxy.clone(), options)?;
+        let operator = Operator::new(plane.clone(), manifests, proxy.clone(), options)?;
+        if !has_real_nodes {
+            operator.install_on_host(options.config.clone())?;
+        }
         let kueue = Kueue::new(plane.clone())?;
         install::apply(&plane.api, &options.kinds.iter().map(|kind| kind.crd()).collect::<Vec<_>>())?;
         let mut training = Vec::new();
@@ -83,7 +98,14 @@ impl Cluster {
             kueue.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
             started
         })?;
-        let kubelet = Kubelet::start(&plane)?;
+        let nodes = match options.installer {
+            Some(installer) => {
+                let nodes = RealNodes::new(plane.clone(), &options.node_folders)?;
+                operator.deploy(&nodes, installer, options.config.clone())?;
+                Nodes::Real(nodes.into())
+            }
+            None => Nodes::Simulated(Kubelet::start(&plane)?),
+        };
         let monitor = if options.watches_promises { Monitor::start(&plane)? } else { Monitor::idle(&plane) };
         for _ in 0..options.replicas {
             operator.start_replica()?;
@@ -94,7 +116,7 @@ impl Cluster {
             _karpenter: options.karpenter.then(|| karpenter::start(&plane)).transpose()?,
             _slot: slot,
             plane,
-            kubelet,
+            nodes,
             operator,
             kueue,
             proxy,
@@ -108,7 +130,22 @@ impl Cluster {
     }
 
     pub fn kubelet(&self) -> &Kubelet {
-        &self.kubelet
+        let Nodes::Simulated(kubelet) = &self.nodes else { panic!("the cluster's nodes are real") };
+        kubelet
+    }
+
+    pub fn real_nodes(&self) -> &RealNodes {
+        let Nodes::Real(nodes) = &self.nodes else { panic!("the cluster's nodes are simulated") };
+        nodes
+    }
+
+    pub fn has_real_nodes(&self) -> bool {
+        self.plane.has_real_nodes
+    }
+
+    /// Lets the calling thread reach the cluster. One with real nodes has a network of its own.
+    pub fn join(&self) -> Result<()> {
+        if self.has_real_nodes() { network::enter() } else { Ok(()) }
     }
 
     pub fn operator(&self) -> &Operator {

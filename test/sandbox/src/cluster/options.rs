@@ -6,11 +6,16 @@ use serde_json::{Value, json};
 
 use super::{Kind, KueueOptions};
 use crate::json::merge;
+use crate::operator::Installer;
 
 /// By default: the control plane and one operator from `config/default`, with nothing else.
 #[derive(Clone)]
 pub struct Options {
-    pub(crate) operator_binary: PathBuf,
+    /// The binary, or for real nodes the image's archive.
+    pub(crate) operator: PathBuf,
+    /// Set for real nodes.
+    pub(crate) installer: Option<Installer>,
+    pub(crate) node_folders: Vec<(String, PathBuf)>,
     pub(crate) kustomization: PathBuf,
     pub(crate) config: Value,
     pub(crate) replicas: usize,
@@ -27,7 +32,9 @@ pub struct Options {
 impl Options {
     pub fn new(operator_binary: impl Into<PathBuf>) -> Self {
         Self {
-            operator_binary: operator_binary.into(),
+            operator: operator_binary.into(),
+            installer: None,
+            node_folders: Vec::new(),
             kustomization: crate::repository().join("config/default"),
             config: json!({}),
             replicas: 1,
@@ -40,6 +47,20 @@ impl Options {
             karpenter: false,
             kinds: Vec::new(),
         }
+    }
+
+    /// [`RealNodes`](crate::RealNodes), one of which runs the operator's Deployment from an image's archive. Needs root.
+    ///
+    /// Of the other options, Kueue, the configuration and further kinds apply. It must be the first cluster of its
+    /// process, and the only such one at a time.
+    pub fn real_nodes(operator_image: impl Into<PathBuf>, installer: Installer) -> Self {
+        Self { installer: Some(installer), replicas: 0, ..Self::new(operator_image) }
+    }
+
+    /// Gives each real node a folder of the machine as `/var/lib/sandbox/<name>`, for `hostPath` volumes.
+    pub fn node_folder(mut self, name: &str, folder: impl Into<PathBuf>) -> Self {
+        self.node_folders.push((name.into(), folder.into()));
+        self
     }
 
     /// Another AppWrapper controller in the operator's place, installed from its own kustomization.

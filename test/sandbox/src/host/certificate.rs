@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 
+use super::network::KUBERNETES_SERVICE;
+
 pub struct Certificate {
     pub der: Vec<u8>,
     pub pem: String,
@@ -9,8 +11,9 @@ pub struct Certificate {
 }
 
 impl Certificate {
-    pub fn for_loopback() -> Result<Self> {
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+    pub fn for_own_addresses() -> Result<Self> {
+        let made =
+            rcgen::generate_simple_self_signed(["127.0.0.1", "localhost", KUBERNETES_SERVICE].map(String::from))?;
         Ok(Self { der: made.cert.der().to_vec(), pem: made.cert.pem(), key_pem: made.signing_key.serialize_pem() })
     }
 }

@@ -3,11 +3,12 @@
 mod certificate;
 mod janitor;
 pub mod loopback;
+pub mod network;
 mod process;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
@@ -67,7 +68,12 @@ impl Host {
 
     /// Starts a server whose output is appended to `<name>.log`.
     pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
-        Process::spawn(name, command, self.logs.join(format!("{name}.log")))
+        Process::spawn(name, command.stdin(Stdio::null()), self.logs.join(format!("{name}.log")))
+    }
+
+    /// The same for one that ends when its standard input closes.
+    pub fn spawn_with_input(&self, name: &str, command: &mut Command) -> Result<Process> {
+        Process::spawn(name, command.stdin(Stdio::piped()), self.logs.join(format!("{name}.log")))
     }
 
     /// Ends every task and process, and removes the folder.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
@@ -21,7 +21,7 @@ pub struct Process {
 impl Process {
     pub(super) fn spawn(name: &str, command: &mut Command, log: PathBuf) -> Result<Self> {
         let output = File::options().create(true).append(true).open(&log)?;
-        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        command.stdout(output.try_clone()?).stderr(output);
         let child = command.spawn().with_context(|| format!("starting {}", command.get_program().display()))?;
         Ok(Self { name: name.to_owned(), child: Lock::new(child), log })
     }
@@ -51,6 +51,11 @@ impl Process {
         let mut child = self.child.lock();
         let _ = child.kill();
         let _ = child.wait();
+    }
+
+    pub fn close_input_and_wait(&self) -> Result<()> {
+        self.child.lock().wait()?;
+        Ok(())
     }
 
     /// Waits for `reached`. If the process exits or time runs out first, the error quotes its log.

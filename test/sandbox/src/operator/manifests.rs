@@ -60,6 +60,12 @@ impl Manifests {
         volumes.iter().find_map(|volume| volume["secret"]["secretName"].as_str()).unwrap_or_default()
     }
 
+    /// The Service behind its webhooks, or an empty name.
+    pub fn webhook_service(&self) -> &str {
+        let service = |object| Value::pointer(object, "/webhooks/0/clientConfig/service/name")?.as_str();
+        self.objects.iter().find_map(service).unwrap_or_default()
+    }
+
     pub fn config_map(&self) -> &str {
         self.arguments().find_map(|argument| argument.strip_prefix("--config=")).unwrap_or(DEFAULT_CONFIG_MAP)
     }

@@ -1,5 +1,6 @@
-//! The real operator binary, run as its Deployment would run it.
+//! The real operator: its Deployment on real nodes, or else its binary, run as that Deployment would run it.
 
+mod installer;
 mod manifests;
 mod replica;
 mod service;
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+pub use installer::Installer;
 pub(crate) use manifests::Manifests;
 pub use replica::{Ports, Replica};
 use serde_json::{Value, json};
@@ -18,46 +20,72 @@ use crate::cluster::control_plane::ControlPlane;
 use crate::cluster::{Options, install};
 use crate::json::merge;
 use crate::manifests::{Edit, appwrapper, pod, runs_forever};
+use crate::object::Object;
 use crate::proxy::Proxy;
+use crate::{RealNodes, wait};
 
+/// The real node that runs the Deployment.
+pub const NODE: &str = "system";
 /// Where controller-runtime looks, under `TMPDIR`, whatever the configuration says.
 const CERTIFICATES: &str = "k8s-webhook-server/serving-certs";
 
 pub struct Operator {
     plane: Arc<ControlPlane>,
     manifests: Manifests,
-    binary: PathBuf,
+    /// The binary, or the image's archive.
+    program: PathBuf,
     leader_election: bool,
     mounts_secret: bool,
     proxy: Option<Proxy>,
     service: Service,
-    service_name: String,
     replicas: Lock<Vec<Arc<Replica>>>,
 }
 
 impl Operator {
-    pub(crate) fn install(
+    pub(crate) fn new(
         plane: Arc<ControlPlane>,
-        mut manifests: Manifests,
+        manifests: Manifests,
         proxy: Option<Proxy>,
         options: &Options,
     ) -> Result<Self> {
-        let service = Service::start(&plane.host.tasks)?;
-        let service_name = install::route_webhooks(&mut manifests.objects, service.port).pop().unwrap_or_default();
-        install::apply(&plane.api, &manifests.objects)?;
-        let operator = Self {
-            binary: std::path::absolute(&options.operator_binary)?,
+        Ok(Self {
+            program: std::path::absolute(&options.operator)?,
             leader_election: options.leader_election,
             mounts_secret: options.mounts_secret,
+            service: Service::start(&plane.host.tasks)?,
             replicas: Lock::default(),
             plane,
             manifests,
             proxy,
-            service,
-            service_name,
-        };
-        operator.configure(options.config.clone())?;
-        Ok(operator)
+        })
+    }
+
+    /// Installs all but the replicas, which [`Self::start_replica`] runs as processes of the machine.
+    pub(crate) fn install_on_host(&self, settings: Value) -> Result<()> {
+        let mut objects = self.manifests.objects.clone();
+        install::route_webhooks(&mut objects, self.service.port);
+        install::apply(&self.plane.api, &objects)?;
+        self.configure(settings)
+    }
+
+    /// Installs it as a user would, and waits until its Deployment serves from a node of its own.
+    pub(crate) fn deploy(&self, nodes: &RealNodes, installer: Installer, settings: Value) -> Result<()> {
+        nodes.registry().push(&self.program, installer::IMAGE)?;
+        nodes.add(NODE, "", 0)?;
+        installer::run(&self.plane, &installer.commands()?)?;
+        let rollout =
+            |action| installer::run(&self.plane, &format!("kubectl -n {} rollout {action}", self.namespace()));
+        if settings != json!({}) {
+            self.configure(settings)?;
+            rollout("restart deployment")?;
+        }
+        rollout("status deployment --timeout=3m")?;
+        wait::until_true("the operator to serve its webhooks", || Ok(self.webhooks_answer()))
+    }
+
+    fn webhooks_answer(&self) -> bool {
+        let probe = appwrapper("probe", [pod("probe", runs_forever())]).with("/metadata/namespace", "default");
+        install::webhooks_answer(&self.plane.api, self.manifests.webhook_service(), &probe)
     }
 
     pub fn namespace(&self) -> &str {
@@ -88,9 +116,7 @@ impl Operator {
     pub fn start_replica(&self) -> Result<Arc<Replica>> {
         let replica = self.spawn_replica()?;
         replica.wait_ready()?;
-        let probe = appwrapper("probe", [pod("probe", runs_forever())]).with("/metadata/namespace", "default");
-        let answers = || install::webhooks_answer(&self.plane.api, &self.service_name, &probe);
-        replica.process.wait_until("serving its webhooks", answers)?;
+        replica.process.wait_until("serving its webhooks", || self.webhooks_answer())?;
         Ok(replica)
     }
 
@@ -102,7 +128,7 @@ impl Operator {
         let url = self.proxy.as_ref().map_or(self.plane.url.as_str(), Proxy::url);
         let ports = Ports::free()?;
 
-        let mut command = self.plane.host.command(&self.binary);
+        let mut command = self.plane.host.command(&self.program);
         // A Go controller in the operator's place is measured as it is shipped.
         command.env_remove("GOGC");
         command.args(self.manifests.arguments().filter(|&flag| self.leader_election || flag != "--leader-elect"));
@@ -144,8 +170,13 @@ impl Operator {
         self.start_replica()
     }
 
-    /// The logs of all replicas so far, one after another.
+    /// The logs of all replicas so far, one after another. On real nodes, those of the pods that remain.
     pub fn log(&self) -> String {
+        if self.plane.has_real_nodes {
+            let (api, namespace) = (&self.plane.api, self.namespace());
+            let log = |pod: &Value| api.log(namespace, pod.name()).unwrap_or_default();
+            return api.list("Pod", namespace, "").unwrap_or_default().iter().map(log).collect();
+        }
         self.replicas.lock().iter().map(|replica| replica.log()).collect()
     }
 }

@@ -19,8 +19,9 @@ use serde_json::{Value, json};
 use crate::kubectl::Kubectl;
 use crate::manifests::Edit;
 use crate::names::POOL_LABEL;
+use crate::object::Object;
 use crate::proxy::{Fault, Injected, Requests};
-use crate::{Cluster, Kubelet, audit};
+use crate::{Cluster, Kubelet, RealNodes, audit};
 
 /// A namespace whose pods run only on its own nodes.
 ///
@@ -42,14 +43,19 @@ impl Scenario {
 
     #[track_caller]
     pub fn with_nodes(cluster: &Arc<Cluster>, nodes: usize) -> Self {
+        must(cluster.join());
         let namespace = unique_name();
         let object = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}});
         let pool = format!("{POOL_LABEL}={namespace}");
         must(cluster.api().create(&object.annotated("scheduler.alpha.kubernetes.io/node-selector", &pool)));
         cluster.monitor.start_recording(&namespace);
         let scenario = Self { cluster: cluster.clone(), namespace, promises_waived: Cell::new(false) };
-        for number in 1..=nodes {
-            scenario.add_node(crate::kubelet::node(&scenario.node(number), 8));
+        for name in (1..=nodes).map(|number| scenario.node(number)) {
+            if cluster.has_real_nodes() {
+                must(cluster.real_nodes().add(&name, &pool, 8));
+            } else {
+                scenario.add_node(crate::kubelet::node(&name, 8));
+            }
         }
         scenario
     }
@@ -69,6 +75,10 @@ impl Scenario {
 
     pub fn kubelet(&self) -> &Kubelet {
         self.cluster.kubelet()
+    }
+
+    pub fn real_nodes(&self) -> &RealNodes {
+        self.cluster.real_nodes()
     }
 
     pub fn kubectl(&self) -> Kubectl {
@@ -118,10 +128,15 @@ impl Scenario {
 
     /// Frees the shared cluster of this scenario's load. The namespace stays, as deleting one is costly.
     fn clear(&self) {
-        let api = self.cluster.api();
+        let (api, pool) = (self.cluster.api(), format!("{POOL_LABEL}%3D{}", self.namespace));
         self.cluster.monitor.stop_recording(&self.namespace);
         let _ = api.delete_all("AppWrapper", &self.namespace, "");
-        let _ = api.delete_all("Node", "", &format!("{POOL_LABEL}%3D{}", self.namespace));
+        if self.cluster.has_real_nodes() {
+            for node in api.list("Node", "", &pool).unwrap_or_default() {
+                let _ = self.real_nodes().remove(node.name());
+            }
+        }
+        let _ = api.delete_all("Node", "", &pool);
     }
 }
 

@@ -24,7 +24,7 @@ pub fn describe(cluster: &Cluster, namespace: &str) -> String {
         [&subject["kind"], &subject["name"], &event["type"], &event["reason"], &event["message"]].map(text).join(" ")
     }));
 
-    lines.push(format!("---- log of the operator ({} running)", cluster.operator().replicas().len()));
+    lines.push(format!("---- log of the operator ({} running outside pods)", cluster.operator().replicas().len()));
     let log = cluster.operator().log();
     let related: Vec<_> = log.lines().filter(|line| line.contains(namespace) || line.contains("panicked")).collect();
     lines.extend(related[related.len().saturating_sub(LOG_LINES)..].iter().map(|&line| line.to_owned()));

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::narrator::{NAMESPACE, Narrator};
+use super::steps::{check_promises, is_workload_of, last_failure, open_queues, see_admission, see_running};
 use crate::cluster::KueueOptions;
 use crate::json::{items, text};
 use crate::kubelet::node;
@@ -13,9 +14,10 @@ use crate::names::{GPU, GPU_HEALTH_LABEL};
 use crate::object::Object;
 use crate::{Cluster, Options, wait};
 
+/// The arguments of kubectl that submit the first job.
+pub const APPLY: &[&str] = &["apply", "-f", "samples/gpu-failure/training.yaml"];
 const NODES: [&str; 3] = ["gpu-node-1", "gpu-node-2", "gpu-node-3"];
 const GPUS_PER_NODE: u32 = 4;
-const PODS_PER_JOB: usize = 2;
 const SLACK_QUEUE: &str = "slack";
 const TRAINING: &str = "training";
 const BROKEN: &str = "broken";
@@ -33,9 +35,7 @@ pub fn set_the_stage(cluster: &Cluster) -> Result<()> {
     }
     let columns = r"custom-columns=NODE:.metadata.name,GPUS:.status.allocatable.nvidia\.com/gpu";
     narrator.kubectl(&["get", "nodes", "-o", columns])?;
-    narrator.kubectl(&["apply", "-f", "samples/gpu-failure/queues.yaml"])?;
-    narrator.see("the queue to be active", "LocalQueue", |queue| queue.is("Active"))?;
-    Ok(())
+    open_queues(&narrator)
 }
 
 pub fn tell(cluster: &Cluster) -> Result<()> {
@@ -45,7 +45,7 @@ pub fn tell(cluster: &Cluster) -> Result<()> {
 
     // On a slow machine the first job could otherwise finish before its GPU goes bad.
     cluster.kubelet().hold_pending(NAMESPACE, "ContainerCreating", "");
-    narrator.kubectl(&["apply", "-f", "samples/gpu-failure/training.yaml"])?;
+    narrator.kubectl(APPLY)?;
     see_admission(&narrator, TRAINING)?;
     narrator.kubectl(&["apply", "-f", "samples/gpu-failure/broken.yaml"])?;
     see_queueing(&narrator, BROKEN)?;
@@ -64,23 +64,7 @@ pub fn tell(cluster: &Cluster) -> Result<()> {
     narrator.say(format_args!("{BROKEN} was not retried: {}", text(&failure["message"])));
 
     narrator.kubectl(&["get", "appwrappers"])?;
-    match cluster.monitor.first_breach(NAMESPACE)? {
-        Some(breach) => bail!("a promise is broken: {breach}"),
-        None => Ok(()),
-    }
-}
-
-fn is_workload_of(name: &str, workload: &Value) -> bool {
-    workload.controller()["name"] == name
-}
-
-fn see_admission(narrator: &Narrator, name: &str) -> Result<()> {
-    let is_admitted = |workload: &Value| is_workload_of(name, workload) && workload.is("Admitted");
-    let workload = narrator.see(&format!("Kueue to admit {name}"), "Workload", is_admitted)?;
-    let admission = &workload["status"]["admission"];
-    let gpus = text(&admission["podSetAssignments"][0]["resourceUsage"][GPU]);
-    narrator.say(format_args!("Kueue admits {name} to {} with {gpus} GPUs", text(&admission["clusterQueue"])));
-    Ok(())
+    check_promises(cluster)
 }
 
 fn see_queueing(narrator: &Narrator, name: &str) -> Result<()> {
@@ -88,17 +72,6 @@ fn see_queueing(narrator: &Narrator, name: &str) -> Result<()> {
     let workload = narrator.see(&format!("Kueue to queue {name}"), "Workload", is_pending)?;
     narrator.say(format_args!("Kueue queues {name}: {}", workload.message("QuotaReserved")));
     Ok(())
-}
-
-fn see_running(narrator: &Narrator, name: &str, old_pods: &[Value]) -> Result<Vec<Value>> {
-    let pods = wait::until(&format!("the pods of {name} to run"), || {
-        let mut pods = narrator.pods(name)?;
-        pods.retain(|pod| pod.phase() == "Running" && old_pods.iter().all(|old| old.uid() != pod.uid()));
-        Ok((pods.len() == PODS_PER_JOB).then_some(pods))
-    })?;
-    let nodes: Vec<_> = pods.iter().map(Object::node).collect();
-    narrator.say(format_args!("{name} runs on {}", nodes.join(" and ")));
-    Ok(pods)
 }
 
 fn see_lending_limit_drop(narrator: &Narrator) -> Result<()> {
@@ -133,8 +106,4 @@ fn see_end(narrator: &Narrator, name: &str, phase: &str) -> Result<Value> {
     let workload = narrator.see(&format!("{name} to free its quota"), "Workload", is_finished)?;
     narrator.say(format_args!("its quota is free again: {}", workload.message("Finished")));
     Ok(ended)
-}
-
-fn last_failure(appwrapper: &Value) -> Result<Value> {
-    items(&appwrapper["status"]["failures"]).last().cloned().context("no failure is recorded")
 }

@@ -4,3 +4,5 @@ pub mod bad_nodes;
 pub mod gpu_failure;
 pub mod interruption;
 mod narrator;
+mod steps;
+pub mod training;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::names::APPWRAPPER_LABEL;
+use crate::object::Object;
 use crate::{Cluster, wait};
 
 pub const NAMESPACE: &str = "default";
@@ -37,6 +38,10 @@ impl<'a> Narrator<'a> {
 
     pub fn get(&self, kind: &str, name: &str) -> Result<Value> {
         self.cluster.api().get(kind, NAMESPACE, name)?.with_context(|| format!("{kind} {name} is gone"))
+    }
+
+    pub fn log(&self, pod: &Value) -> Result<String> {
+        Ok(self.cluster.api().log(NAMESPACE, pod.name())?)
     }
 
     pub fn pods(&self, appwrapper: &str) -> Result<Vec<Value>> {

@@ -16,7 +16,7 @@ pub fn environment(name: &str, packages: &[&str], programs: &[&str]) -> Result<P
             .find(|installer| output(Command::new(installer).arg("--version")).is_ok())
             .context("install micromamba, mamba or conda, and put it on the PATH")?;
         let options = ["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"];
-        cache::run(Command::new(installer).args(options).arg(prefix).args(packages))
+        output(Command::new(installer).args(options).arg(prefix).args(packages)).map(drop)
     })?;
     Ok(prefix.join("bin"))
 }

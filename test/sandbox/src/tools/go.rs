@@ -106,7 +106,7 @@ impl Controller {
         };
         fs::create_dir_all(folder)?;
         let build = ["build", "-buildvcs=false", "-ldflags=-s -w", "-o"];
-        cache::run(go().args(build).arg(folder.join(self.name)).arg(self.package))?;
+        output(go().args(build).arg(folder.join(self.name)).arg(self.package))?;
 
         let module = output(go().args(["list", "-m", "-f", "{{.Dir}}", self.module]))?;
         let mut manifests = self.manifests.read(Path::new(module.trim()))?;

@@ -1,8 +1,11 @@
 //! The programs that a cluster runs. Each is installed into the user's cache folder when first needed.
 
 mod cache;
+pub mod cargo;
 mod conda;
+pub mod debian;
 pub(crate) mod go;
+mod progress;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,18 +37,50 @@ pub fn utility(name: &str) -> Result<PathBuf> {
     Ok(conda::environment("utilities", &UTILITIES, &UTILITIES)?.join(name))
 }
 
+/// What real nodes run, beyond the control plane.
+pub(crate) struct NodePrograms {
+    /// The folder with the kubelet.
+    pub kubelet: PathBuf,
+    /// A tree with containerd, runc, the CNI plugins and busybox.
+    pub runtime: PathBuf,
+    pub crane: PathBuf,
+}
+
+impl NodePrograms {
+    pub fn install() -> Result<Self> {
+        let kubelet = conda::environment("kubelet-1.34", &["kubernetes-node=1.34", "crane"], &["kubelet", "crane"])?;
+        // conda-forge has no containerd, and its runc cannot run without cgroups.
+        let packages = ["containerd", "runc", "containernetworking-plugins", "busybox-static"];
+        let files = ["usr/bin/containerd", "usr/sbin/runc", "usr/lib/cni/bridge", "bin/busybox"];
+        Ok(Self { runtime: debian::unpacked("containerd", &packages, &files)?, crane: kubelet.join("crane"), kubelet })
+    }
+}
+
+/// The root of a Python environment with PyTorch for CPUs, and a mypy that checks the sample against it.
+pub fn pytorch() -> Result<PathBuf> {
+    let programs = conda::environment("pytorch-2", &["pytorch-cpu=2", "python=3.12", "mypy"], &["torchrun", "mypy"])?;
+    Ok(programs.with_file_name(""))
+}
+
 /// The objects that `kustomize build` renders.
 pub fn kustomize(folder: &Path) -> Result<Vec<Value>> {
     crate::json::from_yaml(&output(Command::new(program("kustomize")?).arg("build").arg(folder))?)
 }
 
-/// Installs everything now, rather than when a cluster first needs it.
+/// Installs all that simulated nodes need now, rather than when a cluster first needs it.
 pub fn install_all() -> Result<()> {
     program("kubectl")?;
     utility("lua")?;
     [go::KUEUE, go::KARPENTER, go::PYTORCH_JOB, go::JOB_SET]
         .iter()
         .try_for_each(|controller| controller.install().map(drop))
+}
+
+/// Installs what a cluster with real nodes may run. Once in their network, nothing can be downloaded.
+pub(crate) fn install_for_real_nodes() -> Result<()> {
+    program("kubectl")?;
+    NodePrograms::install()?;
+    go::KUEUE.install().map(drop)
 }
 
 /// What a command prints, or an error unless it succeeds.

@@ -1,0 +1,24 @@
+#!/bin/sh
+# A node's first process. All of the node dies with it, which is when its standard input closes.
+#
+# Usage: boot.sh NAME ADDRESS LABELS
+set -eu
+tools=/var/lib/sandbox
+export PATH="$tools/kubelet:$tools/runtime/usr/bin:$tools/runtime/usr/sbin:/usr/bin:/usr/sbin:/bin:/sbin"
+export HOME=/run TMPDIR=/run
+
+mount --make-rshared /
+mount -t tmpfs tmpfs /run
+echo "$1" >/run/hostname
+"$tools/runtime/bin/busybox" hostname -F /run/hostname
+# The kernel is the machine's, and would give the same ID after every boot.
+cat /proc/sys/kernel/random/uuid >/run/boot_id
+mount --bind /run/boot_id /proc/sys/kernel/random/boot_id
+
+containerd --config "$tools/node/containerd.toml" &
+# As an init system would restart it. It gives up on a runtime that is slow to start.
+while :; do
+  kubelet --config "$tools/node/kubelet.yaml" --kubeconfig /var/lib/kubeconfig --node-ip "$2" --node-labels "$3" || sleep 1
+done &
+# Unlike read, waiting for a child also reaps the orphans.
+cat

@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: PersistentVolume
+metadata:
+  name: checkpoints
+spec:
+  accessModes: [ReadWriteMany]
+  capacity:
+    storage: 1Gi
+  hostPath:
+    path: /var/lib/sandbox/shared/checkpoints
+    type: DirectoryOrCreate

@@ -1,0 +1,40 @@
+//! Installing the operator as its Deployment, with the commands that the manual gives.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+
+use crate::cluster::control_plane::ControlPlane;
+use crate::tools;
+
+/// The image that those commands name, less its registry.
+pub const IMAGE: &str = concat!("appwrapper-operator:", env!("CARGO_PKG_VERSION"));
+
+#[derive(Clone, Copy)]
+pub enum Installer {
+    Kustomize,
+    Helm,
+}
+
+impl Installer {
+    /// The first block of commands under its heading in the manual.
+    pub fn commands(self) -> Result<String> {
+        let heading = match self {
+            Self::Kustomize => "## With kustomize\n",
+            Self::Helm => "## With Helm\n",
+        };
+        let page = fs::read_to_string(crate::repository().join("site/src/install.md"))?;
+        let block = || page.split_once(heading)?.1.split_once("```sh\n")?.1.split("```").next();
+        Ok(block().with_context(|| format!("the manual has no commands under {heading}"))?.to_owned())
+    }
+}
+
+/// Runs shell commands in a copy of the repository's manifests, which they may edit.
+pub fn run(plane: &ControlPlane, commands: &str) -> Result<()> {
+    let (host, copy) = (&plane.host, plane.host.path("repository"));
+    fs::create_dir_all(&copy)?;
+    tools::output(host.command("cp").args(["-a", "config", "crds"]).arg(&copy).current_dir(crate::repository()))?;
+    let mut shell = host.command("/bin/sh");
+    shell.env("PATH", tools::program("kubectl")?.with_file_name("")).env("KUBECONFIG", plane.admin_kubeconfig());
+    tools::output(shell.args(["-ec", commands]).current_dir(copy)).map(drop)
+}
