@@ -9,6 +9,8 @@ use crate::json::text;
 
 pub type Time = DateTime<Utc>;
 
+pub const KILLED: i32 = 137;
+const STATUS_UNKNOWN: &str = "ContainerStatusUnknown";
 const FIRST_BACK_OFF_SECONDS: i64 = 10;
 const LONGEST_BACK_OFF_SECONDS: i64 = 300;
 
@@ -39,9 +41,10 @@ enum State {
 
 struct Exit {
     code: i32,
+    reason: String,
     message: String,
-    started: Time,
-    finished: Time,
+    /// When it started and finished. Unknown if the kubelet lost it.
+    times: Option<(Time, Time)>,
 }
 
 pub struct Container {
@@ -56,6 +59,7 @@ pub struct Container {
     restarts: u32,
     /// The end of the current run if it has ended, else of the one before.
     last_exit: Option<Exit>,
+    exit_before_last: Option<Exit>,
 }
 
 impl Container {
@@ -80,6 +84,7 @@ impl Container {
             state: State::Waiting(None),
             restarts: 0,
             last_exit: None,
+            exit_before_last: None,
             role,
             script,
         }
@@ -125,13 +130,18 @@ impl Container {
         }
     }
 
-    /// Ends the current run. As on a real node, the first restart is immediate and later ones back off.
     pub fn exit(&mut self, now: Time, code: i32, message: &str) {
+        self.exit_because(now, code, if code == 0 { "Completed" } else { "Error" }, message);
+    }
+
+    /// Ends the current run. As on a real node, the first restart is immediate and later ones back off.
+    pub fn exit_because(&mut self, now: Time, code: i32, reason: &str, message: &str) {
         let State::Running { since } = self.state else { return };
         self.log.end(now);
         let falls_back = self.log_as_message && message.is_empty() && code != 0;
         let message = if falls_back { self.log.tail(now) } else { message.to_owned() };
-        self.last_exit = Some(Exit { code, message, started: since, finished: now });
+        let times = (reason != STATUS_UNKNOWN).then_some((since, now));
+        self.exit_before_last = self.last_exit.replace(Exit { code, reason: reason.to_owned(), message, times });
         self.state = match (self.restart_policy.as_str(), code, self.restarts) {
             ("Never", ..) | ("OnFailure", 0, _) => State::Ended,
             (.., 0) => State::BackingOff { until: now },
@@ -142,9 +152,19 @@ impl Container {
         };
     }
 
-    /// Ends it for good, with this code if it is running.
+    /// The kubelet no longer finds it in the runtime.
+    pub fn lose(&mut self, now: Time) {
+        self.exit_because(
+            now,
+            KILLED,
+            STATUS_UNKNOWN,
+            "The container could not be located when the pod was terminated",
+        );
+    }
+
+    /// Ends it for good. If it is running, it exits with what its trap for SIGTERM says, or else with this code.
     pub fn stop(&mut self, now: Time, code: i32) {
-        self.exit(now, code, "");
+        self.exit(now, self.script.code_on_sigterm.unwrap_or(code), "");
         if self.has_started() {
             self.state = State::Ended;
         }
@@ -160,7 +180,7 @@ impl Container {
             State::BackingOff { .. } => {
                 (waiting("CrashLoopBackOff", "back-off restarting failed container"), last_exit)
             }
-            State::Ended => (last_exit, json!({})),
+            State::Ended => (last_exit, self.exit_before_last.as_ref().map_or(json!({}), Exit::state)),
         };
         json!({
             "name": self.name,
@@ -186,10 +206,10 @@ impl Exit {
     fn state(&self) -> Value {
         json!({"terminated": {
             "exitCode": self.code,
-            "reason": if self.code == 0 { "Completed" } else { "Error" },
+            "reason": self.reason,
             "message": self.message,
-            "startedAt": timestamp(self.started),
-            "finishedAt": timestamp(self.finished),
+            "startedAt": self.times.map(|(started, _)| timestamp(started)),
+            "finishedAt": self.times.map(|(_, finished)| timestamp(finished)),
         }})
     }
 }

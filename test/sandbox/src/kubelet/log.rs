@@ -6,6 +6,7 @@ use super::container::Time;
 
 const CHATTER_INTERVAL: TimeDelta = TimeDelta::milliseconds(250);
 const TAIL_LINES: usize = 80;
+const TAIL_BYTES: usize = 2048;
 
 #[derive(Default)]
 pub struct Log {
@@ -39,7 +40,15 @@ impl Log {
     /// The end of the log, as a termination message.
     pub fn tail(&mut self, now: Time) -> String {
         let lines = self.read(now);
-        lines[lines.len().saturating_sub(TAIL_LINES)..].iter().map(|(_, line)| format!("{line}\n")).collect()
+        let last = &lines[lines.len().saturating_sub(TAIL_LINES)..];
+        let mut tail: String = last.iter().map(|(_, line)| format!("{line}\n")).collect();
+        tail.split_off(tail.ceil_char_boundary(tail.len().saturating_sub(TAIL_BYTES)))
+    }
+
+    /// Only the newest file is served, and it starts empty.
+    pub fn rotate(&mut self, now: Time) {
+        self.catch_up(now);
+        self.lines.retain(|(time, _)| *time > now);
     }
 
     fn catch_up(&mut self, now: Time) {

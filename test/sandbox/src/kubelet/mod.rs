@@ -6,10 +6,14 @@
 //! | `exit 3` | Ends with that code |
 //! | `echo text` | A line in the log |
 //! | `echo text > /dev/termination-log` | The termination message |
-//! | `sleep infinity`; a loop; no `sleep` or `exit` | Runs until told otherwise. As an init container, only the first does |
+//! | `printf '\rstep 1'` | Nothing: a line with no end does not reach the log |
+//! | `trap 'exit 0' TERM` | Ends with that code when it is told to stop |
+//! | `for i in $(seq 9); do ...; done` | So many rounds |
+//! | `sleep infinity`; another loop; no `sleep` or `exit` | Runs until told otherwise. As an init container, only the first does |
 //!
 //! Init containers, sidecars and restart policies behave as on a real node. A malformed image name gives
-//! `InvalidImageName`. A deleted pod is reported Failed, with exit code 143, before it goes.
+//! `InvalidImageName`. A deleted pod is reported Failed, with exit code 143, before it goes. A pod whose Secret or
+//! ConfigMap volume is missing waits in `ContainerCreating`, and only a `FailedMount` event says why.
 
 pub(crate) mod boot;
 mod container;
@@ -18,6 +22,7 @@ mod log_server;
 mod nodes;
 mod pod;
 mod script;
+mod volumes;
 mod worker;
 
 use std::sync::Arc;
@@ -58,6 +63,18 @@ impl Kubelet {
     #[track_caller]
     pub fn exit_container(&self, pod: &Value, container: &str, code: i32, message: &str) {
         self.change_container(pod, container, |container, now| container.exit(now, code, message));
+    }
+
+    /// Ends the pod's first main container with a reason of the runtime's, such as `OOMKilled` or `StartError`.
+    #[track_caller]
+    pub fn exit_because(&self, pod: &Value, code: i32, reason: &str, message: &str) {
+        self.change_container(pod, "", |container, now| container.exit_because(now, code, reason, message));
+    }
+
+    /// Loses track of the pod's first main container: `ContainerStatusUnknown`, with exit code 137 and no times.
+    #[track_caller]
+    pub fn lose_container(&self, pod: &Value) {
+        self.change_container(pod, "", Container::lose);
     }
 
     /// Evicts the pod for the node's own trouble: Failed, with exit code 137 and `DisruptionTarget`.
@@ -112,6 +129,12 @@ impl Kubelet {
     #[track_caller]
     pub fn go_quiet(&self, pod: &Value) {
         self.change_container(pod, "", |container, now| container.log.set_chatter(now, false));
+    }
+
+    /// Leaves the log of the pod's first main container empty until its next line.
+    #[track_caller]
+    pub fn rotate_log(&self, pod: &Value) {
+        self.change_container(pod, "", |container, now| container.log.rotate(now));
     }
 
     /// Makes requests for the pod's logs fail with status 500.

@@ -5,7 +5,8 @@ use chrono::Utc;
 use serde_json::{Value, json};
 
 use super::Kubelet;
-use super::container::timestamp;
+use super::container::{Cause, Time, timestamp};
+use super::pod::Pod;
 use super::worker::NodeFault;
 use crate::json::items;
 use crate::manifests::Edit;
@@ -48,7 +49,7 @@ impl Kubelet {
         self.set_unreachable_taints(node, vec![taint("NoSchedule"), taint("NoExecute")])
     }
 
-    /// Undoes [`Self::take_node_down`] and [`Self::fail_pods_on`].
+    /// Undoes [`Self::take_node_down`], [`Self::fail_pods_on`] and [`Self::refuse_pods_on`].
     pub fn repair_node(&self, node: &str) -> Result<()> {
         self.set_node_fault(node, None);
         self.set_node_condition(node, "Ready", "True", "KubeletReady")?;
@@ -58,6 +59,34 @@ impl Kubelet {
     /// Makes every pod on the node exit with this code, while the node looks healthy.
     pub fn fail_pods_on(&self, node: &str, code: i32) {
         self.set_node_fault(node, Some(NodeFault::FailsPods(code)));
+    }
+
+    /// Makes the node's kubelet refuse new pods, for a reason such as `TopologyAffinityError`.
+    pub fn refuse_pods_on(&self, node: &str, reason: &str, message: &str) {
+        let cause = Cause { reason: reason.into(), message: message.into() };
+        self.set_node_fault(node, Some(NodeFault::RefusesPods(cause)));
+    }
+
+    /// Reboots the node so quickly that it stays Ready. Its containers end with code 255 and the reason `Unknown`.
+    pub fn reboot(&self, node: &str) -> Result<()> {
+        self.change_live_pods_on(node, |pod, now| {
+            pod.containers.iter_mut().for_each(|container| container.exit_because(now, 255, "Unknown", ""));
+        });
+        self.api.patch_status("Node", "", node, &json!({"nodeInfo": {"bootID": Utc::now().to_rfc3339()}}))?;
+        Ok(())
+    }
+
+    /// Stops the node's pods with SIGTERM and deletes none, as a graceful shutdown does. The node is back at once.
+    pub fn shut_down_pods_on(&self, node: &str) {
+        self.change_live_pods_on(node, Pod::shut_down);
+    }
+
+    fn change_live_pods_on(&self, node: &str, change: impl Fn(&mut Pod, Time)) {
+        let mut state = self.state.lock();
+        for (pod, wake) in state.pods.values_mut().filter(|(pod, _)| pod.node == node && !pod.has_ended()) {
+            change(pod, Utc::now());
+            wake.notify_one();
+        }
     }
 
     pub fn set_node_condition(&self, node: &str, kind: &str, status: &str, reason: &str) -> Result<()> {

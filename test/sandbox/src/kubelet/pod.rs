@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::container::{Cause, Container, Role, Time, timestamp};
+use super::container::{Cause, Container, KILLED, Role, Time, timestamp};
 use crate::json::{items, text};
 use crate::object::Object;
 
-const KILLED: i32 = 137;
 const TERMINATED: i32 = 143;
 
 /// The kubelet's own decision to end a pod.
@@ -26,6 +25,8 @@ pub struct Pod {
     started: Time,
     ended: Option<Time>,
     eviction: Option<Eviction>,
+    /// Why the kubelet would not admit it.
+    refusal: Option<Cause>,
     /// Whether it is ready, and since when.
     readiness: (bool, Time),
 }
@@ -49,6 +50,7 @@ impl Pod {
             started: now,
             ended: None,
             eviction: None,
+            refusal: None,
             readiness: (false, now),
         }
     }
@@ -71,6 +73,20 @@ impl Pod {
         self.end(now, KILLED);
     }
 
+    /// Stops it with SIGTERM, as a node that shuts down gracefully does.
+    pub fn shut_down(&mut self, now: Time) {
+        let message = "Pod was terminated in response to imminent node shutdown.".into();
+        self.eviction = Some(Eviction { cause: Cause { reason: "Terminated".into(), message }, is_disruption: true });
+        self.end(now, TERMINATED);
+    }
+
+    /// Has no effect once it has been admitted.
+    pub fn refuse(&mut self, now: Time, cause: &Cause) {
+        if !self.has_ended() && !self.containers.iter().any(Container::has_started) {
+            (self.refusal, self.ended) = (Some(cause.clone()), Some(now));
+        }
+    }
+
     /// Lets all that is due happen. While it is `held`, no container starts.
     pub fn advance(&mut self, now: Time, held: Option<&Cause>) {
         if !self.has_ended() {
@@ -87,6 +103,10 @@ impl Pod {
 
     /// A strategic merge patch for the pod's status.
     pub fn status(&self) -> Value {
+        if let Some(Cause { reason, message }) = &self.refusal {
+            let message = format!("Pod was rejected: {message}");
+            return json!({"phase": "Failed", "reason": reason, "message": message, "startTime": timestamp(self.started)});
+        }
         let statuses = |main: bool| -> Vec<_> {
             self.containers.iter().filter(|found| (found.role == Role::Main) == main).map(Container::status).collect()
         };
@@ -138,7 +158,9 @@ impl Pod {
     }
 
     fn phase(&self) -> &'static str {
+        let is_evicted = self.eviction.as_ref().is_some_and(|eviction| eviction.cause.reason == "Evicted");
         match self.ended {
+            Some(_) if is_evicted => "Failed",
             Some(_) if self.main_containers().all(|container| container.outcome() == Some(0)) => "Succeeded",
             Some(_) => "Failed",
             None if self.main_containers().all(Container::has_started) => "Running",
@@ -187,6 +209,24 @@ mod tests {
         assert_eq!(status["containerStatuses"][0]["state"]["waiting"]["reason"], "CrashLoopBackOff");
         assert_eq!(status["containerStatuses"][0]["lastState"]["terminated"]["exitCode"], 3);
         assert_eq!(status_after(12, spec)["containerStatuses"][0]["restartCount"], 2);
+    }
+
+    #[test]
+    fn a_clean_exit_leaves_a_pod_succeeded_at_a_shutdown_and_failed_at_an_eviction() {
+        let ended = |end: fn(&mut Pod)| {
+            let mut simulated = Pod::new(&pod("p", runs("trap 'exit 0' TERM; sleep 9999 & wait")), Time::UNIX_EPOCH);
+            simulated.advance(Time::UNIX_EPOCH, None);
+            end(&mut simulated);
+            let status = simulated.status();
+            let code = &status["containerStatuses"][0]["state"]["terminated"]["exitCode"];
+            json!([status["phase"], code, status["conditions"][2]["reason"]])
+        };
+        assert_eq!(ended(|pod| pod.shut_down(Time::UNIX_EPOCH)), json!(["Succeeded", 0, "TerminationByKubelet"]));
+        let evict = |pod: &mut Pod| {
+            let cause = Cause { reason: "Evicted".into(), message: String::new() };
+            pod.evict(Time::UNIX_EPOCH, Eviction { cause, is_disruption: true });
+        };
+        assert_eq!(ended(evict), json!(["Failed", 0, "TerminationByKubelet"]));
     }
 
     #[test]

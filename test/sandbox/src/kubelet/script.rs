@@ -13,6 +13,8 @@ pub struct Script {
     pub duration: Option<TimeDelta>,
     pub exit_code: i32,
     pub termination_message: String,
+    /// What it exits with on SIGTERM, if it has a trap for that.
+    pub code_on_sigterm: Option<i32>,
 }
 
 impl Script {
@@ -22,20 +24,26 @@ impl Script {
         Self::parse(&shell_script.map_or_else(|| words.join(" "), |&script| script.to_owned()))
     }
 
-    /// Understands a sequence of `sleep`, `echo` and `exit`. It ends only if it has a `sleep` or `exit`, and no loop.
+    /// Understands a sequence of `sleep`, `echo`, `trap` and `exit`. It ends only if it has a `sleep` or `exit`, and
+    /// no `if` and no loop but a counted one.
     fn parse(source: &str) -> Self {
         let mut script = Self::default();
         let mut elapsed = TimeDelta::zero();
-        for statement in source.split([';', '\n']).flat_map(|part| part.split("&&")).map(str::trim) {
+        for statement in unroll(source) {
+            let statement = statement.trim_end_matches(" & wait");
             let (command, argument) = statement.split_once(' ').unwrap_or((statement, ""));
             match (command, argument.parse::<f64>()) {
                 ("sleep", Ok(seconds)) if seconds < f64::from(u32::MAX) => {
                     elapsed += TimeDelta::milliseconds((seconds * 1000.0) as i64);
                     script.duration = Some(elapsed);
                 }
-                ("sleep" | "while" | "until" | "for", _) => return Self { duration: None, ..script },
+                ("sleep" | "while" | "until" | "for" | "if", _) => return Self { duration: None, ..script },
                 ("exit", code) => {
                     return Self { duration: Some(elapsed), exit_code: code.unwrap_or(0.0) as i32, ..script };
+                }
+                ("trap", _) if argument.contains("TERM") => {
+                    let code = argument.split_once("exit ").and_then(|(_, rest)| rest.split(['\'', '"']).next());
+                    script.code_on_sigterm = code.and_then(|code| code.parse().ok());
                 }
                 ("echo", _) => match argument.split_once('>') {
                     Some((message, file)) if file.trim() == "/dev/termination-log" => {
@@ -48,6 +56,25 @@ impl Script {
         }
         script
     }
+}
+
+/// The statements, with those in `for i in $(seq N); do ...; done` repeated.
+fn unroll(source: &str) -> Vec<String> {
+    let mut rest = source.split([';', '\n']).flat_map(|part| part.split("&&")).map(str::trim);
+    let mut statements = Vec::new();
+    while let Some(statement) = rest.next() {
+        let count = statement.strip_prefix("for i in $(seq ").and_then(|count| count.strip_suffix(')')?.parse().ok());
+        let Some(count): Option<u16> = count else {
+            statements.push(statement.to_owned());
+            continue;
+        };
+        let body: Vec<_> = rest.by_ref().take_while(|inner| *inner != "done").collect();
+        for round in 1..=count {
+            statements
+                .extend(body.iter().map(|inner| inner.trim_start_matches("do ").replace("$i", &round.to_string())));
+        }
+    }
+    statements
 }
 
 fn unquote(words: &str) -> String {
@@ -68,8 +95,15 @@ mod tests {
             duration: Some(TimeDelta::milliseconds(2500)),
             exit_code: 9,
             termination_message: "oom".into(),
+            code_on_sigterm: None,
         };
         assert_eq!(script, expected);
+    }
+
+    #[test]
+    fn a_progress_bar_runs_its_course_and_logs_nothing() {
+        let script = Script::parse("for i in $(seq 3); do printf '\\rstep %s' $i >&2; sleep 1; done");
+        assert_eq!((script.duration, script.output), (Some(TimeDelta::seconds(3)), vec![]));
     }
 
     #[test]

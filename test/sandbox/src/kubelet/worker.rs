@@ -10,6 +10,7 @@ use tokio::sync::{Notify, Semaphore};
 
 use super::container::{Cause, Time};
 use super::pod::Pod;
+use super::volumes::Volumes;
 use crate::api::watch::{self, Change};
 use crate::api::{JSON, Transport};
 use crate::background::{Lock, Tasks};
@@ -17,14 +18,17 @@ use crate::object::Object;
 
 const WRITES_IN_FLIGHT: usize = 16;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const MOUNT_RETRY: Duration = Duration::from_millis(500);
 const STRATEGIC_MERGE_PATCH: &str = "application/strategic-merge-patch+json";
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum NodeFault {
     /// Nothing more is heard of its pods.
     Down,
     /// Every pod exits with this code as soon as it has started.
     FailsPods(i32),
+    /// No new pod is admitted.
+    RefusesPods(Cause),
 }
 
 #[derive(Default)]
@@ -84,7 +88,7 @@ impl Workers {
         let (simulated, wake) = state.pods.entry(pod.uid().to_owned()).or_insert_with(|| {
             let wake = Arc::new(Notify::new());
             let path = format!("/api/v1/namespaces/{}/pods/{}", pod.namespace(), pod.name());
-            self.tasks.spawn(self.clone().run(pod.uid().to_owned(), path, wake.clone()));
+            self.tasks.spawn(self.clone().run(pod.uid().to_owned(), path, Volumes::of(pod), wake.clone()));
             (Pod::new(pod, Utc::now()), wake)
         });
         simulated.is_deleted = pod.is_being_deleted();
@@ -97,10 +101,10 @@ impl Workers {
         }
     }
 
-    async fn run(self, uid: String, path: String, wake: Arc<Notify>) {
+    async fn run(self, uid: String, path: String, mut volumes: Volumes, wake: Arc<Notify>) {
         let mut reported = None;
         let mut removed = false;
-        while let Some(step) = self.step(&uid) {
+        while let Some(step) = self.step(&uid, volumes.mount(&self.transport).await) {
             if step.status.is_some() && step.status != reported {
                 let patch = json!({"metadata": {"uid": uid}, "status": step.status});
                 if self.write("PATCH", &format!("{path}/status"), STRATEGIC_MERGE_PATCH, patch).await {
@@ -118,21 +122,24 @@ impl Workers {
     }
 
     /// Absent once the pod is gone.
-    fn step(&self, uid: &str) -> Option<Step> {
+    fn step(&self, uid: &str, is_mounted: bool) -> Option<Step> {
         let now = Utc::now();
         let State { pods, held_namespaces, node_faults } = &mut *self.state.lock();
         let (pod, _) = pods.get_mut(uid)?;
-        let held = held_namespaces.get(&pod.namespace);
+        let creating = Cause { reason: "ContainerCreating".into(), message: String::new() };
+        let held = held_namespaces.get(&pod.namespace).or((!is_mounted).then_some(&creating));
         match node_faults.get(&pod.node) {
             Some(NodeFault::Down) => return Some(Step { status: None, remove: false, next: None }),
             Some(NodeFault::FailsPods(code)) => {
                 pod.advance(now, held);
                 pod.container("")?.exit(now, *code, "");
             }
+            Some(NodeFault::RefusesPods(cause)) => pod.refuse(now, cause),
             None => {}
         }
         pod.advance(now, held);
-        Some(Step { status: Some(pod.status()), remove: pod.is_deleted && pod.has_ended(), next: pod.deadline() })
+        let next = if is_mounted || pod.has_ended() { pod.deadline() } else { Some(now + MOUNT_RETRY) };
+        Some(Step { status: Some(pod.status()), remove: pod.is_deleted && pod.has_ended(), next })
     }
 
     /// Returns false, after a pause, if the write is worth another try.
