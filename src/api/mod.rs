@@ -7,6 +7,8 @@ pub(crate) mod condition;
 pub(crate) mod crd;
 pub(crate) mod duration;
 pub(crate) mod exit_codes;
+#[cfg(test)]
+mod format_1;
 pub(crate) mod meta;
 pub(crate) mod names;
 pub(crate) mod node_rules;
