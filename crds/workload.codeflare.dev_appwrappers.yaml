@@ -185,8 +185,13 @@ spec:
                         description: The container's exit code.
                         format: int32
                         type: integer
+                      exitCodeExempt:
+                        description: >-
+                          The exit-code rules pass over this code, as the kubelet or the node caused it,
+                          or it is a sidecar's.
+                        type: boolean
                       message:
-                        description: What happened, in at most 1 KiB.
+                        description: What happened, in at most 1 KiB. The end of a log keeps its lines.
                         type: string
                       node:
                         description: The node that the pod was on.
@@ -374,8 +379,13 @@ spec:
                       description: The container's exit code.
                       format: int32
                       type: integer
+                    exitCodeExempt:
+                      description: >-
+                        The exit-code rules pass over this code, as the kubelet or the node caused it,
+                        or it is a sidecar's.
+                      type: boolean
                     message:
-                      description: What happened, in at most 1 KiB.
+                      description: What happened, in at most 1 KiB. The end of a log keeps its lines.
                       type: string
                     node:
                       description: The node that the pod was on.

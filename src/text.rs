@@ -18,6 +18,30 @@ pub(crate) fn one_line(text: &str, limit: usize) -> String {
     line
 }
 
+/// The end of `text` in at most `limit` bytes, with its lines. Each is as a terminal would leave it after any `\r`.
+pub(crate) fn last_lines(text: &str, limit: usize) -> String {
+    let mut kept = String::new();
+    for line in text.trim().lines() {
+        let shown = line.trim_end().rsplit('\r').next().unwrap_or_default();
+        for character in shown.chars() {
+            match character {
+                '\t' => kept.push(' '),
+                control if control.is_control() => kept.extend(control.escape_default()),
+                plain => kept.push(plain),
+            }
+        }
+        kept.push('\n');
+    }
+    kept.pop();
+    if kept.len() <= limit {
+        return kept;
+    }
+    let end = &kept[kept.ceil_char_boundary(kept.len() - limit.saturating_sub(3))..];
+    // A whole first line reads better, unless it costs most of the room.
+    let whole = end.find('\n').filter(|at| *at < limit / 2).map_or(end, |at| &end[at..]);
+    format!("...{whole}")
+}
+
 /// `text` as a label value: at most 63 characters of the allowed set, with alphanumeric ends.
 pub(crate) fn label_value(text: &str) -> String {
     let allowed = |c: char| if c.is_ascii_alphanumeric() || "-_.".contains(c) { c } else { '_' };
@@ -73,6 +97,22 @@ mod tests {
     #[test]
     fn a_cut_falls_between_characters() {
         assert_eq!(one_line("ééééé", 8), "éé...");
+    }
+
+    #[test]
+    fn the_end_of_a_text_keeps_its_lines() {
+        let cases = [
+            ("a\r\n  b\n", 20, "a\n  b"),
+            ("step 1\nstep 2\nstep 3\nError\n", 18, "...\nstep 3\nError"),
+            ("10%\r50%\r90%\r\n\u{1b}[31mError", 40, "90%\n\\u{1b}[31mError"),
+            ("ééééé!", 9, "...éé!"),
+            ("a very long line indeed\n!", 12, "... indeed\n!"),
+            ("", 9, ""),
+        ];
+        for (text, limit, expected) in cases {
+            assert_eq!(last_lines(text, limit), expected);
+            assert_eq!(last_lines(expected, limit), expected);
+        }
     }
 
     #[test]

@@ -16,6 +16,10 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+# Only the kubelet's events say why a pod does not start, such as a missing Secret.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
 
 # The kinds that an AppWrapper may wrap. extra-kinds.yaml says how to add more.
 - apiGroups: [""]

@@ -22,6 +22,8 @@ pub(crate) const AUXILIARY: &str = "workload.codeflare.dev.appwrapper/auxiliary"
 pub(crate) const COMPONENT_INDEX: &str = "workload.codeflare.dev.appwrapper/component";
 /// On a pod: the number of the attempt that it belongs to.
 pub(crate) const ATTEMPT: &str = "workload.codeflare.dev.appwrapper/attempt";
+/// On a pod, written by its own program: when it last made progress.
+pub(crate) const HEARTBEAT: &str = "workload.codeflare.dev.appwrapper/heartbeat";
 /// On an AppWrapper: digests of its components as submitted and as stored.
 pub(crate) const SUBMITTED: &str = "workload.codeflare.dev.appwrapper/submitted";
 pub(crate) const POD_INDEX_LABEL: &str = "workload.codeflare.dev.appwrapper/tas-pod-index-label";

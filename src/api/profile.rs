@@ -21,6 +21,10 @@ pub(crate) struct Profile {
     pub never_ends: bool,
     #[serde(default)]
     pub leftover_pods: LeftoverPods,
+    /// Where a template lets the controller stop the remaining pods at success. If that is given and a template lacks
+    /// it, a pod's deletion is never taken for such a clean-up.
+    #[serde(default)]
+    pub cleanup_path: Option<String>,
     /// Where the kind asks to be deleted some seconds after its end.
     #[serde(default)]
     pub ttl_path: Option<String>,
@@ -93,7 +97,8 @@ impl Profile {
             let of_factors = rule.replicas.iter().flat_map(|factor| factor.at_most.iter().chain([&factor.path]));
             of_factors.chain([&rule.path]).chain(&rule.if_present).chain(&rule.if_absent)
         });
-        for written in of_rules.chain(reports().flat_map(|report| report.fields.keys())).chain(&self.ttl_path) {
+        let of_kind = self.ttl_path.iter().chain(&self.cleanup_path);
+        for written in of_rules.chain(reports().flat_map(|report| report.fields.keys())).chain(of_kind) {
             path::pointer(&written.replacen("[*]", "[0]", 1)).map_err(|form| format!("{written:?}: {form}"))?;
         }
         Ok(())

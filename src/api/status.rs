@@ -12,6 +12,7 @@ use super::Time;
 use super::appwrapper::PodSet;
 use super::condition::Conditions;
 use crate::json::{is_default, null_as_default};
+use crate::text::last_lines;
 
 pub(crate) const QUOTA_RESERVED: &str = "QuotaReserved";
 pub(crate) const RESOURCES_DEPLOYED: &str = "ResourcesDeployed";
@@ -25,6 +26,8 @@ pub(crate) const SUCCEEDED: &str = "Succeeded";
 
 pub(crate) const FAILURES_KEPT: usize = 10;
 pub(crate) const MESSAGE_LIMIT: usize = 1024;
+/// Leaves room for the names of the pod and its node in an event, which is cut at its end.
+const QUOTED_LOG_LIMIT: usize = 400;
 
 /// What the operator has observed and done.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -186,7 +189,7 @@ pub(crate) struct Failure {
     pub cause: Cause,
     /// The reason that the Unhealthy condition gave.
     pub reason: String,
-    /// What happened, in at most 1 KiB.
+    /// What happened, in at most 1 KiB. The end of a log keeps its lines.
     pub message: String,
     /// For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained or Unschedulable.
     #[serde(skip_serializing_if = "is_default")]
@@ -204,9 +207,17 @@ pub(crate) struct Failure {
     /// The container's exit code.
     #[serde(skip_serializing_if = "is_default")]
     pub exit_code: Option<i32>,
+    /// The exit-code rules pass over this code, as the kubelet or the node caused it, or it is a sidecar's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exit_code_exempt: bool,
 }
 
 impl Failure {
+    pub fn excuse(&mut self, disruption: Disruption) {
+        self.cause = Cause::Disruption;
+        self.disruption = Some(disruption);
+    }
+
     /// The node that this failure speaks against. Somebody's choice to move a pod says nothing about its node.
     pub fn suspect_node(&self) -> Option<&str> {
         let suspicious = match self.disruption {
@@ -214,6 +225,26 @@ impl Failure {
             None => self.cause == Cause::Workload,
         };
         self.node.as_deref().filter(|_| suspicious)
+    }
+}
+
+/// The sentence that conditions and events carry, on one line. Of a log it has the end.
+impl fmt::Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(pod) = &self.pod {
+            write!(formatter, "pod {pod}")?;
+            if let Some(node) = &self.node {
+                write!(formatter, " on node {node}")?;
+            }
+            if let (Some(container), Some(code)) = (&self.container, self.exit_code) {
+                write!(formatter, ", container {container}, exited {code}")?;
+            }
+            formatter.write_str(if self.message.is_empty() { "" } else { ": " })?;
+        }
+        if self.message.contains('\n') || self.message.starts_with("...") {
+            return formatter.write_str(&last_lines(&self.message.replace('\n', " | "), QUOTED_LOG_LIMIT));
+        }
+        formatter.write_str(&self.message)
     }
 }
 
@@ -231,7 +262,7 @@ pub(crate) enum Disruption {
     NodeFlagged,
     /// The node is gone or unreachable.
     NodeLost,
-    /// The kubelet refused or evicted the pod for the node's own trouble.
+    /// The node rebooted, shut down or lacked a device, or its kubelet refused, evicted or lost the pod.
     NodeFault,
     /// The eviction API or the scheduler removed the pod.
     Evicted,

@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use chrono::TimeDelta;
-use serde::Deserialize;
-
-use super::trouble::Trouble;
-use crate::api::meta::{Key, Meta};
-use crate::api::quantity::{Quantity, Resources};
+pub(crate) use super::deletion::Deletion;
+use super::pod_wire::Wire;
+use super::trouble::{Restart, Trouble};
+use crate::api::meta::Key;
+use crate::api::quantity::Quantity;
 use crate::api::{Time, names};
-use crate::text::one_line;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Pod {
@@ -36,25 +34,13 @@ pub(crate) struct Pod {
     /// Why it is pending, where that is more than the usual wait.
     pub obstacle: Option<String>,
     pub trouble: Option<Box<Trouble>>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Deletion {
-    pub began: Time,
-    /// It has no grace period left, so only a finalizer can be holding it.
-    pub forced: bool,
-    pub finalizers: Vec<String>,
-}
-
-impl Deletion {
-    pub fn of(metadata: &Meta) -> Option<Self> {
-        let grace = metadata.deletion_grace_period_seconds.unwrap_or(0).clamp(0, i32::MAX.into());
-        Some(Self {
-            began: metadata.deletion_timestamp? - TimeDelta::seconds(grace),
-            forced: grace == 0,
-            finalizers: metadata.finalizers.clone(),
-        })
-    }
+    pub restart: Option<Box<Restart>>,
+    /// Some container has run, if only an init container.
+    pub started: bool,
+    /// A container exited 0, although one of its processes was killed for lack of memory.
+    pub hides_oom_kill: bool,
+    /// When its program last said that it is making progress.
+    pub heartbeat: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +51,7 @@ pub(crate) enum State {
     Succeeded,
     /// Whatever its phase says: a crash loop leaves a pod Running.
     Failed,
-    /// Being deleted before it ended by itself.
+    /// Told to stop before it ended by itself.
     Lost,
 }
 
@@ -84,6 +70,10 @@ impl Pod {
             (None, _) if unschedulable => State::Unschedulable,
             (None, _) => State::Pending,
         };
+        let ends = || wire.containers().filter_map(|container| container.status.state.terminated.as_ref());
+        let started = wire.containers().any(|container| container.status.state.running.is_some())
+            || ends().any(|end| end.finished_at.is_some());
+        let hides_oom_kill = ends().any(|end| end.exit_code == 0 && end.reason == "OOMKilled");
         let created = wire.metadata.creation_timestamp.unwrap_or_default();
         let amounts = wire
             .spec
@@ -104,9 +94,13 @@ impl Pod {
             attempt: wire.metadata.annotations.get(names::ATTEMPT).and_then(|number| number.parse().ok()),
             controller: wire.metadata.controller().map(|owner| owner.uid.clone()),
             placed: scheduled.and_then(|scheduled| scheduled.last_transition_time).unwrap_or(created),
-            live: !matches!(wire.status.phase.as_str(), "Succeeded" | "Failed"),
+            live: wire.is_live(),
             obstacle: matches!(state, State::Pending | State::Unschedulable).then(|| wire.obstacle()).flatten(),
             trouble: trouble.map(Box::new),
+            restart: Restart::of(&wire, deletion.as_ref()).map(Box::new),
+            heartbeat: wire.metadata.annotations.get(names::HEARTBEAT).and_then(|time| unix_or_rfc3339(time.trim())),
+            started,
+            hides_oom_kill,
             containers: wire.spec.containers.into_iter().map(|container| container.name).collect(),
             node: wire.spec.node_name.filter(|node| !node.is_empty()),
             name: wire.metadata.name,
@@ -118,121 +112,38 @@ impl Pod {
         })
     }
 
-    /// A pod whose grace has been cut short no longer shows when its deletion began, so its earlier state knows better
-    /// what was cause and what effect.
+    /// The last step of a deletion hides when it began, and an eviction marks even a pod that has long finished. So
+    /// a pod's earlier state may know better what was cause and what effect.
     pub fn following(self: Arc<Self>, earlier: Option<&Self>) -> Arc<Self> {
-        let forced = self.deletion.as_ref().is_some_and(|deletion| deletion.forced);
-        match earlier.filter(|earlier| forced && earlier.uid == self.uid && earlier.trouble.is_some()) {
-            Some(earlier) => {
-                Arc::new(Self { state: earlier.state, trouble: earlier.trouble.clone(), ..(*self).clone() })
+        let Some(earlier) = earlier.filter(|earlier| earlier.uid == self.uid && self.deletion.is_some()) else {
+            return self;
+        };
+        let exited_zero = self.state == State::Succeeded || self.is_interrupted();
+        let trouble = match earlier.trouble.as_deref() {
+            None if earlier.state == State::Succeeded && !self.live => None,
+            Some(trouble) if trouble.written_off && self.is_interrupted() => Some(trouble.clone()),
+            Some(trouble) if self.is_forced_out() && trouble.lost && exited_zero => {
+                Some(trouble.clone().exiting_zero())
             }
-            None => self,
-        }
+            Some(trouble) if self.is_forced_out() => Some(trouble.clone()),
+            _ => return self,
+        };
+        Arc::new(Self { state: earlier.state, trouble: trouble.map(Box::new), ..(*self).clone() })
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.trouble.as_ref().is_some_and(|trouble| trouble.interrupted)
+    }
+
+    pub fn is_forced_out(&self) -> bool {
+        self.deletion.as_ref().is_some_and(|deletion| deletion.forced)
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.started || matches!(self.state, State::Running | State::Succeeded)
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Wire {
-    pub metadata: Meta,
-    pub spec: WireSpec,
-    pub status: WireStatus,
-}
-
-impl Wire {
-    pub fn condition(&self, r#type: &str) -> Option<&WireCondition> {
-        self.status.conditions.iter().find(|condition| condition.r#type == r#type)
-    }
-
-    pub fn container_statuses(&self) -> impl Iterator<Item = &ContainerStatus> {
-        self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
-    }
-
-    /// Names no pod, so that pods with the same obstacle share one sentence.
-    fn obstacle(&self) -> Option<String> {
-        if let Some(scheduled) = self.condition("PodScheduled").filter(|scheduled| scheduled.status == "False") {
-            // A gate is an ordinary step of topology-aware admission.
-            let sentence = format!("{}: {}", scheduled.reason, scheduled.message);
-            return (scheduled.reason != "SchedulingGated").then(|| one_line(&sentence, 600));
-        }
-        self.container_statuses().find_map(|container| {
-            let waiting = container.state.waiting.as_ref()?;
-            let usual = matches!(waiting.reason.as_str(), "" | "ContainerCreating" | "PodInitializing");
-            let sentence = format!(
-                "{} in container {} ({}): {}",
-                waiting.reason, container.name, container.image, waiting.message
-            );
-            (!usual).then(|| one_line(&sentence, 600))
-        })
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct WireSpec {
-    node_name: Option<String>,
-    pub restart_policy: String,
-    pub init_containers: Vec<WireContainer>,
-    containers: Vec<WireContainer>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct WireContainer {
-    pub name: String,
-    pub restart_policy: String,
-    resources: WireResources,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct WireResources {
-    requests: Resources,
-    limits: Resources,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct WireStatus {
-    pub phase: String,
-    pub reason: String,
-    pub message: String,
-    pub conditions: Vec<WireCondition>,
-    init_container_statuses: Vec<ContainerStatus>,
-    container_statuses: Vec<ContainerStatus>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct WireCondition {
-    r#type: String,
-    pub status: String,
-    pub reason: String,
-    pub message: String,
-    pub last_transition_time: Option<Time>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct ContainerStatus {
-    pub name: String,
-    pub image: String,
-    pub state: ContainerState,
-    pub last_state: ContainerState,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct ContainerState {
-    pub waiting: Option<StateDetail>,
-    pub terminated: Option<StateDetail>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct StateDetail {
-    pub reason: String,
-    pub message: String,
-    pub exit_code: i32,
-    pub finished_at: Option<Time>,
+fn unix_or_rfc3339(time: &str) -> Option<Time> {
+    time.parse().map_or_else(|_| time.parse().ok(), |seconds: f64| Time::from_timestamp(seconds as i64, 0))
 }

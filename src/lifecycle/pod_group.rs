@@ -16,9 +16,18 @@ pub(crate) struct PodGroup {
     /// Pairs of node and pod name.
     placements: BTreeSet<(String, String)>,
     troubled: BTreeSet<String>,
+    restarted: BTreeSet<String>,
+    /// Pending pods that have a node, by whether a container has run, when they were placed, and name.
+    starting: BTreeSet<(bool, Time, String)>,
     obstacles: BTreeMap<String, i64>,
     /// Troubled pods that are gone, and when they went. An evicted pod can come and go between two decisions.
     departed: Vec<(Arc<Pod>, Time)>,
+    /// For each component, the last pod seen to succeed by itself. It may have been collected since.
+    last_successes: BTreeMap<Option<usize>, Arc<Pod>>,
+    /// After a live read: some pod has ended and been deleted, and the watch has yet to say in which order.
+    pub awaits_last_state: bool,
+    /// After a live read: the latest warning about the slowest starter.
+    pub start_warning: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -67,6 +76,9 @@ impl PodGroup {
         self.tally(&pod, 1);
         self.placements.extend(pod.node.clone().map(|node| (node, pod.name.clone())));
         self.troubled.extend(pod.trouble.is_some().then(|| pod.name.clone()));
+        self.restarted.extend(pod.restart.is_some().then(|| pod.name.clone()));
+        self.starting.extend(place_among_starters(&pod));
+        self.last_successes.extend((pod.state == State::Succeeded).then(|| (pod.component, pod.clone())));
         self.pods.insert(pod.name.clone(), pod);
     }
 
@@ -78,9 +90,12 @@ impl PodGroup {
 
     fn remember(&mut self, pod: Arc<Pod>, went: Time) {
         if pod.trouble.is_some() {
-            // Of a crowd that goes together, the first ones matter; later, the latest do.
-            self.departed.retain(|(_, earlier)| went - *earlier < chrono::TimeDelta::minutes(1));
-            if self.departed.len() < DEPARTED_KEPT {
+            // Of a crowd that goes together, the first ones matter; later, the latest do. An interrupted pod may be
+            // all that speaks against a success, so the first of each component always stays.
+            let mut components = BTreeSet::new();
+            let mut is_witness = |pod: &Pod| pod.is_interrupted() && components.insert(pod.component);
+            self.departed.retain(|(pod, earlier)| is_witness(pod) || went - *earlier < chrono::TimeDelta::minutes(1));
+            if is_witness(&pod) || self.departed.len() < DEPARTED_KEPT {
                 self.departed.push((pod, went));
             }
         }
@@ -93,6 +108,8 @@ impl PodGroup {
             self.placements.remove(&(node.clone(), pod.name.clone()));
         }
         self.troubled.remove(name);
+        self.restarted.remove(name);
+        place_among_starters(&pod).map(|place| self.starting.remove(&place));
         Some(pod)
     }
 
@@ -110,7 +127,8 @@ impl PodGroup {
 
     /// The group as a live read found it, with what this one knows of pods that are gone.
     pub fn refreshed(&self, listed: impl IntoIterator<Item = Arc<Pod>>, now: Time) -> Self {
-        let mut group = Self { departed: self.departed.clone(), ..Self::default() };
+        let (departed, last_successes) = (self.departed.clone(), self.last_successes.clone());
+        let mut group = Self { departed, last_successes, ..Self::default() };
         for pod in listed {
             let earlier = self.get(&pod.name);
             group.insert(pod.following(earlier));
@@ -120,11 +138,15 @@ impl PodGroup {
                 group.remember(Arc::new(pod.clone()), now);
             }
         }
+        group.awaits_last_state = self.iter().filter(|cached| cached.live).any(|cached| {
+            group.get(&cached.name).is_none_or(|now| now.uid != cached.uid || (!now.live && now.is_forced_out()))
+        });
         group
     }
 
     pub fn forget_departed(&mut self) {
         self.departed = Vec::new();
+        self.last_successes.clear();
     }
 
     pub fn is_empty(&self) -> bool {
@@ -132,7 +154,7 @@ impl PodGroup {
     }
 
     pub fn is_forgettable(&self) -> bool {
-        self.pods.is_empty() && self.departed.is_empty()
+        self.pods.is_empty() && self.departed.is_empty() && self.last_successes.is_empty()
     }
 
     pub fn get(&self, name: &str) -> Option<&Pod> {
@@ -150,6 +172,27 @@ impl PodGroup {
 
     pub fn troubled(&self) -> impl Iterator<Item = &Pod> {
         self.troubled.iter().filter_map(|name| self.get(name))
+    }
+
+    pub fn restarted(&self) -> impl Iterator<Item = &Pod> {
+        self.restarted.iter().filter_map(|name| self.get(name))
+    }
+
+    /// The pending pod that has had a node the longest. One whose init container runs may only be waiting for it.
+    pub fn slowest_starter(&self) -> Option<&Pod> {
+        self.starting.first().and_then(|(.., name)| self.get(name))
+    }
+
+    pub fn starters(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.starting.iter().map(|(.., name)| name.as_str())
+    }
+
+    pub fn last_successes(&self) -> impl Iterator<Item = &Pod> {
+        self.last_successes.values().map(Arc::as_ref)
+    }
+
+    pub fn departed(&self) -> impl Iterator<Item = &Pod> {
+        self.departed_since(Time::MIN_UTC)
     }
 
     pub fn departed_since(&self, time: Time) -> impl Iterator<Item = &Pod> {
@@ -170,4 +213,8 @@ impl PodGroup {
     pub fn has_unattributed(&self) -> bool {
         self.count(|component| component.is_none()).all > 0
     }
+}
+
+fn place_among_starters(pod: &Pod) -> Option<(bool, Time, String)> {
+    (pod.state == State::Pending && pod.node.is_some()).then(|| (pod.started, pod.placed, pod.name.clone()))
 }

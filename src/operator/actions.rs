@@ -15,6 +15,7 @@ use crate::api::{Time, names};
 use crate::capacity::protection;
 use crate::cluster::client::{Error, Result};
 use crate::cluster::resource::{Raw, Resource};
+use crate::lifecycle::log_search::LogSearch;
 use crate::lifecycle::observation::{CreateError, Creation, Object};
 use crate::lifecycle::plan::{Action, Target};
 use crate::lifecycle::pod::State;
@@ -170,7 +171,7 @@ impl Pass<'_> {
     }
 
     /// The time of some sign of life after `since`, if there is one. Stops at the first.
-    async fn log_activity(&self, since: Time) -> Option<Time> {
+    async fn log_activity(&mut self, since: Time) -> Option<Time> {
         let running: Vec<(Key, Vec<String>, Time)> = {
             let world = self.context.index.world();
             let running = world
@@ -185,29 +186,25 @@ impl Pass<'_> {
         if youngest > since {
             return Some(youngest);
         }
-        for (pod, containers, _) in running {
+        let mut search = LogSearch::new(since, std::mem::take(&mut self.memo.empty_logs));
+        'pods: for (pod, containers, _) in running {
             for container in containers {
                 // Room for the timestamp and no more: the line itself may hold secrets.
                 let options = LogParams {
-                    container: Some(container),
+                    container: Some(container.clone()),
                     timestamps: true,
                     tail_lines: Some(1),
                     limit_bytes: Some(36),
                     ..LogParams::default()
                 };
-                let written = match self.context.cluster.logs(&pod, &options).await {
-                    Ok(line) if line.is_empty() => continue,
-                    Ok(line) => line.split_whitespace().next().and_then(|stamp| stamp.parse().ok()),
-                    Err(_) => None,
-                };
-                // A log that cannot be read is no evidence of a hang.
-                let written = written.map_or_else(Utc::now, |written: Time| written.min(Utc::now()));
-                if written > since {
-                    return Some(written);
+                let line = self.context.cluster.logs(&pod, &options).await.ok();
+                if search.finds_life(pod.name(), &container, line.as_deref(), Utc::now()) {
+                    break 'pods;
                 }
             }
         }
-        None
+        self.memo.empty_logs = search.empty;
+        search.activity
     }
 }
 

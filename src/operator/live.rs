@@ -18,6 +18,7 @@ use crate::cluster::client::Result;
 use crate::cluster::resource::Raw;
 use crate::lifecycle::observation::Object;
 use crate::lifecycle::pod::Pod;
+use crate::lifecycle::pod_events;
 use crate::lifecycle::pod_group::PodGroup;
 
 /// How long, and in what steps, to wait for the watch to say why a pod has gone.
@@ -52,6 +53,17 @@ impl Pass<'_> {
             self.read_unknown_nodes(&listed).await?;
         }
 
+        let mut snapshot = self.snapshot_of(appwrapper, objects, listed);
+        if let Some(pod) = snapshot.pods.slowest_starter().filter(|_| appwrapper.status.phase == Phase::Running) {
+            // Events only add to a message, so a verdict never waits for them.
+            let events = self.context.cluster.read_path(&pod_events::path(pod)).await;
+            snapshot.pods.start_warning = events.ok().and_then(|list| pod_events::latest_warning(&list));
+        }
+        Ok(snapshot)
+    }
+
+    fn snapshot_of(&mut self, appwrapper: &AppWrapper, mut objects: Vec<Object>, listed: Vec<Arc<Pod>>) -> Snapshot {
+        let components = &appwrapper.status.component_status;
         let world = self.context.index.world();
         let cached = cached_objects(&world, self.key, appwrapper);
         let is_own = |object: &&Object| object.controller.as_ref() == Some(&appwrapper.metadata.uid);
@@ -64,7 +76,7 @@ impl Pass<'_> {
                 .filter(|object| !components.iter().any(|component| may_exist(component) && object.is(component))),
         );
         let pods = world.pods.get(self.key).unwrap_or(&PodGroup::default()).refreshed(listed, Utc::now());
-        Ok(Snapshot { pods, objects })
+        Snapshot { pods, objects }
     }
 
     async fn read_component(&self, component: &ComponentStatus) -> Result<Option<Object>> {

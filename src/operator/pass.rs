@@ -16,6 +16,7 @@ use crate::api::status::{DELETING_RESOURCES, Phase, Status};
 use crate::cluster::client::Result;
 use crate::cluster::resource::Raw;
 use crate::lifecycle::decide;
+use crate::lifecycle::log_search::EmptyLogs;
 use crate::lifecycle::observation::{Creation, Gate, LogEvidence, Object, Observation};
 use crate::lifecycle::plan::{Action, Event, Plan};
 use crate::lifecycle::pod_group::PodGroup;
@@ -29,6 +30,7 @@ const UNWATCHED_POLL: TimeDelta = TimeDelta::seconds(3);
 #[derive(Default, PartialEq)]
 pub(super) struct Memo {
     pub last_log_activity: Option<Time>,
+    pub empty_logs: EmptyLogs,
     pub capacity_quiet_until: Option<Time>,
     /// The last event that described a wait.
     notice: Option<Event>,

@@ -127,6 +127,7 @@ impl Cluster {
             controller: controller.map(str::to_owned),
             deletion: None,
             outcome: Outcome::Open,
+            succeeded_at: None,
         };
         self.objects.edit(|objects| objects.push(object));
     }

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::path;
 use crate::api::profile::{Profile, Report};
+use crate::api::{Time, path};
 use crate::json::{items, text};
 use crate::text::one_line;
 
@@ -53,6 +53,17 @@ impl Outcome {
     }
 }
 
+/// When a condition that means success turned true.
+pub(crate) fn succeeded_at(resource: &Value, profile: &Profile) -> Option<Time> {
+    let mut conditions = profile.succeeded.iter().filter_map(|report| report.condition.as_deref());
+    text(&conditions.find_map(|name| true_condition(resource, name))?["lastTransitionTime"]).parse().ok()
+}
+
+fn true_condition<'a>(resource: &'a Value, name: &str) -> Option<&'a Value> {
+    let mut conditions = items(&resource["status"]["conditions"]).iter();
+    conditions.find(|condition| condition["type"] == name && condition["status"] == "True")
+}
+
 fn words_if_it_holds(report: &Report, resource: &Value) -> Option<String> {
     let has_value = |(at, wanted): (&String, &String)| {
         path::find(resource, at)
@@ -62,9 +73,7 @@ fn words_if_it_holds(report: &Report, resource: &Value) -> Option<String> {
         return None;
     }
     let source = match &report.condition {
-        Some(name) => items(&resource["status"]["conditions"])
-            .iter()
-            .find(|condition| condition["type"] == **name && condition["status"] == "True")?,
+        Some(name) => true_condition(resource, name)?,
         None => &resource["status"],
     };
     let words = [text(&source["reason"]), text(&source["message"])];

@@ -28,6 +28,7 @@
     podIndexLabel: batch.kubernetes.io/job-completion-index
   succeeded: [{condition: Complete}]
   failed: [{condition: Failed}]
+  cleanupPath: template.spec.successPolicy
   ttlPath: template.spec.ttlSecondsAfterFinished
 
 - apiVersion: jobset.x-k8s.io/v1alpha2
@@ -44,6 +45,7 @@
   succeeded: [{condition: Completed}]
   failed: [{condition: Failed}]
   leftoverPods: removePods
+  cleanupPath: template.spec.successPolicy
   ttlPath: template.spec.ttlSecondsAfterFinished
 
 - &kubeflow
@@ -59,6 +61,7 @@
     podIndexLabel: *replica
   succeeded: [{condition: Succeeded}]
   failed: [{condition: Failed}]
+  cleanupPath: template.spec.runPolicy.cleanPodPolicy
   ttlPath: template.spec.runPolicy.ttlSecondsAfterFinished
 
 - <<: *kubeflow
@@ -66,6 +69,7 @@
   knownToKueue: false
   # Parameter servers never end, but an evaluator may still be at work on the last checkpoint.
   leftoverPods: wait
+  cleanupPath: null
   podSets:
   - path: template.spec.tfReplicaSpecs.Chief.template
     replicas: [{path: template.spec.tfReplicaSpecs.Chief.replicas}]
@@ -108,6 +112,7 @@
   knownToKueue: false
   # Workers only wait for the launcher, and never end.
   leftoverPods: removePods
+  cleanupPath: null
   podSets:
   - path: template.spec.mpiReplicaSpecs.Launcher.template
     replicas: [{path: template.spec.mpiReplicaSpecs.Launcher.replicas}]

@@ -41,19 +41,6 @@ fn missing_pods_fault_at_the_admission_grace() {
 }
 
 #[test]
-fn pending_pods_fault_at_the_warm_up_grace() {
-    let s = plain();
-    s.kubelet().hold_pending(s.namespace(), "ContainerCreating", "");
-    let aw = s.submit(one_job().setting("warmupGracePeriodDuration", "1h").setting("retryLimit", "0"));
-    aw.wait_phase("Running");
-    s.wait_until("the pod to be bound", || aw.pods().iter().any(|pod| pod["status"]["containerStatuses"].is_array()));
-    aw.set("admissionGracePeriodDuration", "1s");
-    aw.stays_in("Running", QUIET_SECONDS);
-    aw.set("warmupGracePeriodDuration", "2s");
-    assert_eq!(aw.wait_failed().reason("Unhealthy"), "InsufficientPodsReady");
-}
-
-#[test]
 fn a_refused_create_is_tried_again_until_it_works() {
     let s = plain();
     forbid(&s, "count/jobs.batch");
@@ -88,19 +75,6 @@ fn a_failed_pod_faults_at_the_failure_grace() {
     assert!(!reset.is("PodsReady"));
 }
 
-#[test]
-fn a_failed_pod_that_goes_away_in_time_is_forgiven() {
-    let s = plain();
-    let aw = s.submit(tolerant_job().setting("failureGracePeriodDuration", "1h"));
-    let pod = aw.wait_running_pod();
-    s.kubelet().exit(&pod, 1);
-    aw.wait("to find the failed pod", |aw| aw.reason("Unhealthy") == "FoundFailedPods");
-    aw.wait_replacement(&pod);
-    s.delete("Pod", pod.name());
-    let healthy = aw.wait("to be healthy again", |aw| !aw.is("Unhealthy"));
-    assert_eq!((healthy.reason("Unhealthy"), healthy.retries()), ("FoundNoFailedPods", 0));
-}
-
 /// A Deployment that is past both start-up deadlines loses a pod, whose replacement stays Pending.
 fn lose_a_pod(s: &Scenario) -> AppWrapper<'_> {
     let aw = appwrapper("aw", [deployment("deployment", 2, runs_forever())]);
@@ -127,14 +101,6 @@ fn a_pod_replaced_within_the_failure_grace_resets_nothing() {
 }
 
 #[test]
-fn a_pod_not_replaced_within_the_failure_grace_is_a_fault() {
-    let s = plain();
-    let aw = lose_a_pod(&s);
-    aw.set("failureGracePeriodDuration", "1s");
-    assert_eq!(aw.wait_phase("Resetting").reason("Unhealthy"), "InsufficientPodsReady");
-}
-
-#[test]
 fn a_retry_waits_out_the_pause() {
     let s = plain();
     let aw = s.submit(one_job().setting("retryPausePeriodDuration", "6s"));
@@ -146,19 +112,6 @@ fn a_retry_waits_out_the_pause() {
     let paused = history.iter().rfind(|version| version.phase() == "Resetting").unwrap();
     let unhealthy_since = time(&paused.condition("Unhealthy")["lastTransitionTime"]);
     assert!(time(&second["metadata"]["creationTimestamp"]) >= unhealthy_since + TimeDelta::seconds(6));
-}
-
-#[test]
-fn a_malformed_pause_falls_back_to_the_default() {
-    let s = plain();
-    let aw = s.submit(one_job().setting("retryPausePeriodDuration", "0.1"));
-    let pod = aw.wait_running_pod();
-    s.kubelet().exit(&pod, 1);
-    aw.wait("to be torn down", |aw| aw.phase() == "Resetting" && !aw.is("ResourcesDeployed"));
-    aw.stays_in("Resetting", QUIET_SECONDS);
-    // A negative duration is clamped to zero.
-    aw.set("retryPausePeriodDuration", " -5m ");
-    aw.wait_replacement(&pod);
 }
 
 fn fail_and_hold(s: &Scenario) -> AppWrapper<'_> {

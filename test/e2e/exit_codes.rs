@@ -4,45 +4,6 @@ use sandbox::prelude::*;
 
 use crate::clusters::plain;
 
-/// Runs a pod that always fails, with one retry allowed, and returns how many were charged.
-fn retries_of(pod_spec: Value, setting: &str, codes: &str) -> u64 {
-    let s = plain();
-    let aw = appwrapper("aw", [job("job", pod_spec)]).impatient().setting("retryLimit", " 1 ").setting(setting, codes);
-    s.submit(aw).wait_failed().retries()
-}
-
-#[test]
-fn a_terminal_code_after_a_space_is_not_retried() {
-    assert_eq!(retries_of(runs("exit 42"), "terminalExitCodes", "3, 42"), 0);
-}
-
-#[test]
-fn a_terminal_code_of_an_init_container_is_not_retried() {
-    let spec = runs_forever().with("/initContainers/-", container("init", "exit 42"));
-    assert_eq!(retries_of(spec, "terminalExitCodes", "3, 42"), 0);
-}
-
-#[test]
-fn a_code_that_is_not_terminal_is_retried() {
-    assert_eq!(retries_of(runs("exit 4"), "terminalExitCodes", "3, 42"), 1);
-}
-
-#[test]
-fn a_retryable_code_is_retried() {
-    assert_eq!(retries_of(runs("exit 7"), "retryableExitCodes", "1, 7"), 1);
-}
-
-#[test]
-fn a_code_that_is_not_retryable_is_terminal() {
-    assert_eq!(retries_of(runs("exit 2"), "retryableExitCodes", "1, 7"), 0);
-}
-
-#[test]
-fn the_code_of_a_stopped_sidecar_is_not_judged() {
-    let sidecar = container("sidecar", "sleep infinity").with("/restartPolicy", "Always");
-    assert_eq!(retries_of(runs("exit 1").with("/initContainers/-", sidecar), "retryableExitCodes", "1"), 1);
-}
-
 #[test]
 fn the_code_of_a_pod_deleted_in_the_wake_of_a_failure_is_not_judged() {
     let s = plain();

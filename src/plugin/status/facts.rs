@@ -95,5 +95,6 @@ fn taken_on_trust(component: &ComponentStatus, appwrapper: &AppWrapper) -> Objec
         controller: Some(appwrapper.metadata.uid.clone()),
         deletion: None,
         outcome: Outcome::Open,
+        succeeded_at: None,
     }
 }

@@ -79,6 +79,7 @@ fn leaf(pod: &Pod) -> Leaf {
         State::Running => "Running",
         State::Succeeded => "Succeeded",
         State::Failed => "Failed",
+        State::Lost if pod.deletion.is_none() => "Stopped",
         State::Lost => "Terminating",
     };
     let exit_code = pod.trouble.as_ref().and_then(|trouble| trouble.exit_code);

@@ -3,36 +3,8 @@
 use sandbox::prelude::*;
 
 use super::own_fleet::OwnFleet;
-use super::{NEVER, avoided_by, gpu_job, on_node};
+use super::{avoided_by, gpu_job, on_node};
 use crate::clusters::plain;
-
-#[test]
-fn a_disruption_skips_the_configured_pause_but_not_an_annotated_one() {
-    let fleet = OwnFleet::new(json!({"faultTolerance": {"resetPause": NEVER}}));
-    let s = &fleet.scenario;
-    s.add_node(node(&s.node(3), 8));
-    let aw = s.submit(gpu_job("aw"));
-    let first = aw.wait_running_pod();
-    s.set_gpu_health(first.node(), "EVICT");
-    let second = aw.wait_replacement(&first);
-    assert_ne!(second.node(), first.node());
-
-    aw.set("retryPausePeriodDuration", NEVER);
-    s.set_gpu_health(second.node(), "EVICT");
-    aw.wait("to be torn down", |aw| !aw.is("ResourcesDeployed"));
-    aw.stays_in("Resetting", 2);
-}
-
-#[test]
-fn the_pause_grows_with_each_retry() {
-    let s = plain();
-    let aw = appwrapper("aw", [pod("pod", runs("exit 1"))]).impatient().setting("retryPausePeriodDuration", "1s");
-    let aw = s.submit(aw.setting("retryPauseGrowthFactor", "3600"));
-    aw.wait("to be torn down again", |aw| aw.retries() == 2 && !aw.is("ResourcesDeployed"));
-    aw.stays_in("Resetting", 3);
-    aw.set("retryPauseGrowthFactor", "1");
-    assert_eq!(aw.wait_failed().retries(), 3);
-}
 
 #[test]
 fn a_retry_prefers_other_nodes_but_takes_what_there_is() {

@@ -20,28 +20,6 @@ fn a_disrupted_pod_is_retried_whatever_its_exit_code() {
 }
 
 #[test]
-fn disruptions_have_a_limit_of_their_own() {
-    let s = plain();
-    let aw = s.submit(gpu_job("aw").setting("disruptionLimit", "1"));
-    let first = aw.wait_running_pod();
-    s.kubelet().disrupt(&first, LOW_MEMORY);
-    s.kubelet().disrupt(&aw.wait_replacement(&first), LOW_MEMORY);
-    let failed = aw.wait_failed();
-    assert_eq!(charges(&failed), (0, 1));
-    assert_eq!(failed.message("PodsReady"), "The disruption limit of 1 is used up");
-}
-
-#[test]
-fn an_eviction_for_the_pods_own_limit_is_charged() {
-    let s = plain();
-    let aw = s.submit(gpu_job("aw").impatient());
-    let pod = aw.wait_running_pod();
-    s.kubelet().reject(&pod, "Evicted", "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi.");
-    aw.wait_replacement(&pod);
-    assert_eq!(charges(&aw.get()), (1, 0));
-}
-
-#[test]
 fn a_flag_that_follows_a_failed_pytorch_job_excuses_it() {
     let s = plain();
     s.add_node(node(&s.node(3), 8));
@@ -57,15 +35,6 @@ fn a_flag_that_follows_a_failed_pytorch_job_excuses_it() {
     let retried = aw.get();
     assert_eq!((retried.retries(), recorded(&retried, "disruption")), (0, vec!["NodeFlagged"]));
     assert_eq!(recorded(&retried, "pod"), [first[1].name()]);
-}
-
-#[test]
-fn without_a_flag_a_terminal_code_in_a_range_ends_a_gpu_job() {
-    let s = plain();
-    let aw = appwrapper("aw", [job("job", runs("exit 70").gpus(1))]).setting("terminalExitCodes", "64-78");
-    let aw = s.submit(aw.setting("failureGracePeriodDuration", NEVER).setting("nodeFlagGracePeriodDuration", "2s"));
-    let failed = aw.wait_failed();
-    assert_eq!((charges(&failed), &failures(&failed)[0]["exitCode"]), ((0, 0), &json!(70)));
 }
 
 fn survives_three_drains(template: Value) {

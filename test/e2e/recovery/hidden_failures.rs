@@ -2,35 +2,8 @@
 
 use sandbox::prelude::*;
 
-use super::{NEVER, failures, recorded, wait_unschedulable};
+use super::{recorded, wait_unschedulable};
 use crate::clusters::plain;
-
-/// Runs a Job that would be retried for an hour by itself, and returns the one failure that ends it.
-fn terminal_failure(pod_spec: Value) -> Value {
-    let s = plain();
-    let aw = appwrapper("aw", [job("job", pod_spec).with("/spec/backoffLimit", 99)]).setting("terminalExitCodes", "42");
-    let aw = aw.setting("failureGracePeriodDuration", NEVER).setting("nodeFlagGracePeriodDuration", NEVER);
-    let failed = s.submit(aw).wait_failed();
-    assert_eq!(failures(&failed).len(), 1);
-    failures(&failed)[0].clone()
-}
-
-#[test]
-fn a_crash_loop_with_a_terminal_code_fails() {
-    assert_eq!(terminal_failure(runs("exit 42").with("/restartPolicy", "OnFailure"))["exitCode"], 42);
-}
-
-#[test]
-fn a_dead_container_beside_a_live_one_fails() {
-    let failure = terminal_failure(runs_forever().with("/containers/-", container("trainer", "exit 42")));
-    assert_eq!(failure["container"], "trainer");
-}
-
-#[test]
-fn a_malformed_image_fails_without_any_grace_and_is_named() {
-    let failure = terminal_failure(runs_forever().gpus(1).with("/containers/0/image", "team/Train::v1"));
-    assert!(text(&failure["message"]).starts_with("InvalidImageName \"team/Train::v1\""), "{failure}");
-}
 
 #[test]
 fn the_schedulers_reason_is_shown_while_a_pod_waits() {

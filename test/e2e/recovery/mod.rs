@@ -8,6 +8,7 @@ mod hidden_failures;
 mod own_fleet;
 mod record;
 mod signals;
+mod verdicts;
 
 use sandbox::prelude::*;
 

@@ -37,12 +37,18 @@ fn the_first_pod_to_fail_is_named_after_its_pods_are_gone() {
 #[test]
 fn the_end_of_the_log_is_recorded_only_on_request() {
     let s = plain();
+    let script = "for i in $(seq 500); do echo step $i loss 0.123456 lr 0.0003; done; echo the disk is full; exit 1";
     let submit = |name: &str, captures| {
-        let aw = appwrapper(name, [pod(name, runs("echo the disk is full; exit 1"))]).impatient();
+        let aw = appwrapper(name, [pod(name, runs(script))]).impatient();
         s.submit(aw.setting("retryLimit", "0").setting("captureLogTail", captures))
     };
     let (asked, unasked) = (submit("asked", "true"), submit("unasked", "false"));
-    assert_eq!(recorded(&asked.wait_failed(), "message"), ["the disk is full"]);
+    let failed = asked.wait_failed();
+    assert!(
+        recorded(&failed, "message")[0].ends_with("\nstep 500 loss 0.123456 lr 0.0003\nthe disk is full"),
+        "{failed}"
+    );
+    assert!(text(&asked.wait_event("AttemptFailed")["message"]).ends_with("the disk is full"));
     assert_eq!(recorded(&unasked.wait_failed(), "message"), ["Error"]);
 }
 

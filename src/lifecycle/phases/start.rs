@@ -3,33 +3,33 @@
 use chrono::TimeDelta;
 use serde_json::Value;
 
-use super::decide::Decision;
-use super::fault::Verdict;
-use super::observation::{CreateError, Creation, Gate};
-use super::plan::Action;
+use super::decision::Decision;
 use crate::api::condition::{Conditions, Truth};
 use crate::api::status::{
     Attempt, ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY,
 };
 use crate::json::text;
+use crate::lifecycle::finding::{Finding, Prognosis};
+use crate::lifecycle::observation::{CreateError, Creation, Gate};
+use crate::lifecycle::plan::Action;
+use crate::lifecycle::reason::Reason;
 use crate::text::one_line;
 use crate::workload::pod_sets;
 
-const CREATE_FAILED: &str = "CreateFailed";
 const CREATE_RETRY: TimeDelta = TimeDelta::seconds(1);
 
 impl Decision<'_> {
-    pub(super) fn suspended(&mut self) {
+    pub(in crate::lifecycle) fn suspended(&mut self) {
         if !self.record_pod_sets() {
             return;
         }
         let is_clear = self.sweep();
         if self.must_suspend() || self.seen.gate != Gate::Open {
-            self.status.phase = Phase::Suspended;
+            self.enter(Phase::Suspended);
         } else if !is_clear {
-            self.status.phase = Phase::Suspended;
+            self.enter(Phase::Suspended);
             let waiting = "Waiting for earlier pods and resources with this AppWrapper's label to go";
-            self.set(RESOURCES_DEPLOYED, false, Phase::Suspended.name(), waiting);
+            self.set(RESOURCES_DEPLOYED, false, Phase::Suspended, waiting);
         } else if self.seen.appwrapper.metadata.has_finalizer(crate::api::names::FINALIZER) {
             self.begin_attempt("Suspend is false");
         } else {
@@ -53,7 +53,7 @@ impl Decision<'_> {
                 true
             }
             Err(problem) => {
-                self.end_attempt(Verdict::fatal(CREATE_FAILED, problem));
+                self.treat([Finding::fatal(Reason::CreateFailed, &problem)]);
                 false
             }
         }
@@ -62,18 +62,17 @@ impl Decision<'_> {
     /// Reserves quota and names every component in one write, before anything is created.
     pub(super) fn begin_attempt(&mut self, why: &str) {
         self.status.attempt = Attempt { number: self.status.attempt_number().saturating_add(1), ..Attempt::default() };
-        self.status.phase = Phase::Resuming;
-        let (reason, now) = (Phase::Resuming.name(), self.seen.now);
+        self.enter(Phase::Resuming);
+        let (reason, now) = (Phase::Resuming, self.seen.now);
         self.set(QUOTA_RESERVED, true, reason, why);
-        self.status.conditions.restart(RESOURCES_DEPLOYED, true, reason, why, now);
+        self.status.conditions.restart(RESOURCES_DEPLOYED, true, reason.name(), why, now);
         self.set(PODS_READY, false, reason, why);
         self.set(UNHEALTHY, false, reason, why);
-        self.components().for_each(|index| self.name_component(index));
+        self.view().components().for_each(|index| self.name_component(index));
     }
 
     fn metadata_of(&self, index: usize) -> (Value, Value) {
-        let component = self.seen.appwrapper.spec.components.get(index);
-        let mut resource = component.and_then(|component| component.template.parse().ok()).unwrap_or_default();
+        let mut resource = self.view().template_of(index);
         (resource.get_mut("metadata").map(Value::take).unwrap_or_default(), resource)
     }
 
@@ -87,10 +86,16 @@ impl Decision<'_> {
             (name, _) => name.to_owned(),
         };
         status.conditions = Conditions::default();
-        status.conditions.set(RESOURCES_DEPLOYED, Truth::Unknown, "ComponentCreationInitiated", "", self.seen.now);
+        status.conditions.set(
+            RESOURCES_DEPLOYED,
+            Truth::Unknown,
+            Reason::ComponentCreationInitiated.name(),
+            "",
+            self.seen.now,
+        );
     }
 
-    pub(super) fn resuming(&mut self) {
+    pub(in crate::lifecycle) fn resuming(&mut self) {
         if self.must_suspend() {
             return self.begin_suspending();
         }
@@ -104,7 +109,7 @@ impl Decision<'_> {
             return;
         }
         let is_deployed = |index: &usize| self.status.component_status[*index].conditions.is_true(RESOURCES_DEPLOYED);
-        let lacking: Vec<usize> = self.components().filter(|index| !is_deployed(index)).collect();
+        let lacking: Vec<usize> = self.view().components().filter(|index| !is_deployed(index)).collect();
         lacking.iter().for_each(|index| self.resume_naming(*index));
         self.plan.actions.push(Action::Create(lacking));
     }
@@ -120,7 +125,7 @@ impl Decision<'_> {
         self.name_component(index);
         let (metadata, _) = self.metadata_of(index);
         let statuses = &self.status.component_status;
-        let unclaimed = self.own_objects().find(|object| {
+        let unclaimed = self.view().own_objects().find(|object| {
             let could_be_it =
                 object.is_of_kind(&statuses[index]) && object.name.starts_with(text(&metadata["generateName"]));
             could_be_it && text(&metadata["name"]).is_empty() && !statuses.iter().any(|status| object.is(status))
@@ -133,10 +138,10 @@ impl Decision<'_> {
     fn note_creation(&mut self, creation: &Creation) {
         for index in &creation.created {
             let conditions = &mut self.status.component_status[*index].conditions;
-            conditions.set(RESOURCES_DEPLOYED, true, "ComponentCreatedSuccessfully", "", self.seen.now);
+            conditions.set(RESOURCES_DEPLOYED, true, Reason::ComponentCreatedSuccessfully.name(), "", self.seen.now);
         }
         let Some((index, error)) = &creation.error else {
-            self.status.phase = Phase::Running;
+            self.enter(Phase::Running);
             return self.report_first_wait();
         };
         let component = self.status.component_status[*index].to_string();
@@ -148,23 +153,23 @@ impl Decision<'_> {
             }
             CreateError::NameTaken => {
                 let problem = explain("an object of that name exists and is not this AppWrapper's; rename one of them");
-                self.end_attempt(Verdict::fatal(CREATE_FAILED, problem));
+                self.treat([Finding::fatal(Reason::CreateFailed, &problem)]);
             }
-            CreateError::Fatal(problem) => self.end_attempt(Verdict::fatal(CREATE_FAILED, explain(problem))),
-            CreateError::KueueDown(problem) => drop(self.retry_creation(*index, "WaitingForKueue", &explain(problem))),
+            CreateError::Fatal(problem) => self.treat([Finding::fatal(Reason::CreateFailed, &explain(problem))]),
+            CreateError::KueueDown(problem) => {
+                self.retry_creation(*index, Reason::WaitingForKueue, &explain(problem));
+            }
             CreateError::Transient(problem) => {
-                let since = self.retry_creation(*index, "ComponentCreationErrored", &explain(problem));
-                if self.reached(since + self.seen.policy.admission_grace) {
-                    self.end_attempt(Verdict::fault(CREATE_FAILED, explain(problem)));
-                }
+                let since = self.retry_creation(*index, Reason::ComponentCreationErrored, &explain(problem));
+                self.treat([Finding::fault(Reason::CreateFailed, &explain(problem), Prognosis::Creating { since })]);
             }
         }
     }
 
     /// Returns when this kind of error began: time in which the operator was down is not held against the job.
-    fn retry_creation(&mut self, index: usize, reason: &str, message: &str) -> crate::api::Time {
-        let now = self.seen.now;
-        self.reached(now + CREATE_RETRY);
+    fn retry_creation(&mut self, index: usize, reason: Reason, message: &str) -> crate::api::Time {
+        let (reason, now) = (reason.name(), self.seen.now);
+        self.wake_at(now + CREATE_RETRY);
         if self.status.component_status[index].conditions.reason(RESOURCES_DEPLOYED) != reason {
             self.status.component_status[index].conditions.restart(
                 RESOURCES_DEPLOYED,
@@ -173,7 +178,7 @@ impl Decision<'_> {
                 message,
                 now,
             );
-            self.set(PODS_READY, false, Phase::Resuming.name(), message);
+            self.set(PODS_READY, false, Phase::Resuming, message);
         }
         self.status.component_status[index].conditions.since(RESOURCES_DEPLOYED).unwrap_or(now)
     }

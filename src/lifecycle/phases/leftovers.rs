@@ -1,34 +1,35 @@
 //! The pods that outlast the workload's success.
 
-use super::decide::Decision;
-use super::plan::Event;
-use super::pod::{Deletion, Pod};
+use super::decision::Decision;
 use crate::api::Time;
 use crate::api::duration::GoDuration;
 use crate::api::profile::LeftoverPods;
+use crate::lifecycle::plan::Event;
+use crate::lifecycle::pod::{Deletion, Pod};
 use crate::text::counted;
 
 impl Decision<'_> {
     pub(super) fn remove_leftovers(&mut self, succeeded_at: Time) {
         let seen = self.seen;
         // A preemptor must not wait for stragglers, and the job must not be run again for their sake.
-        let overdue = self.must_suspend() || self.reached(succeeded_at + seen.policy.completion_grace);
-        let only_component = Some(self.essential_components()).filter(|all| all.len() == 1).map(|all| all[0]);
+        let deadline = if self.must_suspend() { seen.now } else { succeeded_at + seen.policy.completion_grace };
+        self.wake_at(deadline);
+        let overdue = self.has_passed(deadline);
         let mut cut_off = Vec::new();
         for pod in seen.pods.iter() {
             if let Some(deletion) = &pod.deletion {
                 self.force_when_due(pod, deletion);
                 continue;
             }
-            let component = pod.component.filter(|index| self.components().contains(index)).or(only_component);
-            let profile = component.and_then(|index| self.profile_of(index));
+            let component = self.view().component_of(pod);
+            let profile = component.and_then(|index| self.view().profile_of(index));
             let treatment = profile.map(|profile| profile.leftover_pods).unwrap_or_default();
             let may_finish = treatment == LeftoverPods::Wait;
-            if !pod.live || component.is_some_and(|index| self.is_auxiliary(index)) || (may_finish && !overdue) {
+            if !pod.live || component.is_some_and(|index| self.view().is_auxiliary(index)) || (may_finish && !overdue) {
                 continue;
             }
             let is_replacement = pod.created > succeeded_at;
-            let owner = component.and_then(|index| self.object_of(index));
+            let owner = component.and_then(|index| self.view().object_of(index));
             match owner.filter(|_| is_replacement || treatment == LeftoverPods::RemoveComponent) {
                 Some(owner) if self.plan.actions.iter().any(|action| action.deletes(&owner.uid)) => {}
                 Some(owner) => self.delete(owner, false),
@@ -45,7 +46,8 @@ impl Decision<'_> {
         if pod.node.as_ref().is_some_and(|node| self.seen.fleet.is_dead(node)) {
             grace = grace.min(policy.dead_node_deletion_grace);
         }
-        if self.reached(deletion.began + grace) {
+        self.wake_at(deletion.began + grace);
+        if self.has_passed(deletion.began + grace) {
             self.delete(&pod.into(), true);
         }
     }

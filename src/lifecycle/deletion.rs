@@ -1,0 +1,25 @@
+//! How far an object's deletion has come.
+
+use chrono::TimeDelta;
+
+use crate::api::Time;
+use crate::api::meta::Meta;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Deletion {
+    pub began: Time,
+    /// It has no grace period left, so only a finalizer can be holding it.
+    pub forced: bool,
+    pub finalizers: Vec<String>,
+}
+
+impl Deletion {
+    pub fn of(metadata: &Meta) -> Option<Self> {
+        let grace = metadata.deletion_grace_period_seconds.unwrap_or(0).clamp(0, i32::MAX.into());
+        Some(Self {
+            began: metadata.deletion_timestamp? - TimeDelta::seconds(grace),
+            forced: grace == 0,
+            finalizers: metadata.finalizers.clone(),
+        })
+    }
+}

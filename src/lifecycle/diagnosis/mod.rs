@@ -1,0 +1,59 @@
+//! What has happened to a running attempt, and whose fault that is. Nothing here reads a budget or writes anything.
+
+mod blame;
+mod evidence;
+pub(super) mod nodes;
+mod pods;
+pub(super) mod progress;
+pub(super) mod shortage;
+pub(super) mod success;
+
+use super::finding::{Finding, Prognosis};
+use super::reason::Reason;
+use super::view::View;
+use crate::api::Time;
+use crate::api::status::Failure;
+use blame::Suspect;
+use evidence::Evidence;
+
+pub(super) struct Diagnosis {
+    /// In order of precedence: the first that calls for an end decides.
+    pub findings: Vec<Finding>,
+    /// What `Unhealthy` says while a failure's grace runs.
+    pub unhealthy: Option<Failure>,
+    /// To be stored while a grace runs, because its pod may not last.
+    pub first_failure: Option<Failure>,
+    pub leaving: Option<nodes::Leaving>,
+    /// When the passing of time alone changes the diagnosis.
+    pub revisit: Vec<Time>,
+}
+
+pub(super) fn diagnose(view: View) -> Diagnosis {
+    let evidence = Evidence::gather(view);
+    let interruption = success::first_interruption(view, &evidence);
+    let is_interrupted = interruption.is_some();
+    let suspect = blame::suspect(view, &evidence).or(interruption);
+    let (nodes, pods) = (nodes::examine(view), pods::examine(view, &evidence, suspect.as_ref(), is_interrupted));
+    Diagnosis {
+        findings: missing_component(view, suspect.as_ref())
+            .into_iter()
+            .chain(nodes.findings)
+            .chain(pods.findings)
+            .collect(),
+        unhealthy: pods.unhealthy,
+        first_failure: pods.first_failure,
+        leaving: nodes.leaving,
+        revisit: nodes.revisit,
+    }
+}
+
+fn missing_component(view: View, suspect: Option<&Suspect>) -> Option<Finding> {
+    let is_gone = |index: &usize| view.object_of(*index).is_none_or(|object| object.deletion.is_some());
+    let missing = view.components().filter(|index| view.is_unfinished(Some(*index))).filter(is_gone);
+    // A bare Pod has no controller to replace it after a drain, so it is the operator that must.
+    let component = missing.map(|index| &view.status.component_status[index]).min_by_key(|status| status.is_pod())?;
+    Some(match suspect.filter(|suspect| component.is_pod() && suspect.is_disruption()) {
+        Some(suspect) => suspect.finding(Reason::InsufficientPodsReady, Prognosis::Final),
+        None => Finding::fatal(Reason::MissingComponent, &format!("{component} was deleted")),
+    })
+}

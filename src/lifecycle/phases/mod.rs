@@ -1,0 +1,18 @@
+//! What each phase writes and asks for. A file calls only into those named before it.
+
+mod decision;
+
+mod teardown;
+
+mod ending;
+mod leftovers;
+mod readiness;
+
+mod completion;
+mod start;
+
+mod resetting;
+mod rest;
+mod running;
+
+pub(super) use decision::Decision;

@@ -1,0 +1,45 @@
+//! The reasons that conditions and failure records give. Clients parse them, so each keeps its spelling.
+
+use crate::api::status::Phase;
+
+macro_rules! reasons {
+    ($($name:ident),* $(,)?) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub(super) enum Reason {
+            $($name,)*
+            /// The phase that is being entered.
+            Phase(Phase),
+            /// Why an autoscaler is taking a node away.
+            Departure(&'static str),
+        }
+
+        impl Reason {
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$name => stringify!($name),)*
+                    Self::Phase(phase) => phase.name(),
+                    Self::Departure(name) => name,
+                }
+            }
+        }
+    };
+}
+
+reasons! {
+    // Why an attempt ended.
+    AutopilotNoExecute, CreateFailed, FailedComponent, FoundFailedPods, InsufficientPodsReady, MissingComponent,
+    NoProgress, NodeLost,
+    // That all is well.
+    FoundNoFailedPods, NodesStay, SufficientPodsReady,
+    // How a tear-down stands.
+    DeletionComplete, DeletionInitiated, DeletionPaused,
+    // How a component stands.
+    ComponentCreatedSuccessfully, ComponentCreationErrored, ComponentCreationInitiated, ComponentDeleted,
+    WaitingForKueue,
+}
+
+impl From<Phase> for Reason {
+    fn from(phase: Phase) -> Self {
+        Self::Phase(phase)
+    }
+}
