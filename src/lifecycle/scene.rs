@@ -111,7 +111,7 @@ impl TestPod {
     }
 
     pub fn shut_down(self, code: i32, second: i64) -> Self {
-        self.exited(code, second).targeted("TerminationByKubelet", second).ended_by_kubelet("Terminated", "shutdown")
+        self.exited(code, second).targeted("TerminationByKubelet", second).ended_by_kubelet("Terminated", "shutdown.")
     }
 
     /// A Job's pod, which the Job still tracks or has counted.

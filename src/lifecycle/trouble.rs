@@ -65,7 +65,8 @@ impl Trouble {
         if self.interrupted || self.written_off {
             return self;
         }
-        let message = format!("{}; it exited 0 when told to stop, which is no success", one_line(&self.message, 900));
+        let why = one_line(self.message.trim_end_matches('.'), 900);
+        let message = format!("{why}; it exited 0 when told to stop, which is no success");
         Self { interrupted: true, message, ..self }
     }
 }
