@@ -24,3 +24,18 @@ pub fn real(nodes: usize) -> Scenario {
         Err(error) => panic!("the shared cluster did not start: {error:#}"),
     }
 }
+
+/// Waits until the pod's log has this line, which shows how far its script has come.
+#[track_caller]
+pub fn wait_logged(s: &Scenario, pod: &Value, line: &str) {
+    s.wait_until(&format!("{} to log {line}", pod.name()), || {
+        s.cluster().api().log(s.namespace(), pod.name()).is_ok_and(|log| log.lines().any(|logged| logged == line))
+    });
+}
+
+/// A pod spec whose script first fills the node's disk for pods, for which the kubelet evicts it.
+pub fn fills_the_disk(prelude: &str) -> Value {
+    runs(&format!("{prelude}; dd if=/dev/zero of=/scratch/data bs=1M count=120; sleep 9999 & wait"))
+        .with("/volumes/-", json!({"name": "scratch", "emptyDir": {}}))
+        .with("/containers/0/volumeMounts/-", json!({"name": "scratch", "mountPath": "/scratch"}))
+}

@@ -2,5 +2,7 @@
 
 mod cluster;
 mod commands;
+mod comparison;
 mod machine;
 mod nodes;
+mod verdicts;
