@@ -11,6 +11,7 @@ pub type Time = DateTime<Utc>;
 
 pub const KILLED: i32 = 137;
 const STATUS_UNKNOWN: &str = "ContainerStatusUnknown";
+const NOT_LOCATED: &str = "The container could not be located when the pod was terminated";
 const FIRST_BACK_OFF_SECONDS: i64 = 10;
 const LONGEST_BACK_OFF_SECONDS: i64 = 300;
 
@@ -154,12 +155,15 @@ impl Container {
 
     /// The kubelet no longer finds it in the runtime.
     pub fn lose(&mut self, now: Time) {
-        self.exit_because(
-            now,
-            KILLED,
-            STATUS_UNKNOWN,
-            "The container could not be located when the pod was terminated",
-        );
+        self.exit_because(now, KILLED, STATUS_UNKNOWN, NOT_LOCATED);
+    }
+
+    /// Its pod has ended. If it was next to start, the kubelet reports it as lost.
+    pub fn give_up_on_start(&mut self) {
+        if !self.has_started() {
+            let lost = Exit { code: KILLED, reason: STATUS_UNKNOWN.into(), message: NOT_LOCATED.into(), times: None };
+            (self.state, self.last_exit) = (State::Ended, Some(lost));
+        }
     }
 
     /// Ends it for good. If it is running, it exits with what its trap for SIGTERM says, or else with this code.

@@ -77,7 +77,7 @@ impl Kubelet {
         self.change_container(pod, "", Container::lose);
     }
 
-    /// Evicts the pod for the node's own trouble: Failed, with exit code 137 and `DisruptionTarget`.
+    /// Evicts the pod for the node's own trouble, with `DisruptionTarget`. Unless it traps SIGTERM, it exits 137.
     #[track_caller]
     pub fn disrupt(&self, pod: &Value, message: &str) {
         let cause = Cause { reason: "Evicted".into(), message: message.into() };

@@ -122,8 +122,11 @@ impl Pod {
             "containerStatuses": statuses(true),
         });
         if let (Some(Eviction { cause, is_disruption }), Some(ended)) = (&self.eviction, self.ended) {
-            status["reason"] = cause.reason.as_str().into();
-            status["message"] = cause.message.as_str().into();
+            // A pod that exits 0 loses these along with the phase Failed.
+            if self.phase() == "Failed" {
+                status["reason"] = cause.reason.as_str().into();
+                status["message"] = cause.message.as_str().into();
+            }
             if *is_disruption {
                 let mut target = condition("DisruptionTarget", (true, ended));
                 target["reason"] = "TerminationByKubelet".into();
@@ -150,6 +153,9 @@ impl Pod {
 
     fn end(&mut self, now: Time, code: i32) {
         self.containers.iter_mut().for_each(|container| container.stop(now, code));
+        if self.containers.iter().all(|container| container.role != Role::Init || container.outcome() == Some(0)) {
+            self.containers.iter_mut().for_each(Container::give_up_on_start);
+        }
         self.ended = Some(now);
     }
 
@@ -158,9 +164,7 @@ impl Pod {
     }
 
     fn phase(&self) -> &'static str {
-        let is_evicted = self.eviction.as_ref().is_some_and(|eviction| eviction.cause.reason == "Evicted");
         match self.ended {
-            Some(_) if is_evicted => "Failed",
             Some(_) if self.main_containers().all(|container| container.outcome() == Some(0)) => "Succeeded",
             Some(_) => "Failed",
             None if self.main_containers().all(Container::has_started) => "Running",
@@ -212,7 +216,7 @@ mod tests {
     }
 
     #[test]
-    fn a_clean_exit_leaves_a_pod_succeeded_at_a_shutdown_and_failed_at_an_eviction() {
+    fn a_clean_exit_leaves_a_pod_succeeded_at_a_shutdown_and_at_an_eviction() {
         let ended = |end: fn(&mut Pod)| {
             let mut simulated = Pod::new(&pod("p", runs("trap 'exit 0' TERM; sleep 9999 & wait")), Time::UNIX_EPOCH);
             simulated.advance(Time::UNIX_EPOCH, None);
@@ -226,7 +230,7 @@ mod tests {
             let cause = Cause { reason: "Evicted".into(), message: String::new() };
             pod.evict(Time::UNIX_EPOCH, Eviction { cause, is_disruption: true });
         };
-        assert_eq!(ended(evict), json!(["Failed", 0, "TerminationByKubelet"]));
+        assert_eq!(ended(evict), json!(["Succeeded", 0, "TerminationByKubelet"]));
     }
 
     #[test]

@@ -47,7 +47,7 @@ impl Script {
                 }
                 ("echo", _) => match argument.split_once('>') {
                     Some((message, file)) if file.trim() == "/dev/termination-log" => {
-                        script.termination_message = unquote(message);
+                        script.termination_message = unquote(message) + "\n";
                     }
                     _ => script.output.push((elapsed, unquote(argument))),
                 },
@@ -94,7 +94,7 @@ mod tests {
             output: vec![(TimeDelta::milliseconds(1500), "half way".into())],
             duration: Some(TimeDelta::milliseconds(2500)),
             exit_code: 9,
-            termination_message: "oom".into(),
+            termination_message: "oom\n".into(),
             code_on_sigterm: None,
         };
         assert_eq!(script, expected);
