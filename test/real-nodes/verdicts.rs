@@ -71,6 +71,16 @@ fn a_reboot_is_a_disruption_whatever_the_exit_code_rules() {
 
 #[test]
 #[ignore = "needs root"]
+fn containers_that_the_kubelet_has_lost_are_a_disruption() {
+    let s = real(1);
+    let aw = s.submit(one_attempt(job("job", runs_forever()).parallel(2)).setting("retryableExitCodes", "1"));
+    aw.wait_running_pods(2);
+    s.real_nodes().reboot_with_empty_runtime(&s.node(1)).unwrap();
+    assert_eq!(assert_free_reset(&aw, "NodeFault")["exitCode"], 137);
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_kubelets_refusal_is_a_disruption() {
     let s = real(1);
     // Past the scheduler, as if the node had lost a GPU since.

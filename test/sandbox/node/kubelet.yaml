@@ -10,6 +10,9 @@ cgroupsPerQOS: false
 enforceNodeAllocatable: []
 failSwapOn: false
 makeIPTablesUtilChains: false
+
+# Nothing answers there, but without an address every pod draws a warning.
+clusterDNS: [10.96.0.10]
 resolvConf: ""
 
 # Only the sandbox's network reaches it.
@@ -23,6 +26,7 @@ authorization:
 imageGCHighThresholdPercent: 100
 evictionHard:
   nodefs.available: 16Mi
+evictionPressureTransitionPeriod: 1s
 
 # Small, so that a test can see a log rotated.
 containerLogMaxSize: 1Mi

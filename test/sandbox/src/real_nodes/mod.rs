@@ -8,7 +8,7 @@ mod registry;
 use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -131,23 +131,19 @@ impl RealNodes {
         self.machine(name)?.set_link("up")
     }
 
+    /// A reboot after which the runtime knows nothing of its containers.
+    pub fn reboot_with_empty_runtime(&self, name: &str) -> Result<()> {
+        self.cut_power(name)?;
+        fs::remove_dir_all(self.machine(name)?.disk.join("containerd"))?;
+        self.power_on(name)
+    }
+
     /// Sends SIGKILL to a pod's first container, behind the kubelet's back.
     pub fn crash(&self, pod: &Value) -> Result<()> {
-        let container = text(&pod["status"]["containerStatuses"][0]["containerID"]);
-        self.ctr(pod.node(), &["tasks", "kill", "--signal=KILL", container.trim_start_matches("containerd://")])
-            .map(drop)
-    }
-
-    /// What containerd's own client prints on a node.
-    pub fn ctr(&self, name: &str, arguments: &[&str]) -> Result<String> {
+        let container = text(&pod["status"]["containerStatuses"][0]["containerID"]).trim_start_matches("containerd://");
         let mut ctr = self.plane.host.command(self.programs.runtime.join("usr/bin/ctr"));
-        ctr.arg("--address").arg(self.on_disk(name, "containerd.sock")?).arg("--namespace=k8s.io");
-        tools::output(ctr.args(arguments))
-    }
-
-    /// The machine's path for a path under a node's `/var/lib`.
-    fn on_disk(&self, name: &str, path: impl AsRef<Path>) -> Result<PathBuf> {
-        Ok(self.machine(name)?.disk.join(path))
+        ctr.arg("--address").arg(self.machine(pod.node())?.disk.join("containerd.sock"));
+        tools::output(ctr.args(["--namespace=k8s.io", "tasks", "kill", "--signal=KILL", container])).map(drop)
     }
 
     fn machine(&self, name: &str) -> Result<Arc<Machine>> {
