@@ -17,7 +17,9 @@ const SIGINT: i32 = 2;
 fn tell_the_story(interrupt_at: Option<&str>) -> (ExitStatus, String) {
     let (image, temporary) = (operator_image(), tempfile::tempdir().unwrap());
     let before = machine::settings();
-    let mut command = Command::new(SANDBOX);
+    // It ends with this test, and heeds Ctrl-C even where the tests themselves run in a shell's background.
+    let mut command = Command::new("setpriv");
+    command.args(["--pdeathsig=KILL", "env", "--default-signal=INT", SANDBOX]);
     command.args(["demo", "training", "--image"]).arg(image).env("TMPDIR", temporary.path());
     // A group of its own, as a shell gives the job in its foreground.
     let mut sandbox = command.process_group(0).stdout(Stdio::piped()).spawn().unwrap();
