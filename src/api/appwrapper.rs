@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::meta::Meta;
 use super::status::Status;
 use super::{Strings, names};
-use crate::json::{is_default, normalized, null_as_default};
+use crate::util::json::{is_default, normalized, null_as_default};
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default)]

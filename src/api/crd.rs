@@ -70,7 +70,7 @@ pub(crate) fn crd() -> Value {
 #[test]
 fn the_shipped_crd_is_current() {
     let yaml = serde_saphyr::to_string(&crd()).unwrap();
-    assert_eq!(crate::yaml::documents(&yaml).unwrap(), [crd()]);
+    assert_eq!(crate::util::yaml::documents(&yaml).unwrap(), [crd()]);
     let text = format!("# Generated from src/api. Do not edit.\n{yaml}");
-    crate::generated::assert_current("crds/workload.codeflare.dev_appwrappers.yaml", &text);
+    crate::util::generated::assert_current("crds/workload.codeflare.dev_appwrappers.yaml", &text);
 }

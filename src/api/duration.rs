@@ -59,12 +59,12 @@ impl Serialize for GoDuration {
 
 impl<'de> Deserialize<'de> for GoDuration {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = crate::json::normalized(&Value::deserialize(deserializer)?);
+        let value = crate::util::json::normalized(&Value::deserialize(deserializer)?);
         let parsed = match value.as_i64() {
             // Whoever writes 90 means seconds or minutes, not the 90 ns that the Go operator would make of it.
             Some(1..1_000_000) => Err(FORM),
             Some(nanoseconds) => Ok(Self(TimeDelta::nanoseconds(nanoseconds))),
-            None => crate::json::text(&value).parse(),
+            None => crate::util::json::text(&value).parse(),
         };
         parsed.map_err(|form| de::Error::custom(format!("{value} is not {form}")))
     }
@@ -94,7 +94,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(2000))]
+        #![proptest_config(crate::util::seeded(2000))]
 
         #[test]
         fn any_text_gets_an_answer_that_prints_back(text in r"[-+]?([0-9.]{0,22}(ns|us|ms|s|m|h|e)?){0,4}|\PC*") {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::appwrapper::AppWrapper;
 use super::crd::crd;
-use crate::json::items;
+use crate::util::json::items;
 
 /// The paths in `value` that the API server would prune under this schema.
 fn pruned(value: &Value, schema: &Value, path: &str) -> Vec<String> {
@@ -19,7 +19,7 @@ fn pruned(value: &Value, schema: &Value, path: &str) -> Vec<String> {
 #[test]
 fn every_field_is_read_written_back_and_kept_by_the_crd() {
     let (mut phases, crd) = (Vec::new(), crd());
-    for stored in crate::yaml::documents(include_str!("testdata/format-1.yaml")).unwrap() {
+    for stored in crate::util::yaml::documents(include_str!("testdata/format-1.yaml")).unwrap() {
         let AppWrapper { spec, status, metadata, .. } = serde_json::from_str(&stored.to_string()).unwrap();
         assert_eq!(json!([spec, status]), json!([stored["spec"], stored["status"]]), "{}", metadata.name);
         assert_eq!(pruned(&stored, &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], ""), [""; 0]);

@@ -9,6 +9,8 @@ pub(crate) const PLURAL: &str = "appwrappers";
 pub(crate) const CONTROLLER: &str = "workload.codeflare.dev/appwrapper-controller";
 pub(crate) const FINALIZER: &str = "workload.codeflare.dev/finalizer";
 pub(crate) const FIELD_MANAGER: &str = "appwrapper-operator";
+/// The Go operator's too, so that the two never lead at once.
+pub(crate) const LEASE_NAME: &str = "f134c674.codeflare.dev";
 
 /// On every component and pod: the AppWrapper's name.
 pub(crate) const APPWRAPPER_LABEL: &str = "workload.codeflare.dev/appwrapper";

@@ -63,7 +63,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(2000))]
+        #![proptest_config(crate::util::seeded(2000))]
 
         #[test]
         fn only_a_path_to_the_pod_template_finds_it(path in r"template(\.a|\.|\[0\]|\[[0-9]{0,25}\]?|\PC){0,4}|\PC*") {

@@ -157,7 +157,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(2000))]
+        #![proptest_config(crate::util::seeded(2000))]
 
         #[test]
         fn whatever_is_read_prints_back(text in r"[-+]?[0-9.]{0,45}([KMGTPE]i?|[numk]|e-?[0-9]{1,12})?|\PC*") {

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::Time;
 use super::appwrapper::PodSet;
 use super::condition::Conditions;
-use crate::json::{is_default, null_as_default};
-use crate::text::last_lines;
+use crate::util::json::{is_default, null_as_default};
+use crate::util::text::last_lines;
 
 pub(crate) const QUOTA_RESERVED: &str = "QuotaReserved";
 pub(crate) const RESOURCES_DEPLOYED: &str = "ResourcesDeployed";

@@ -9,24 +9,25 @@ use super::context;
 use super::pass::{Flow, Pass};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
-use crate::api::policy::Policy;
 use crate::api::status::ComponentStatus;
 use crate::api::{Time, names};
-use crate::capacity::protection;
-use crate::cluster::client::{Error, Result};
-use crate::cluster::resource::{Raw, Resource};
-use crate::lifecycle::log_search::LogSearch;
-use crate::lifecycle::observation::{CreateError, Creation, Object};
-use crate::lifecycle::plan::{Action, Target};
-use crate::lifecycle::pod::State;
-use crate::nodes::avoidance;
-use crate::workload::affinity::Exclusion;
-use crate::workload::render::{Additions, render};
+use crate::client::requests::{Error, Result};
+use crate::config::policy::Policy;
+use crate::decide::lifecycle::observation::{CreateError, Creation};
+use crate::decide::lifecycle::plan::{Action, Target};
+use crate::model::components::affinity::Exclusion;
+use crate::model::components::object::Object;
+use crate::model::components::protection;
+use crate::model::components::render::{Additions, render};
+use crate::model::nodes::avoidance;
+use crate::model::pods::log_search::LogSearch;
+use crate::model::pods::pod::State;
+use crate::model::resource::{Raw, Resource};
 
 const DELETES_AT_ONCE: usize = 8;
 
 impl Pass<'_> {
-    pub(super) async fn carry_out(
+    pub(crate) async fn carry_out(
         &mut self,
         appwrapper: &AppWrapper,
         policy: &Policy,
@@ -59,7 +60,7 @@ impl Pass<'_> {
         Ok(Flow::Done)
     }
 
-    pub(super) async fn set_finalizer(&mut self, appwrapper: &AppWrapper, present: bool) -> Result<Flow> {
+    pub(crate) async fn set_finalizer(&mut self, appwrapper: &AppWrapper, present: bool) -> Result<Flow> {
         let finalizers = appwrapper.metadata.finalizers_with(names::FINALIZER, present);
         let written = self
             .patch(appwrapper, vec![json!({"op": "add", "path": "/metadata/finalizers", "value": finalizers})])
@@ -68,7 +69,7 @@ impl Pass<'_> {
     }
 
     /// The nodes that the next attempt keeps off.
-    pub(super) fn exclusions(&self, appwrapper: &AppWrapper, policy: &Policy) -> Vec<Exclusion> {
+    pub(crate) fn exclusions(&self, appwrapper: &AppWrapper, policy: &Policy) -> Vec<Exclusion> {
         let mut exclusions = self.context.rules.at_creation.clone();
         if policy.avoid_failed_nodes {
             let world = self.context.index.world();

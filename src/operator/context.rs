@@ -4,28 +4,28 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::components::Components;
 use super::events::Events;
 use super::gang_room::Gangs;
 use super::index::Index;
-use super::kueue_link::Standing;
-use super::kueue_mode::StoredMode;
+use super::metrics::Metrics;
+use super::monitors::kueue_mode::StoredMode;
+use super::watches::components::Components;
+use super::watches::kueue::Standing;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Meta;
 use crate::api::names;
-use crate::api::settings::Settings;
-use crate::cluster::cache::{Cache, Subject};
-use crate::cluster::client::Cluster;
-use crate::cluster::discovery::Discovery;
-use crate::cluster::resource::Resource;
-use crate::lifecycle::pod::Pod;
-use crate::metrics::Metrics;
-use crate::nodes::fleet::Fleet;
-use crate::nodes::node::Node;
-use crate::nodes::rules::HealthRules;
-use crate::workload::kinds::Kinds;
+use crate::client::cache::{Cache, Subject};
+use crate::client::discovery::Discovery;
+use crate::client::requests::Cluster;
+use crate::config::settings::Settings;
+use crate::model::components::kinds::Kinds;
+use crate::model::nodes::fleet::Fleet;
+use crate::model::nodes::node::Node;
+use crate::model::nodes::rules::HealthRules;
+use crate::model::pods::pod::Pod;
+pub(crate) use crate::model::resource::{appwrappers, nodes, pods};
 
-pub(super) struct Context {
+pub(crate) struct Context {
     pub cluster: Cluster,
     pub discovery: Discovery,
     pub settings: Settings,
@@ -46,18 +46,6 @@ pub(super) struct Context {
     pub kueue: watch::Sender<Standing>,
     /// The first look for NodeClaims has been taken. Before it, a node that has expired looks interrupted.
     pub claims_known: watch::Sender<bool>,
-}
-
-pub(crate) fn appwrappers() -> Resource {
-    Resource::new(names::API_VERSION, names::PLURAL)
-}
-
-pub(crate) fn pods() -> Resource {
-    Resource::new("v1", "pods")
-}
-
-pub(crate) fn nodes() -> Resource {
-    Resource::new("v1", "nodes")
 }
 
 impl Context {

@@ -8,11 +8,11 @@ use tracing::debug;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::names;
 use crate::api::status::MESSAGE_LIMIT;
-use crate::cluster::client::Cluster;
-use crate::cluster::resource::Resource;
-use crate::json::text;
-use crate::lifecycle::plan::Event;
-use crate::text::one_line;
+use crate::client::requests::Cluster;
+use crate::decide::lifecycle::plan::Event;
+use crate::model::resource::Resource;
+use crate::util::json::text;
+use crate::util::text::one_line;
 
 /// Past this many of a type waiting, new ones are dropped.
 const BACKLOG: usize = 2048;
@@ -21,7 +21,7 @@ const BACKLOG: usize = 2048;
 type Letter = (String, Vec<u8>);
 
 /// Warnings have a line of their own, so that a flood of submissions neither delays nor displaces word of a failure.
-pub(super) struct Events {
+pub(crate) struct Events {
     warnings: mpsc::Sender<Letter>,
     others: mpsc::Sender<Letter>,
     outbox: Mutex<Outbox>,

@@ -7,24 +7,24 @@ use serde_json::Value;
 use tracing::debug;
 
 use super::context::Context;
-use super::karpenter_link;
+use super::watches::karpenter;
 use crate::api::meta::Key;
-use crate::capacity::gang::explanation;
-use crate::capacity::gang::placeholder::Placeholder;
-use crate::cluster::client::{Cluster, Result};
-use crate::cluster::resource::Resource;
-use crate::json::{items, text};
-use crate::text::is_dns_subdomain;
+use crate::client::requests::{Cluster, Result};
+use crate::decide::gang::explanation;
+use crate::model::gang::placeholder::Placeholder;
+use crate::model::resource::Resource;
+use crate::util::json::{items, text};
+use crate::util::text::is_dns_subdomain;
 
 /// The PersistentVolume that a claim is bound to, or null.
-pub(super) async fn volume(cluster: &Cluster, claim: &Key) -> Result<Value> {
+pub(crate) async fn volume(cluster: &Cluster, claim: &Key) -> Result<Value> {
     let claim = object(cluster, &Resource::new("v1", "persistentvolumeclaims"), claim).await?;
     object(cluster, &Resource::new("v1", "persistentvolumes"), &Key::cluster_wide(text(&claim["spec"]["volumeName"])))
         .await
 }
 
 /// Why Karpenter has given these placeholders no node. Empty if it has not said, or cannot be asked.
-pub(super) async fn explain(context: &Context, gang: &Key, waiting: &[Arc<Placeholder>]) -> String {
+pub(crate) async fn explain(context: &Context, gang: &Key, waiting: &[Arc<Placeholder>]) -> String {
     if waiting.is_empty() {
         return String::new();
     }
@@ -33,7 +33,7 @@ pub(super) async fn explain(context: &Context, gang: &Key, waiting: &[Arc<Placeh
 }
 
 async fn ask_karpenter(context: &Context, namespace: &str, waiting: &[Arc<Placeholder>]) -> Result<String> {
-    let (cluster, pools) = (&context.cluster, karpenter_link::resource("nodepools"));
+    let (cluster, pools) = (&context.cluster, karpenter::resource("nodepools"));
     let launches = explanation::launches_for(waiting, context.index.world().launches.values());
     let pool = Key::cluster_wide(launches.first().map_or("", |launch| launch.offer.pool()));
     let mut reasons = Vec::from_iter(explanation::of_launches(&launches, &object(cluster, &pools, &pool).await?));

@@ -5,22 +5,22 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use super::context;
 use super::index::Index;
 use super::queue::Urgency;
-use crate::capacity::gang::decide::Room;
-use crate::capacity::gang::fence::Site;
-use crate::capacity::gang::placeholder::{self, Placeholder};
-use crate::capacity::gang::turns::Turns;
-use crate::cluster::cache::{Cache, Change, Subject};
-use crate::cluster::client::Cluster;
-use crate::cluster::lock;
+use crate::client::cache::{Cache, Change, Subject};
+use crate::client::requests::Cluster;
+use crate::decide::gang::decide::Room;
+use crate::model::gang::fence::Site;
+use crate::model::gang::placeholder::{self, Placeholder};
+use crate::model::gang::turns::Turns;
+use crate::util::lock;
 
-pub(super) struct Gangs {
+pub(crate) struct Gangs {
     pub placeholders: Cache<Placeholder>,
     pub sites: Cache<Site>,
     state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
-pub(super) struct State {
+pub(crate) struct State {
     pub room: Room,
     pub turns: Turns,
 }

@@ -13,19 +13,19 @@ use super::pass::Pass;
 use super::{context, gang_lookups};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
-use crate::api::policy::Policy;
 use crate::api::status::PODS_READY;
-use crate::capacity::gang::check::Request;
-use crate::capacity::gang::decide::{Findings, Gang, Plan, Step};
-use crate::capacity::gang::placeholder::Placeholder;
-use crate::capacity::gang::shape::Shape;
-use crate::cluster::client::Result;
-use crate::json::text;
-use crate::kueue::catalog::Kind;
-use crate::lifecycle::observation::Gate;
-use crate::lifecycle::pod_group::PodGroup;
-use crate::text::one_line;
-use crate::workload::affinity;
+use crate::client::requests::Result;
+use crate::config::policy::Policy;
+use crate::decide::gang::check::Request;
+use crate::decide::gang::decide::{Findings, Gang, Plan, Step};
+use crate::decide::gang::shape::Shape;
+use crate::decide::lifecycle::observation::Gate;
+use crate::model::components::affinity;
+use crate::model::gang::placeholder::Placeholder;
+use crate::model::kueue::catalog::Kind;
+use crate::model::pods::group::PodGroup;
+use crate::util::json::text;
+use crate::util::text::one_line;
 
 /// A gang's placeholders should reach Karpenter within one of its batches.
 const WRITES_AT_ONCE: usize = 16;
@@ -34,7 +34,7 @@ const RETRY: TimeDelta = TimeDelta::seconds(2);
 
 impl Pass<'_> {
     /// Returns what the lifecycle may do, or None if something changed and the pass must decide again.
-    pub(super) async fn gang_capacity(&mut self, appwrapper: &AppWrapper, policy: &Policy, gate: Gate) -> Option<Gate> {
+    pub(crate) async fn gang_capacity(&mut self, appwrapper: &AppWrapper, policy: &Policy, gate: Gate) -> Option<Gate> {
         let Some(gangs) = &self.context.gangs else { return Some(gate) };
         let mut findings = Findings { quiet_until: self.memo.capacity_quiet_until, ..Findings::default() };
         loop {
@@ -85,7 +85,7 @@ impl Pass<'_> {
     }
 
     /// The AppWrapper is gone.
-    pub(super) async fn release_room(&mut self) -> Result<()> {
+    pub(crate) async fn release_room(&mut self) -> Result<()> {
         let Some(gangs) = &self.context.gangs else { return Ok(()) };
         if gangs.state().turns.leave(self.key) {
             self.context.index.queue.unpark();

@@ -6,23 +6,23 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use chrono::Utc;
 use tokio::sync::Notify;
 
+use super::metrics::Metrics;
 use super::queue::{Queue, Urgency};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
-use crate::capacity::claim::Launch;
-use crate::cluster::cache::Change;
-use crate::cluster::lock;
-use crate::kueue::names::QUEUE_LABEL;
-use crate::lifecycle::observation::Object;
-use crate::lifecycle::pod::Pod;
-use crate::lifecycle::pod_group::PodGroup;
-use crate::metrics::Metrics;
-use crate::nodes::fleet::Fleet;
-use crate::nodes::node::Node;
-use crate::nodes::offenders::Witnesses;
-use crate::workload::kinds::Outcome;
+use crate::client::cache::Change;
+use crate::model::components::kinds::Outcome;
+use crate::model::components::object::Object;
+use crate::model::kueue::names::QUEUE_LABEL;
+use crate::model::nodes::fleet::Fleet;
+use crate::model::nodes::node::Node;
+use crate::model::nodes::node_claim::Launch;
+use crate::model::nodes::offenders::Witnesses;
+use crate::model::pods::group::PodGroup;
+use crate::model::pods::pod::Pod;
+use crate::util::lock;
 
-pub(super) struct Index {
+pub(crate) struct Index {
     world: Mutex<World>,
     metrics: Arc<Metrics>,
     pub queue: Queue,
@@ -37,7 +37,7 @@ pub(super) struct Index {
 }
 
 /// Its maps are keyed by AppWrapper.
-pub(super) struct World {
+pub(crate) struct World {
     pub pods: HashMap<Key, PodGroup>,
     pub objects: HashMap<Key, Vec<Arc<Object>>>,
     pub fleet: Fleet,
@@ -188,7 +188,7 @@ impl World {
     }
 }
 
-pub(super) fn remove_from<T>(lists: &mut HashMap<Key, Vec<Arc<T>>>, key: &Key, item: &Arc<T>) {
+pub(crate) fn remove_from<T>(lists: &mut HashMap<Key, Vec<Arc<T>>>, key: &Key, item: &Arc<T>) {
     let Some(list) = lists.get_mut(key) else { return };
     list.retain(|held| !Arc::ptr_eq(held, item));
     if list.is_empty() {

@@ -6,27 +6,27 @@ use chrono::Utc;
 use serde_json::{Value, json};
 
 use super::context;
-use super::kueue_link::{Link, Standing};
 use super::pass::{Flow, Pass};
+use super::watches::kueue::{Link, Standing};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::names;
-use crate::api::policy::Policy;
-use crate::api::settings::Mode;
 use crate::api::status::Phase;
-use crate::cluster::client::Result;
-use crate::kueue::defaults;
-use crate::kueue::job_side::{self, JobSide};
-use crate::kueue::names::QUEUE_LABEL;
-use crate::kueue::step::{JobPlan, Step, Write};
-use crate::kueue::version::Version;
-use crate::kueue::workload::Workload;
-use crate::lifecycle::observation::Gate;
-use crate::lifecycle::plan::Event;
+use crate::client::requests::Result;
+use crate::config::policy::Policy;
+use crate::config::settings::Mode;
+use crate::decide::kueue::defaults;
+use crate::decide::kueue::job_side::{self, JobSide};
+use crate::decide::kueue::step::{JobPlan, Step, Write};
+use crate::decide::lifecycle::observation::Gate;
+use crate::decide::lifecycle::plan::Event;
+use crate::model::kueue::names::QUEUE_LABEL;
+use crate::model::kueue::version::Version;
+use crate::model::kueue::workload::Workload;
 
 impl Pass<'_> {
     /// Returns what the lifecycle may do, or None if something changed and the pass must decide again.
-    pub(super) async fn job_side(&mut self, appwrapper: &AppWrapper, policy: &Policy) -> Result<Option<Gate>> {
+    pub(crate) async fn job_side(&mut self, appwrapper: &AppWrapper, policy: &Policy) -> Result<Option<Gate>> {
         let standing = self.context.kueue.borrow().clone();
         if let Some(operations) = self.missed_defaults(appwrapper, &standing) {
             return self.patch(appwrapper, operations).await.map(|_| None);
@@ -158,13 +158,13 @@ impl Pass<'_> {
     }
 
     /// Returns false, with the cache brought up to date, if somebody else wrote first.
-    pub(super) async fn write_workload(&self, link: &Link, write: Write) -> Result<bool> {
+    pub(crate) async fn write_workload(&self, link: &Link, write: Write) -> Result<bool> {
         let (cluster, resource, namespace) = (&self.context.cluster, link.workload_resource(), self.key.namespace());
         let key = |name: &str| Key::new(namespace, name);
         // The reply to a write that lets an object go does not show that it went.
         let (answer, name, may_go) = match write {
             Write::Create(workload) => {
-                let name = crate::json::text(&workload["metadata"]["name"]).to_owned();
+                let name = crate::util::json::text(&workload["metadata"]["name"]).to_owned();
                 (cluster.create(&resource, namespace, &workload).await.map(Some), name, false)
             }
             Write::Patch { name, patch } => {
@@ -191,7 +191,7 @@ impl Pass<'_> {
     }
 
     /// The AppWrapper is gone.
-    pub(super) async fn release_orphans(&mut self) -> Result<Flow> {
+    pub(crate) async fn release_orphans(&mut self) -> Result<Flow> {
         let standing = self.context.kueue.borrow().clone();
         let Some(link) = standing.link.as_deref().filter(|_| standing.mode == Some(Mode::External)) else {
             return Ok(Flow::Done);

@@ -14,22 +14,22 @@ use crate::api::condition::Truth;
 use crate::api::meta::Key;
 use crate::api::names;
 use crate::api::status::{ComponentStatus, Phase, RESOURCES_DEPLOYED};
-use crate::cluster::client::Result;
-use crate::cluster::resource::Raw;
-use crate::lifecycle::observation::Object;
-use crate::lifecycle::pod::Pod;
-use crate::lifecycle::pod_events;
-use crate::lifecycle::pod_group::PodGroup;
+use crate::client::requests::Result;
+use crate::model::components::object::Object;
+use crate::model::pods::events;
+use crate::model::pods::group::PodGroup;
+use crate::model::pods::pod::Pod;
+use crate::model::resource::Raw;
 
 /// How long, and in what steps, to wait for the watch to say why a pod has gone.
 const EVIDENCE_WAIT: (usize, Duration) = (60, Duration::from_millis(50));
 
-pub(super) struct Snapshot {
+pub(crate) struct Snapshot {
     pub pods: PodGroup,
     pub objects: Vec<Object>,
 }
 
-pub(super) fn cached_objects(world: &World, key: &Key, appwrapper: &AppWrapper) -> Vec<Object> {
+pub(crate) fn cached_objects(world: &World, key: &Key, appwrapper: &AppWrapper) -> Vec<Object> {
     let labelled = world.objects.get(key).into_iter().flatten();
     let not_children =
         labelled.filter(|object| object.controller.as_ref().is_none_or(|uid| *uid == appwrapper.metadata.uid));
@@ -40,7 +40,7 @@ pub(super) fn cached_objects(world: &World, key: &Key, appwrapper: &AppWrapper) 
 
 impl Pass<'_> {
     /// Components first: the pods of one that has ended or gone are then sure to be as new as that.
-    pub(super) async fn read_live(&mut self, appwrapper: &AppWrapper) -> Result<Snapshot> {
+    pub(crate) async fn read_live(&mut self, appwrapper: &AppWrapper) -> Result<Snapshot> {
         let components = &appwrapper.status.component_status;
         let mut objects = Vec::new();
         for component in components {
@@ -56,8 +56,8 @@ impl Pass<'_> {
         let mut snapshot = self.snapshot_of(appwrapper, objects, listed);
         if let Some(pod) = snapshot.pods.slowest_starter().filter(|_| appwrapper.status.phase == Phase::Running) {
             // Events only add to a message, so a verdict never waits for them.
-            let events = self.context.cluster.read_path(&pod_events::path(pod)).await;
-            snapshot.pods.start_warning = events.ok().and_then(|list| pod_events::latest_warning(&list));
+            let events = self.context.cluster.read_path(&events::path(pod)).await;
+            snapshot.pods.start_warning = events.ok().and_then(|list| events::latest_warning(&list));
         }
         Ok(snapshot)
     }

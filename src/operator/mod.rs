@@ -1,37 +1,34 @@
 //! The wiring: watches feed the decisions, and their plans are carried out.
 
 mod actions;
-mod cluster_checks;
-mod components;
 mod context;
 mod events;
-mod gang_duties;
 mod gang_lookups;
 mod gang_room;
 mod gang_steps;
 mod index;
 mod job_steps;
-mod karpenter_link;
-mod kueue_link;
-mod kueue_mode;
 mod live;
-mod node_monitor;
+pub(crate) mod metrics;
+pub(crate) mod monitors;
 mod pass;
 mod queue;
-mod slack_monitor;
 mod transitions;
 mod uninstall;
+pub(crate) mod watches;
 mod webhooks;
 mod workers;
 
 use std::sync::Arc;
 
-use crate::api::settings::Settings;
-use crate::cluster::client::{Cluster, WritePermit};
-use crate::metrics::Metrics;
+use crate::client::requests::{Cluster, WritePermit};
+use crate::config::settings::Settings;
+use crate::operator::metrics::Metrics;
+use crate::operator::monitors::{gang_capacity, kueue_mode, nodes, slack_queue};
+use crate::operator::watches::{karpenter, kueue};
 use context::Context;
-pub(crate) use context::{appwrappers, nodes, pods, read_appwrapper};
-pub(crate) use kueue_mode::StoredMode;
+pub(crate) use context::read_appwrapper;
+pub(crate) use monitors::kueue_mode::StoredMode;
 
 pub(crate) struct Operator(Arc<Context>);
 
@@ -45,8 +42,8 @@ impl Operator {
         may_write: WritePermit,
     ) -> Self {
         let context = Arc::new(Context::new(Cluster::new(client, may_write), settings, &namespace, metrics));
-        tokio::spawn(kueue_link::follow(context.clone()));
-        tokio::spawn(karpenter_link::follow(context.clone()));
+        tokio::spawn(kueue::follow(context.clone()));
+        tokio::spawn(karpenter::follow(context.clone()));
         Self(context)
     }
 
@@ -67,9 +64,9 @@ impl Operator {
             workers::run(context),
             context.events.deliver(&context.cluster),
             kueue_mode::probe_as_needed(context),
-            node_monitor::run(context),
-            slack_monitor::run(context),
-            gang_duties::run(context),
+            nodes::run(context),
+            slack_queue::run(context),
+            gang_capacity::run(context),
         );
     }
 

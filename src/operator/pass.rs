@@ -11,15 +11,16 @@ use super::transitions;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
-use crate::api::policy::Policy;
 use crate::api::status::{DELETING_RESOURCES, Phase, Status};
-use crate::cluster::client::Result;
-use crate::cluster::resource::Raw;
-use crate::lifecycle::decide;
-use crate::lifecycle::log_search::EmptyLogs;
-use crate::lifecycle::observation::{Creation, Gate, LogEvidence, Object, Observation};
-use crate::lifecycle::plan::{Action, Event, Plan};
-use crate::lifecycle::pod_group::PodGroup;
+use crate::client::requests::Result;
+use crate::config::policy::Policy;
+use crate::decide::lifecycle::decide;
+use crate::decide::lifecycle::observation::{Creation, Gate, LogEvidence, Observation};
+use crate::decide::lifecycle::plan::{Action, Event, Plan};
+use crate::model::components::object::Object;
+use crate::model::pods::group::PodGroup;
+use crate::model::pods::log_search::EmptyLogs;
+use crate::model::resource::Raw;
 
 /// More steps than the longest story has. Past it, other AppWrappers get their turn first.
 const MOST_STEPS: usize = 16;
@@ -28,7 +29,7 @@ const UNWATCHED_POLL: TimeDelta = TimeDelta::seconds(3);
 
 /// What is worth keeping from one pass to the next. Losing it costs a request, never an outcome.
 #[derive(Default, PartialEq)]
-pub(super) struct Memo {
+pub(crate) struct Memo {
     pub last_log_activity: Option<Time>,
     pub empty_logs: EmptyLogs,
     pub capacity_quiet_until: Option<Time>,
@@ -40,7 +41,7 @@ pub(super) struct Memo {
     pub has_unwatched: bool,
 }
 
-pub(super) struct Pass<'a> {
+pub(crate) struct Pass<'a> {
     pub context: &'a Context,
     pub key: &'a Key,
     pub memo: &'a mut Memo,
@@ -55,14 +56,14 @@ pub(super) struct Pass<'a> {
 }
 
 #[derive(PartialEq)]
-pub(super) enum Flow {
+pub(crate) enum Flow {
     /// Something changed, so earlier decisions no longer hold.
     Again,
     Done,
 }
 
 /// Returns the next deadline.
-pub(super) async fn run(context: &Context, key: &Key, memo: &mut Memo) -> Result<Option<Time>> {
+pub(crate) async fn run(context: &Context, key: &Key, memo: &mut Memo) -> Result<Option<Time>> {
     let mut pass = Pass {
         context,
         key,
@@ -166,7 +167,7 @@ impl Pass<'_> {
         self.note_write(answer).await
     }
 
-    pub(super) async fn write_status(&mut self, appwrapper: &AppWrapper, status: &Status) -> Result<bool> {
+    pub(crate) async fn write_status(&mut self, appwrapper: &AppWrapper, status: &Status) -> Result<bool> {
         let patch = conditional(appwrapper, vec![json!({"op": "add", "path": "/status", "value": status})]);
         let answer = self.context.cluster.patch_status(&context::appwrappers(), self.key, patch).await;
         self.note_write(answer).await

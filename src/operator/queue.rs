@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::api::meta::Key;
-use crate::cluster::lock;
+use crate::util::lock;
 
 /// Passes at once. The API server is the limit well before this is.
 const MOST_PASSES: usize = 24;
@@ -17,7 +17,7 @@ const MOST_ROUTINE_PASSES: usize = 16;
 const MOST_ARRIVALS: usize = 8;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(super) enum Urgency {
+pub(crate) enum Urgency {
     /// It holds no quota yet, so no GPU idles while it waits.
     Arrival,
     Routine,
@@ -36,7 +36,7 @@ impl Urgency {
 }
 
 #[derive(Default)]
-pub(super) struct Queue {
+pub(crate) struct Queue {
     /// None on a follower, which would otherwise collect every key that it ever saw.
     state: Mutex<Option<State>>,
     changed: Notify,
@@ -54,7 +54,7 @@ struct State {
 }
 
 /// Keeps the queue open.
-pub(super) struct Open<'a>(&'a Queue);
+pub(crate) struct Open<'a>(&'a Queue);
 
 impl Drop for Open<'_> {
     fn drop(&mut self) {

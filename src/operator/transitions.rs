@@ -3,11 +3,11 @@
 use chrono::Utc;
 use tracing::info;
 
+use super::metrics::Metrics;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::status::{Cause, Phase, QUOTA_RESERVED, Status};
-use crate::metrics::Metrics;
 
-pub(super) fn record(metrics: &Metrics, before: &AppWrapper, after: &Status) {
+pub(crate) fn record(metrics: &Metrics, before: &AppWrapper, after: &Status) {
     if after.phase != before.status.phase {
         metrics.phase_total.with_label_values(&[&before.metadata.namespace, after.phase.name()]).inc();
         match after.failures.last().filter(|_| matches!(after.phase, Phase::Resetting | Phase::Failed)) {

@@ -4,26 +4,27 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::kueue_link::{served_version, workloads};
-use super::kueue_mode::StoredMode;
-use super::{context, gang_duties};
+use super::context;
+use super::monitors::gang_capacity;
+use super::monitors::kueue_mode::StoredMode;
+use super::watches::kueue::{served_version, workloads};
 use crate::api::meta::{Key, Meta};
 use crate::api::names;
-use crate::api::settings::{Mode, Settings};
-use crate::cluster::client::{Cluster, Result, found};
-use crate::cluster::discovery::Discovery;
-use crate::cluster::resource::Resource;
-use crate::kueue::catalog::{Catalog, Kind};
-use crate::kueue::slack;
-use crate::nodes::fleet::Fleet;
-use crate::nodes::marks;
-use crate::nodes::node::Node;
-use crate::nodes::rules::HealthRules;
+use crate::client::discovery::Discovery;
+use crate::client::requests::{Cluster, Result, found};
+use crate::config::settings::{Mode, Settings};
+use crate::decide::kueue::slack;
+use crate::model::kueue::catalog::{Catalog, Kind};
+use crate::model::nodes::fleet::Fleet;
+use crate::model::nodes::marks;
+use crate::model::nodes::node::Node;
+use crate::model::nodes::rules::HealthRules;
+use crate::model::resource::Resource;
 
-pub(super) async fn run(cluster: &Cluster, settings: &Settings, namespace: &str) -> Result<()> {
+pub(crate) async fn run(cluster: &Cluster, settings: &Settings, namespace: &str) -> Result<()> {
     drop_finalizers(cluster, &context::appwrappers(), names::FINALIZER, |_| true).await?;
 
-    gang_duties::release_all(cluster).await?;
+    gang_capacity::release_all(cluster).await?;
     let rules = Arc::new(HealthRules::new(settings));
     for node in cluster.list(&context::nodes(), "", "", |node| Node::read(node.json(), &rules)).await? {
         if let Some(patch) = marks::removal(&node) {
@@ -34,7 +35,7 @@ pub(super) async fn run(cluster: &Cluster, settings: &Settings, namespace: &str)
     let Some(version) = served_version(&Discovery::new(cluster.clone())).await? else { return Ok(()) };
     if settings.kueue.mode.or(StoredMode::read_once(cluster, namespace).await?) == Some(Mode::External) {
         let is_ours = |workload: &Meta| workload.owner_references.iter().any(|owner| owner.is_appwrapper());
-        drop_finalizers(cluster, &workloads(version), crate::kueue::names::FINALIZER, is_ours).await?;
+        drop_finalizers(cluster, &workloads(version), crate::model::kueue::names::FINALIZER, is_ours).await?;
     }
     if settings.slack_queue_name.is_empty() || !settings.autopilot.monitor_nodes {
         return Ok(());

@@ -16,7 +16,7 @@ use super::pass::{self, Memo};
 use super::queue::Urgency;
 use crate::api::Time;
 use crate::api::meta::Key;
-use crate::cluster::client::Error;
+use crate::client::requests::Error;
 
 const CONTROLLER: &str = "AppWrapper";
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
@@ -30,7 +30,7 @@ struct Notes {
     not_before: Option<Instant>,
 }
 
-pub(super) async fn run(context: &Arc<Context>) {
+pub(crate) async fn run(context: &Arc<Context>) {
     let queue = &context.index.queue;
     let _open = queue.open();
     wake_all(context);
@@ -53,7 +53,7 @@ pub(super) async fn run(context: &Arc<Context>) {
 }
 
 /// Includes the names in Workloads whose AppWrapper is gone.
-pub(super) fn wake_all(context: &Context) {
+pub(crate) fn wake_all(context: &Context) {
     let link = context.kueue.borrow().link.clone();
     let owners = link.iter().flat_map(|link| link.state().workloads.keys().cloned().collect::<Vec<_>>());
     for key in context.appwrappers.keys().into_iter().chain(owners) {
@@ -90,7 +90,7 @@ fn back_off(notes: &mut Notes, error: &Error) -> Instant {
     notes.failures += 1;
     if notes.failures.is_power_of_two() {
         warn!(
-            error = crate::text::one_line(&error.to_string(), 1000),
+            error = crate::util::text::one_line(&error.to_string(), 1000),
             failures = notes.failures,
             "the pass failed; trying again"
         );
@@ -100,11 +100,11 @@ fn back_off(notes: &mut Notes, error: &Error) -> Instant {
     rest.max(Instant::now() + backoff(notes.failures))
 }
 
-pub(super) fn backoff(failures: u32) -> Duration {
+pub(crate) fn backoff(failures: u32) -> Duration {
     Duration::from_millis(50 << failures.min(10)).min(LONGEST_BACKOFF)
 }
 
 /// Deadlines are on the wall clock, and a machine can be paused, so none is trusted to the timer for more than an hour.
-pub(super) fn instant_of(time: Time) -> Instant {
+pub(crate) fn instant_of(time: Time) -> Instant {
     Instant::now() + (time - Utc::now()).to_std().unwrap_or_default().min(Duration::from_secs(3600))
 }

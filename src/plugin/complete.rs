@@ -8,7 +8,7 @@ use clap::{CommandFactory, FromArgMatches};
 
 use super::session::{Connection, Session};
 use super::{Arguments, output};
-use crate::operator::appwrappers;
+use crate::model::resource::appwrappers;
 
 const HELPER: &str = "kubectl_complete-appwrapper";
 /// The last line of an answer tells the shell whether to offer file names.

@@ -8,9 +8,9 @@ use clap::Args;
 use serde_json::Value;
 use serde_saphyr::UserMessageFormatter;
 
-use crate::json::{items, normalized, text};
-use crate::runtime::Installed;
-use crate::workload::kinds::Kinds;
+use crate::config::installed::Installed;
+use crate::model::components::kinds::Kinds;
+use crate::util::json::{items, normalized, text};
 
 #[derive(Args)]
 pub(super) struct Input {
@@ -74,8 +74,8 @@ fn files_in(given: &Path) -> Result<Vec<PathBuf>> {
 
 fn objects(source: &str) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
-    let documents =
-        crate::yaml::documents(source).map_err(|error| anyhow!(error.render_with_formatter(&UserMessageFormatter)))?;
+    let documents = crate::util::yaml::documents(source)
+        .map_err(|error| anyhow!(error.render_with_formatter(&UserMessageFormatter)))?;
     for (index, document) in documents.iter().enumerate() {
         let is_list = text(&document["kind"]).ends_with("List") && document.get("items").is_some();
         for object in if is_list { items(&document["items"]) } else { std::slice::from_ref(document) } {

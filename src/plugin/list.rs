@@ -17,10 +17,11 @@ use crate::api::meta::Key;
 use crate::api::names::APPWRAPPER_LABEL;
 use crate::api::quantity::Quantity;
 use crate::api::status::{Cause, Failure};
-use crate::cluster::cache::Subject;
-use crate::lifecycle::pod::{Pod, State};
-use crate::operator::{appwrappers, pods, read_appwrapper};
-use crate::workload::kinds::Kinds;
+use crate::client::cache::Subject;
+use crate::model::components::kinds::Kinds;
+use crate::model::pods::pod::{Pod, State};
+use crate::model::resource::{appwrappers, pods};
+use crate::operator::read_appwrapper;
 
 /// Pods that start together make one new line, not one each.
 const WATCH_BATCH: Duration = Duration::from_millis(250);

@@ -17,9 +17,10 @@ use super::session::{Name, Session, label_of};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::status::Phase;
-use crate::cluster::cache::{Cache, Subject};
-use crate::json::{items, text};
-use crate::operator::{appwrappers, pods, read_appwrapper};
+use crate::client::cache::{Cache, Subject};
+use crate::model::resource::{appwrappers, pods};
+use crate::operator::read_appwrapper;
+use crate::util::json::{items, text};
 
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 

@@ -11,12 +11,12 @@ use super::output::{DOUBTFUL, Output, PLAIN, Page, amounts, row};
 use super::session::{Session, is_forbidden, unknown_fleet};
 use crate::api::names::APPWRAPPER_LABEL;
 use crate::api::quantity::{Quantity, Resources};
-use crate::api::settings::Settings;
-use crate::kueue::catalog::Kind;
-use crate::kueue::slack;
-use crate::nodes::fleet::Fleet;
-use crate::nodes::node::Node;
-use crate::nodes::offenders::Witnesses;
+use crate::config::settings::Settings;
+use crate::decide::kueue::slack;
+use crate::model::kueue::catalog::Kind;
+use crate::model::nodes::fleet::Fleet;
+use crate::model::nodes::node::Node;
+use crate::model::nodes::offenders::Witnesses;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

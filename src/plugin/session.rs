@@ -14,22 +14,22 @@ use tokio::sync::Notify;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::names::APPWRAPPER_LABEL;
-use crate::api::settings::Settings;
-use crate::cluster::cache::{Cache, Subject};
-use crate::cluster::client::{self, Cluster};
-use crate::cluster::discovery::Discovery;
-use crate::cluster::resource::Resource;
-use crate::kueue::catalog::{Catalog, Kind};
-use crate::kueue::names::JOB_UID_LABEL;
-use crate::kueue::version::Version;
-use crate::kueue::workload::Workload;
-use crate::lifecycle::pod::Pod;
-use crate::nodes::fleet::Fleet;
-use crate::nodes::node::Node;
-use crate::nodes::rules::HealthRules;
-use crate::operator::{appwrappers, nodes, pods, read_appwrapper};
-use crate::runtime::Installed;
-use crate::text::{is_dns_label, is_dns_subdomain};
+use crate::client::cache::{Cache, Subject};
+use crate::client::discovery::Discovery;
+use crate::client::requests::{self, Cluster};
+use crate::config::installed::Installed;
+use crate::config::settings::Settings;
+use crate::model::kueue::catalog::{Catalog, Kind};
+use crate::model::kueue::names::JOB_UID_LABEL;
+use crate::model::kueue::version::Version;
+use crate::model::kueue::workload::Workload;
+use crate::model::nodes::fleet::Fleet;
+use crate::model::nodes::node::Node;
+use crate::model::nodes::rules::HealthRules;
+use crate::model::pods::pod::Pod;
+use crate::model::resource::{Resource, appwrappers, nodes, pods};
+use crate::operator::read_appwrapper;
+use crate::util::text::{is_dns_label, is_dns_subdomain};
 
 pub(super) const CONFIG_MAP: &str = "appwrapper-operator-config";
 
@@ -147,17 +147,17 @@ impl Session {
 
     /// An empty `namespace` or `labels` does not narrow the list.
     pub async fn appwrappers(&self, namespace: &str, labels: &str) -> Result<Vec<AppWrapper>> {
-        let listed = client::found(
+        let listed = requests::found(
             self.cluster.list(&appwrappers(), namespace, labels, |raw| read_appwrapper(raw.json())).await,
         )?;
         listed.context("this cluster does not know AppWrappers; install the operator")
     }
 
-    pub async fn pods(&self, namespace: &str, labels: &str) -> client::Result<Vec<Pod>> {
+    pub async fn pods(&self, namespace: &str, labels: &str) -> requests::Result<Vec<Pod>> {
         self.cluster.list(&pods(), namespace, labels, |raw| Pod::read(raw.json())).await
     }
 
-    pub async fn object(&self, api_version: &str, plural: &str, key: &Key) -> client::Result<Option<Value>> {
+    pub async fn object(&self, api_version: &str, plural: &str, key: &Key) -> requests::Result<Option<Value>> {
         let found = self.cluster.get(&Resource::new(api_version, plural), key).await?;
         Ok(found.map(|found| serde_json::from_str(found.json())).transpose()?)
     }
@@ -167,7 +167,7 @@ impl Session {
         let selector = format!("involvedObject.uid%3D{uid},type%3DWarning");
         let path = format!("/api/v1/namespaces/{}/events?fieldSelector={selector}", self.namespace);
         let list: Value = serde_json::from_str(&self.optional("events", self.cluster.read_path(&path).await)?).ok()?;
-        Some(crate::json::items(&list["items"]).last()?["message"].as_str()?.to_owned())
+        Some(crate::util::json::items(&list["items"]).last()?["message"].as_str()?.to_owned())
     }
 
     pub async fn installed(&self) -> Result<Installed> {
@@ -185,7 +185,7 @@ impl Session {
     }
 
     /// None if Kueue is not installed.
-    pub async fn kueue(&self) -> client::Result<Option<Version>> {
+    pub async fn kueue(&self) -> requests::Result<Option<Version>> {
         for version in Version::NEWEST_FIRST {
             if self.discovery.find(version.api_version(), "Workload").await?.is_some() {
                 return Ok(Some(version));
@@ -194,7 +194,7 @@ impl Session {
         Ok(None)
     }
 
-    pub async fn workload(&self, appwrapper: &AppWrapper, kueue: Version) -> client::Result<Option<Workload>> {
+    pub async fn workload(&self, appwrapper: &AppWrapper, kueue: Version) -> requests::Result<Option<Workload>> {
         let (workloads, metadata) = (Resource::new(kueue.api_version(), "workloads"), &appwrapper.metadata);
         let owned = format!("{JOB_UID_LABEL}={}", metadata.uid);
         Ok(self.cluster.list(&workloads, &metadata.namespace, &owned, |raw| Workload::read(raw.json())).await?.pop())
@@ -216,7 +216,7 @@ impl Session {
         Ok(catalog)
     }
 
-    pub async fn fleet(&self, settings: &Settings) -> client::Result<Fleet> {
+    pub async fn fleet(&self, settings: &Settings) -> requests::Result<Fleet> {
         let rules = Arc::new(HealthRules::new(settings));
         let mut fleet = Fleet::new(rules.clone(), settings.autopilot.monitor_nodes);
         // Long ago, or each flag would count as just raised and still settling.
@@ -239,7 +239,7 @@ pub(super) fn label_of(appwrapper: &AppWrapper) -> String {
 }
 
 pub(super) fn is_forbidden(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<client::Error>().is_some_and(|error| error.code() == 403)
+    error.downcast_ref::<requests::Error>().is_some_and(|error| error.code() == 403)
 }
 
 fn brief(error: &anyhow::Error) -> String {

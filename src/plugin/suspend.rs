@@ -10,7 +10,7 @@ use super::session::{Name, Session};
 use super::why::{Queueing, is_paused};
 use crate::api::names::ANNOTATION_PREFIX;
 use crate::api::status::Phase;
-use crate::operator::appwrappers;
+use crate::model::resource::appwrappers;
 
 pub(super) async fn run(session: &Session, name: &Name, suspend: bool) -> Result<ExitCode> {
     let appwrapper = session.appwrapper(name).await?;

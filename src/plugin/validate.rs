@@ -10,18 +10,18 @@ use serde_json::Value;
 
 use super::input::Input;
 use super::output::{BAD, DOUBTFUL, GOOD, Output, PLAIN, Page, amounts};
-use crate::admission::findings::Findings;
-use crate::admission::pod_fields::PodSchema;
-use crate::admission::validate;
 use crate::api::appwrapper::{AppWrapper, Spec};
 use crate::api::names::{API_VERSION, KIND};
 use crate::api::quantity::Resources;
-use crate::json::{items, text};
-use crate::kueue::catalog::Catalog;
-use crate::kueue::defaults::label_problems;
-use crate::text::{counted, is_dns_subdomain};
-use crate::workload::kinds::Kinds;
-use crate::workload::{pod_sets, requests};
+use crate::decide::admission::findings::Findings;
+use crate::decide::admission::pod_fields::PodSchema;
+use crate::decide::admission::validate;
+use crate::decide::kueue::defaults::label_problems;
+use crate::model::components::kinds::Kinds;
+use crate::model::components::{pod_sets, requests};
+use crate::model::kueue::catalog::Catalog;
+use crate::util::json::{items, text};
+use crate::util::text::{counted, is_dns_subdomain};
 
 /// The webhook asks the cluster. These are the ones that people keep in a file with their jobs.
 const CLUSTER_SCOPED: [&str; 9] = [

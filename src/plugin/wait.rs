@@ -14,8 +14,9 @@ use super::why::{Queueing, why};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::duration::GoDuration;
 use crate::api::status::Phase;
-use crate::cluster::cache::Subject;
-use crate::operator::{appwrappers, read_appwrapper};
+use crate::client::cache::Subject;
+use crate::model::resource::appwrappers;
+use crate::operator::read_appwrapper;
 
 const FAILED: u8 = 3;
 const TIMED_OUT: u8 = 4;

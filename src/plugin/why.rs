@@ -2,13 +2,14 @@
 
 use super::session::Session;
 use crate::api::appwrapper::AppWrapper;
-use crate::api::policy::Policy;
-use crate::api::settings::FaultTolerance;
 use crate::api::status::{DELETING_RESOURCES, PODS_READY, Phase, RESOURCES_DEPLOYED, UNHEALTHY};
-use crate::capacity::gang::backoff::end_of_pause;
-use crate::capacity::gang::{CAPACITY_REJECTED, WAITING_FOR_CAPACITY};
-use crate::kueue::names::{self as kueue, QUEUE_LABEL};
-use crate::kueue::workload::Workload;
+use crate::config::policy::Policy;
+use crate::config::settings::FaultTolerance;
+use crate::decide::gang::backoff::end_of_pause;
+use crate::decide::gang::{CAPACITY_REJECTED, WAITING_FOR_CAPACITY};
+use crate::model::kueue::names as kueue;
+use crate::model::kueue::names::QUEUE_LABEL;
+use crate::model::kueue::workload::Workload;
 
 /// Where an AppWrapper stands with Kueue.
 pub(super) enum Queueing {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::config::BindAddress;
 use super::logging::LogFlags;
+use crate::config::bind_address::BindAddress;
 
 /// Runs any group of Kubernetes resources as one fault-tolerant, Kueue-admitted job.
 #[derive(Debug, Parser)]

@@ -2,7 +2,7 @@
 
 mod certificates;
 mod client;
-mod config;
+mod config_map;
 mod election;
 mod flags;
 mod http;
@@ -18,8 +18,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info};
 
-pub(crate) use config::{Installed, WebhookNames};
-pub(crate) use election::LEASE_NAME;
 use flags::{Command, Flags};
 
 /// The work is waiting on the network, and each thread costs an allocator arena.

@@ -11,13 +11,14 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::certificates::{self, Manager, ServingCertificate};
-use super::config::{self, Config};
+use super::config_map;
 use super::election::{Candidate, Tenure};
 use super::flags::Flags;
-use super::http::probes::Stage;
-use super::http::{self, probes};
-use crate::metrics::Metrics;
+use super::http;
+use super::http::probes::{self, Stage};
+use crate::config::file::Config;
 use crate::operator::Operator;
+use crate::operator::metrics::Metrics;
 
 struct Replica<'a> {
     flags: &'a Flags,
@@ -31,7 +32,7 @@ struct Replica<'a> {
 
 pub(super) async fn run(flags: &Flags, client: Client, stop: CancellationToken) -> Result<()> {
     info!(version = env!("CARGO_PKG_VERSION"), namespace = client.default_namespace(), "starting");
-    let config = config::load_or_create(&client, &flags.config).await?;
+    let config = config_map::load_or_create(&client, &flags.config).await?;
     info!(configuration = %serde_json::to_string(&config)?, "loaded the configuration");
     let metrics = Arc::new(Metrics::new());
     let certificate = ServingCertificate::new(metrics.certificate_expiry.clone());

@@ -13,8 +13,9 @@ use tracing::info;
 
 use super::certificates::WebhookConfiguration;
 use super::client::{unless_absent, within};
-use super::config::{self, Config};
+use super::config_map;
 use super::election::{Candidate, Tenure};
+use crate::config::file::Config;
 use crate::operator::Operator;
 
 const REQUEST_DEADLINE: Duration = Duration::from_secs(30);
@@ -22,7 +23,7 @@ const REQUEST_DEADLINE: Duration = Duration::from_secs(30);
 const HANDOVER_DEADLINE: Duration = Duration::from_secs(90);
 
 pub(super) async fn run(client: Client, config_name: &str, deployment: &str) -> Result<()> {
-    let config = config::load(&client, config_name).await?.unwrap_or_default();
+    let config = config_map::load(&client, config_name).await?.unwrap_or_default();
     within(REQUEST_DEADLINE, scale_to_zero(&client, deployment)).await?;
 
     // Holding the Lease shows that no replica is left to put a finalizer back.

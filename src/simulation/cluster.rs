@@ -9,11 +9,11 @@ use serde_json::Value;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
-use crate::kueue::workload::Workload;
-use crate::lifecycle::observation::Object;
-use crate::lifecycle::pod::Pod;
-use crate::nodes::fleet::Fleet;
-use crate::workload::kinds::Outcome;
+use crate::model::components::kinds::Outcome;
+use crate::model::components::object::Object;
+use crate::model::kueue::workload::Workload;
+use crate::model::nodes::fleet::Fleet;
+use crate::model::pods::pod::Pod;
 
 pub(super) const UID: &str = "appwrapper-uid";
 pub(super) const NODES: [&str; 3] = ["a", "b", "c"];

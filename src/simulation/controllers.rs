@@ -5,12 +5,13 @@ use std::sync::Arc;
 use chrono::SubsecRound;
 
 use super::cluster::{Cluster, NODES, UID};
-use crate::api::node_rules::GPU;
 use crate::api::status::Disruption;
-use crate::lifecycle::observation::Object;
-use crate::lifecycle::pod::{Deletion, Pod, State};
-use crate::lifecycle::trouble::Trouble;
-use crate::workload::kinds::Outcome;
+use crate::config::node_rules::GPU;
+use crate::model::components::kinds::Outcome;
+use crate::model::components::object::Object;
+use crate::model::pods::deletion::Deletion;
+use crate::model::pods::pod::{Pod, State};
+use crate::model::pods::trouble::Trouble;
 
 /// A Job has two pods and no retries of its own; a Deployment replaces its one pod for ever.
 fn size_of(object: &Object) -> usize {

@@ -12,13 +12,13 @@ use super::operator::{Bug, Operator, SETTINGS};
 use super::promises::{Kept, require};
 use crate::api::appwrapper::{AppWrapper, Component};
 use crate::api::names::{ANNOTATION_PREFIX, AUXILIARY, FINALIZER};
-use crate::api::policy::Policy;
 use crate::api::status::Disruption;
-use crate::kueue::names::QUEUE_LABEL;
-use crate::lifecycle::pod::State;
-use crate::nodes::fleet::Fleet;
-use crate::nodes::node::Node;
-use crate::nodes::rules::HealthRules;
+use crate::config::policy::Policy;
+use crate::model::kueue::names::QUEUE_LABEL;
+use crate::model::nodes::fleet::Fleet;
+use crate::model::nodes::node::Node;
+use crate::model::nodes::rules::HealthRules;
+use crate::model::pods::pod::State;
 
 const STEPS: usize = 70;
 /// The job side's decision is the slower by far.

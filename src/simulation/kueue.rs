@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
-use crate::kueue::names::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
-use crate::kueue::workload::Workload;
+use crate::model::kueue::names::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
+use crate::model::kueue::workload::Workload;
 
 impl Cluster {
     /// Applies a merge patch, or stores a new Workload.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::cluster::{Cluster, Facts};
 use crate::api::status::{Cause, Phase, Status};
-use crate::kueue::names::{FINALIZER, FINISHED};
+use crate::model::kueue::names::{FINALIZER, FINISHED};
 
 pub(super) type Kept = Result<(), String>;
 

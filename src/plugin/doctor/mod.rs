@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::output::{BAD, DOUBTFUL, GOOD, Output, PLAIN, Page};
 use super::session::{Session, is_forbidden};
-use crate::runtime::Installed;
+use crate::config::installed::Installed;
 
 const REINSTALL: &str = "kubectl apply --server-side -k config/default (or your overlay, or helm upgrade)";
 

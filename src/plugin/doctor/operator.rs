@@ -6,12 +6,12 @@ use chrono::{TimeDelta, Utc};
 use super::{Finding, Level, REINSTALL, log_command};
 use crate::api::Time;
 use crate::api::meta::Key;
-use crate::api::names::{API_VERSION, GROUP, KIND, PLURAL};
-use crate::json::{items, text};
+use crate::api::names::{API_VERSION, GROUP, KIND, LEASE_NAME, PLURAL};
+use crate::config::installed::Installed;
 use crate::plugin::describe;
 use crate::plugin::output::span;
 use crate::plugin::session::{CONFIG_MAP, Session, is_forbidden};
-use crate::runtime::{Installed, LEASE_NAME};
+use crate::util::json::{items, text};
 
 /// Several times the Lease's duration, to allow for this machine's clock.
 const STALE_LEASE: TimeDelta = TimeDelta::seconds(60);

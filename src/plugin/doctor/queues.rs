@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::{Finding, log_command};
-use crate::api::settings::{Mode, Settings};
-use crate::kueue::catalog::Kind;
-use crate::kueue::slack;
+use crate::config::settings::{Mode, Settings};
+use crate::decide::kueue::slack;
+use crate::model::kueue::catalog::Kind;
 use crate::operator::StoredMode;
 use crate::plugin::session::Session;
 

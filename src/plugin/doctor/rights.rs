@@ -7,11 +7,11 @@ use futures::future::try_join_all;
 use serde_json::json;
 
 use super::Finding;
-use crate::api::settings::Settings;
-use crate::cluster::client;
-use crate::cluster::resource::Resource;
+use crate::client::requests;
+use crate::config::settings::Settings;
+use crate::model::components::kinds::Kinds;
+use crate::model::resource::Resource;
 use crate::plugin::session::Session;
-use crate::workload::kinds::Kinds;
 
 const ACCOUNT: &str = "appwrapper-controller-manager";
 const VERBS: [&str; 5] = ["create", "get", "list", "watch", "delete"];
@@ -37,7 +37,7 @@ pub(super) async fn per_kind(session: &Session, settings: &Settings) -> Result<F
     Ok(if allowed.contains("Pod") { Finding::warning(found, mend) } else { Finding::failed(found, super::REINSTALL) })
 }
 
-async fn may(session: &Session, verb: &str, resource: &Resource) -> client::Result<bool> {
+async fn may(session: &Session, verb: &str, resource: &Resource) -> requests::Result<bool> {
     let namespace = &session.operator_namespace;
     let question = json!({
         "user": format!("system:serviceaccount:{namespace}:{ACCOUNT}"),

@@ -9,11 +9,12 @@ use serde_json::json;
 use super::{Finding, REINSTALL, log_command};
 use crate::api::meta::Key;
 use crate::api::names::{API_VERSION, KIND, SUBMITTED};
-use crate::json::{items, text};
-use crate::operator::{appwrappers, read_appwrapper};
+use crate::config::installed::WebhookNames;
+use crate::model::resource::appwrappers;
+use crate::operator::read_appwrapper;
 use crate::plugin::output::span;
 use crate::plugin::session::Session;
-use crate::runtime::WebhookNames;
+use crate::util::json::{items, text};
 
 /// Well inside the time by which it should have been renewed.
 const NEAR_ITS_END: TimeDelta = TimeDelta::days(14);

@@ -9,14 +9,14 @@ use chrono::Utc;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
-use crate::api::policy::Policy;
 use crate::api::status::{ComponentStatus, Phase, UNHEALTHY};
-use crate::lifecycle::observation::Object;
-use crate::lifecycle::pod_group::PodGroup;
-use crate::nodes::fleet::Fleet;
+use crate::config::policy::Policy;
+use crate::model::components::kinds::{Kinds, Outcome};
+use crate::model::components::object::Object;
+use crate::model::nodes::fleet::Fleet;
+use crate::model::pods::group::PodGroup;
 use crate::plugin::session::{Name, Session, label_of, unknown_fleet};
 use crate::plugin::why::Queueing;
-use crate::workload::kinds::{Kinds, Outcome};
 
 pub(super) struct Facts {
     pub appwrapper: AppWrapper,

@@ -6,12 +6,12 @@ use super::facts::Facts;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::status::{DELETING_RESOURCES, Phase};
-use crate::capacity::gang::WAITING_FOR_CAPACITY;
-use crate::capacity::gang::backoff::end_of_pause;
-use crate::lifecycle::decide;
-use crate::lifecycle::observation::{Gate, LogEvidence, Observation};
-use crate::lifecycle::plan::{Action, Plan};
-use crate::lifecycle::pod_group::PodGroup;
+use crate::decide::gang::WAITING_FOR_CAPACITY;
+use crate::decide::gang::backoff::end_of_pause;
+use crate::decide::lifecycle::decide;
+use crate::decide::lifecycle::observation::{Gate, LogEvidence, Observation};
+use crate::decide::lifecycle::plan::{Action, Plan};
+use crate::model::pods::group::PodGroup;
 use crate::plugin::why::{Queueing, said_of_pods};
 
 /// More than lie between any two things worth telling.

@@ -18,7 +18,7 @@ use super::why::{queue_of, sentences, why};
 use crate::api::Time;
 use crate::api::quantity::Resources;
 use crate::api::status::{Failure, Phase};
-use crate::text::counted;
+use crate::util::text::counted;
 use facts::Facts;
 
 #[derive(Args)]

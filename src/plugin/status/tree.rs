@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use super::facts::Facts;
 use crate::api::status::Phase;
-use crate::lifecycle::pod::{Pod, State};
+use crate::model::components::kinds::Outcome;
+use crate::model::pods::pod::{Pod, State};
 use crate::plugin::output::{DOUBTFUL, PLAIN, Page};
 use crate::plugin::validate::title;
-use crate::text::counted;
-use crate::workload::kinds::Outcome;
+use crate::util::text::counted;
 
 /// For each component, to stay within a screen. `-o json` has them all.
 const MOST_PODS_SHOWN: usize = 6;

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use crate::api::appwrapper::PodSet;
+use crate::model::components::kinds::Kinds;
 use crate::plugin::output::printable;
 use crate::plugin::validate::{name_of, title};
-use crate::workload::kinds::Kinds;
 
 #[derive(Clone)]
 pub(super) struct Count {

@@ -16,8 +16,8 @@ use super::output::{Format, remark};
 use super::validate::{self, name_of, title};
 use crate::api::Strings;
 use crate::api::names::{API_VERSION, AUXILIARY, KIND};
-use crate::json::{map_at, normalized};
-use crate::kueue::names::{PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL};
+use crate::model::kueue::names::{PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL};
+use crate::util::json::{map_at, normalized};
 
 #[derive(Args)]
 pub(super) struct Options {

@@ -5,7 +5,7 @@ use clap::Args;
 
 use crate::api::Strings;
 use crate::api::names::ANNOTATION_PREFIX;
-use crate::api::policy::Policy;
+use crate::config::policy::Policy;
 
 #[derive(Args)]
 #[command(next_help_heading = "Policy (a TIME is like 90s or 1h30m, CODES like 3,64-78)")]

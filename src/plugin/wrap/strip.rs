@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use crate::api::names::{APPWRAPPER_LABEL, ATTEMPT, COMPONENT_INDEX, LAST_APPLIED};
-use crate::json::text;
 use crate::plugin::output::remark;
 use crate::plugin::validate::title;
+use crate::util::json::text;
 
 const SERVERS_METADATA: [&str; 9] = [
     "creationTimestamp",

@@ -14,7 +14,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, UnixTime};
 
 use super::serving::{certified_key, crypto, expiry};
-use crate::runtime::config::CertManagement;
+use crate::config::file::CertManagement;
 
 const LIFETIME: TimeDelta = TimeDelta::days(365);
 /// Certificates start this early, for an API server whose clock is behind.

@@ -19,8 +19,8 @@ use tracing::{info, warn};
 use super::credentials::{Credentials, Names};
 use super::renewal::{Step, next_step};
 use super::{ServingCertificate, WebhookConfiguration};
+use crate::config::file::CertManagement;
 use crate::runtime::client::{lost_race, within};
-use crate::runtime::config::CertManagement;
 
 /// How long every API server gets to learn of a new CA.
 const TRUST_DELAY: Duration = Duration::from_secs(10);

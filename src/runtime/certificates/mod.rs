@@ -10,7 +10,7 @@ mod webhook_configuration;
 use anyhow::Result;
 use chrono::Utc;
 
-use super::config::CertManagement;
+use crate::config::file::CertManagement;
 use credentials::{Credentials, Names};
 pub(super) use managed::Manager;
 pub(super) use mounted::follow_directory;

@@ -34,7 +34,7 @@ pub(super) fn next_step(stored: &Credentials, names: &Names, now: DateTime<Utc>)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::runtime::config::CertManagement;
+    use crate::config::file::CertManagement;
 
     fn names(namespace: &str) -> Names {
         Names::new(&CertManagement::default(), namespace)

@@ -7,8 +7,8 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 use tracing::info;
 
+use crate::config::file::CertManagement;
 use crate::runtime::client::unless_absent;
-use crate::runtime::config::CertManagement;
 
 pub(in crate::runtime) struct WebhookConfiguration {
     pub(super) api: Api<DynamicObject>,

@@ -16,10 +16,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::client::{lost_race, within};
+use crate::api::names::LEASE_NAME;
 use sightings::{Sightings, Standing};
 pub(super) use tenure::Tenure;
 
-pub(crate) const LEASE_NAME: &str = "f134c674.codeflare.dev";
 /// How long others wait after the last renewal that they saw.
 const LEASE_SECONDS: i32 = 15;
 /// How long we write after a renewal. The rest of the lease lets writes in flight land.

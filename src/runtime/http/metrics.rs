@@ -17,7 +17,7 @@ use kube::api::PostParams;
 use kube::{Api, Client};
 use tracing::warn;
 
-use crate::metrics::Metrics;
+use crate::operator::metrics::Metrics;
 use crate::runtime::client::within;
 
 const PATH: &str = "/metrics";

@@ -1,0 +1,15 @@
+//! Settings from the ConfigMap, and policy from annotations.
+
+pub(crate) mod autoscaler;
+pub(crate) mod bind_address;
+pub(crate) mod exit_codes;
+pub(crate) mod file;
+pub(crate) mod installed;
+pub(crate) mod node_rules;
+pub(crate) mod parse;
+pub(crate) mod policy;
+pub(crate) mod profile;
+#[cfg(test)]
+mod reference;
+pub(crate) mod scalars;
+pub(crate) mod settings;

@@ -1,0 +1,247 @@
+//! An AppWrapper's resolved policy: the configuration's defaults under its own annotations.
+
+use chrono::TimeDelta;
+
+use super::exit_codes::{self, ExitCodes};
+use super::settings::FaultTolerance;
+use crate::api::Strings;
+use crate::api::duration::GoDuration;
+use crate::api::names::{self, ANNOTATION_PREFIX};
+use crate::util::text::{nearest, one_line};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Policy {
+    pub admission_grace: TimeDelta,
+    pub warmup_grace: TimeDelta,
+    pub failure_grace: TimeDelta,
+    pub retry_limit: i64,
+    pub disruption_limit: i64,
+    pub forceful_deletion_grace: TimeDelta,
+    pub dead_node_deletion_grace: TimeDelta,
+    pub deletion_on_failure_grace: TimeDelta,
+    pub completion_grace: TimeDelta,
+    pub node_flag_grace: TimeDelta,
+    pub success_ttl: TimeDelta,
+    pub progress_timeout: Option<TimeDelta>,
+    pub capacity_timeout: Option<GoDuration>,
+    pub capture_log_tail: bool,
+    pub avoid_failed_nodes: bool,
+    pub paused: bool,
+    /// Only an explicit annotation makes a disrupted job wait.
+    pub disruption_pause: TimeDelta,
+    retry_pause: TimeDelta,
+    retry_pause_growth: f64,
+    ceiling: TimeDelta,
+    terminal_exit_codes: ExitCodes,
+    retryable_exit_codes: ExitCodes,
+}
+
+impl Policy {
+    pub fn new(defaults: &FaultTolerance, annotations: &Strings) -> Self {
+        Self::read(defaults, &mut Reader::new(annotations))
+    }
+
+    /// One sentence for each annotation of ours that is malformed or unknown.
+    pub fn warnings(annotations: &Strings) -> Vec<String> {
+        let mut reader = Reader::new(annotations);
+        Self::read(&FaultTolerance::default(), &mut reader);
+        reader.finish()
+    }
+
+    /// The short names of the annotations that it reads.
+    #[cfg(test)]
+    pub fn annotation_names() -> Vec<&'static str> {
+        let none = Strings::new();
+        let mut reader = Reader::new(&none);
+        Self::read(&FaultTolerance::default(), &mut reader);
+        reader.known
+    }
+
+    fn read(defaults: &FaultTolerance, reader: &mut Reader) -> Self {
+        let ceiling = defaults.grace_period_ceiling.0;
+        let clamp = |period: GoDuration| period.0.min(ceiling).max(TimeDelta::zero());
+        let pause = reader.duration("retryPausePeriodDuration");
+        let own_retry_limit = reader.count("retryLimit");
+        let retry_limit = own_retry_limit.unwrap_or(defaults.retry_limit.into());
+        let never_twice = (retry_limit == 0).then_some(0);
+        let mut period = |name, default| clamp(reader.duration(name).unwrap_or(default));
+        let failure_grace = period("failureGracePeriodDuration", defaults.failure_grace_period);
+        Self {
+            admission_grace: period("admissionGracePeriodDuration", defaults.admission_grace_period),
+            warmup_grace: period("warmupGracePeriodDuration", defaults.warmup_grace_period),
+            failure_grace,
+            forceful_deletion_grace: period("forcefulDeletionGracePeriodDuration", defaults.deletion_grace_period),
+            dead_node_deletion_grace: period(
+                "deadNodeDeletionGracePeriodDuration",
+                defaults.dead_node_deletion_grace_period,
+            ),
+            deletion_on_failure_grace: period("deletionOnFailureGracePeriodDuration", GoDuration::default()),
+            completion_grace: period("completionGracePeriodDuration", defaults.completion_grace_period),
+            node_flag_grace: period("nodeFlagGracePeriodDuration", defaults.node_flag_grace_period).min(failure_grace),
+            progress_timeout: Some(period("progressTimeoutDuration", defaults.progress_timeout))
+                .filter(|timeout| !timeout.is_zero()),
+            success_ttl: (reader.duration("successTTLDuration").filter(|ttl| ttl.0 > TimeDelta::zero()))
+                .map_or(defaults.success_ttl_ceiling, |ttl| ttl.min(defaults.success_ttl_ceiling))
+                .0,
+            capacity_timeout: reader
+                .duration("capacityTimeoutDuration")
+                .filter(|timeout| timeout.0 > TimeDelta::zero()),
+            retry_limit,
+            disruption_limit: reader
+                .count("disruptionLimit")
+                .or(never_twice)
+                .unwrap_or(defaults.disruption_limit.into()),
+            retry_pause: clamp(pause.unwrap_or(defaults.reset_pause)),
+            disruption_pause: clamp(pause.unwrap_or_default()),
+            retry_pause_growth: reader.factor("retryPauseGrowthFactor").unwrap_or(defaults.retry_pause_growth_factor),
+            capture_log_tail: reader.switch("captureLogTail").unwrap_or(defaults.capture_log_tail),
+            avoid_failed_nodes: reader.switch("avoidFailedNodes").unwrap_or(defaults.avoid_failed_nodes),
+            paused: reader.switch("paused").unwrap_or(false),
+            terminal_exit_codes: reader.exit_codes("terminalExitCodes"),
+            retryable_exit_codes: reader.exit_codes("retryableExitCodes"),
+            ceiling,
+        }
+    }
+
+    /// The pause before the retry that brought the count to `retries`.
+    pub fn retry_pause(&self, retries: i64) -> TimeDelta {
+        let growth = self.retry_pause_growth.powi(retries.clamp(1, 1000) as i32 - 1);
+        let milliseconds = self.retry_pause.num_milliseconds() as f64 * growth.min(1e15);
+        TimeDelta::milliseconds(milliseconds.min(self.ceiling.num_milliseconds() as f64) as i64)
+    }
+
+    /// Whether a container that ends with `code` rules out a retry.
+    pub fn is_terminal(&self, code: i32) -> bool {
+        let retryable = self.retryable_exit_codes.is_empty() || self.retryable_exit_codes.contains(code);
+        code != 0 && (self.terminal_exit_codes.contains(code) || !retryable)
+    }
+}
+
+/// Reads "true" or "false", in any case.
+pub(crate) fn switch(text: &str) -> Option<bool> {
+    text.trim().to_lowercase().parse().ok()
+}
+
+/// Reads annotations by their short names, and keeps track of what it was asked for and could not read.
+struct Reader<'a> {
+    annotations: Vec<(&'a str, &'a str)>,
+    known: Vec<&'static str>,
+    warnings: Vec<String>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(annotations: &'a Strings) -> Self {
+        let settings = annotations.iter().filter(|(key, _)| *key != names::SUBMITTED);
+        let annotations =
+            settings.filter_map(|(key, value)| Some((key.strip_prefix(ANNOTATION_PREFIX)?, value.trim()))).collect();
+        Self { annotations, known: Vec::new(), warnings: Vec::new() }
+    }
+
+    fn text(&mut self, name: &'static str) -> Option<&'a str> {
+        self.known.push(name);
+        self.annotations.iter().find(|(key, _)| *key == name).map(|(_, value)| *value)
+    }
+
+    fn warn(&mut self, name: &str, value: &str, form: &str, consequence: &str) {
+        let value = one_line(value, 40);
+        self.warnings.push(format!("annotation {ANNOTATION_PREFIX}{name}: \"{value}\" is not {form}; {consequence}"));
+    }
+
+    fn read<T>(&mut self, name: &'static str, parse: impl Fn(&str) -> Result<T, &'static str>) -> Option<T> {
+        let value = self.text(name)?;
+        parse(value).map_err(|form| self.warn(name, value, form, "the default applies")).ok()
+    }
+
+    fn duration(&mut self, name: &'static str) -> Option<GoDuration> {
+        self.read(name, str::parse)
+    }
+
+    fn count(&mut self, name: &'static str) -> Option<i64> {
+        self.read(name, |text| {
+            text.parse::<i32>().map(|count| count.max(0).into()).or(Err("a whole number such as \"3\""))
+        })
+    }
+
+    fn factor(&mut self, name: &'static str) -> Option<f64> {
+        let growing = |factor: &f64| (1.0..f64::INFINITY).contains(factor);
+        self.read(name, |text| text.parse().ok().filter(growing).ok_or("a number of at least 1, such as \"1.5\""))
+    }
+
+    fn switch(&mut self, name: &'static str) -> Option<bool> {
+        self.read(name, |text| switch(text).ok_or("\"true\" or \"false\""))
+    }
+
+    fn exit_codes(&mut self, name: &'static str) -> ExitCodes {
+        let value = self.text(name).unwrap_or_default();
+        value.parse().unwrap_or_else(|readable| {
+            self.warn(name, value, exit_codes::FORM, "its unreadable items are ignored");
+            readable
+        })
+    }
+
+    fn finish(mut self) -> Vec<String> {
+        for (name, _) in self.annotations.iter().filter(|(name, _)| !self.known.contains(name)) {
+            let hint = if names::AUXILIARY.strip_prefix(ANNOTATION_PREFIX) == Some(name) {
+                "it belongs in a component's annotations".to_owned()
+            } else {
+                let near = nearest(name, self.known.iter().copied());
+                near.map_or("the manual lists the known ones".into(), |near| format!("did you mean {near}?"))
+            };
+            self.warnings.push(format!("annotation {ANNOTATION_PREFIX}{name} is unknown and has no effect; {hint}"));
+        }
+        self.warnings
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn annotations(pairs: &[(&str, &str)]) -> Strings {
+        pairs.iter().map(|(name, value)| (format!("{ANNOTATION_PREFIX}{name}"), value.to_string())).collect()
+    }
+
+    fn policy(pairs: &[(&str, &str)]) -> Policy {
+        Policy::new(&FaultTolerance::default(), &annotations(pairs))
+    }
+
+    #[test]
+    fn periods_are_clamped_and_the_success_ttl_can_only_shrink() {
+        let policy = policy(&[
+            ("warmupGracePeriodDuration", "48h"),
+            ("failureGracePeriodDuration", " -5s "),
+            ("successTTLDuration", "9999h"),
+        ]);
+        assert_eq!(policy.warmup_grace, TimeDelta::hours(24));
+        assert_eq!((policy.failure_grace, policy.node_flag_grace), (TimeDelta::zero(), TimeDelta::zero()));
+        assert_eq!(policy.success_ttl, TimeDelta::days(7));
+    }
+
+    #[test]
+    fn a_job_that_must_never_run_twice_has_no_disruption_budget_unless_it_asks() {
+        assert_eq!(policy(&[]).disruption_limit, 20);
+        assert_eq!(policy(&[("retryLimit", "0")]).disruption_limit, 0);
+        assert_eq!(policy(&[("retryLimit", "0"), ("disruptionLimit", "2")]).disruption_limit, 2);
+    }
+
+    #[test]
+    fn the_pause_grows_up_to_the_ceiling() {
+        let policy = policy(&[("retryPausePeriodDuration", "10s"), ("retryPauseGrowthFactor", "3")]);
+        assert_eq!([1, 2, 3, 5000].map(|retries| policy.retry_pause(retries).num_seconds()), [10, 30, 90, 86_400]);
+    }
+
+    #[test]
+    fn exit_codes_outside_the_retryable_list_are_terminal() {
+        let policy = policy(&[("terminalExitCodes", "3, 42"), ("retryableExitCodes", "1-50")]);
+        assert_eq!([0, 1, 42, 51].map(|code| policy.is_terminal(code)), [false, false, true, true]);
+    }
+
+    #[test]
+    fn mistakes_are_named_and_fall_back_to_the_default() {
+        let pairs = [("retryPausePeriodDuration", "90"), ("retrylimits", "1")];
+        assert_eq!(policy(&pairs), policy(&[]));
+        let warnings = Policy::warnings(&annotations(&pairs));
+        assert!(warnings[0].contains("retryPausePeriodDuration: \"90\" is not a duration with a unit"), "{warnings:?}");
+        assert!(warnings[1].ends_with("did you mean retryLimit?"), "{warnings:?}");
+    }
+}

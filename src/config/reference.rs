@@ -1,0 +1,136 @@
+//! Keeps the manual true to the code: the API page and the defaults are generated, and the rest is checked.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::installed::Installed;
+use super::policy::Policy;
+use super::settings::{FaultTolerance, Settings};
+use crate::api::Strings;
+use crate::api::names::ANNOTATION_PREFIX;
+use crate::model::components::kinds::Kinds;
+use crate::util::generated::assert_current;
+use crate::util::json::{items, text};
+
+fn in_repository(path: impl AsRef<Path>) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(in_repository(path)).unwrap()
+}
+
+/// A table for an object's fields, then one for each object in it whose like has none yet.
+fn describe(path: &str, schema: &Value, seen: &mut Vec<(Value, String)>, page: &mut String) {
+    let mut inner = Vec::new();
+    *page += &format!("\n## `{path}`\n\n| Field | Type | Meaning |\n|---|---|---|\n");
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        let (element, list) = field.get("items").map_or((field, ""), |element| (element, "list of "));
+        let mut kind = match text(&element["type"]) {
+            _ if element["format"] == "date-time" => "time".to_owned(),
+            _ if element["additionalProperties"].is_object() => "map".to_owned(),
+            kind => kind.to_owned(),
+        };
+        if let Some(fields) = element.get("properties") {
+            if !seen.iter().any(|(known, _)| known == fields) {
+                seen.push((fields.clone(), format!("{path}.{name}")));
+                inner.push((format!("{path}.{name}"), element));
+            }
+            let (_, place) = seen.iter().find(|(known, _)| known == fields).unwrap();
+            kind = format!("[object](#{})", place.replace('.', "").to_lowercase());
+        }
+        let required = if items(&schema["required"]).contains(&json!(name)) { ", required" } else { "" };
+        *page +=
+            &format!("| `{name}` | {list}{kind}{required} | {} |\n", text(&field["description"]).replace('\n', " "));
+    }
+    inner.into_iter().for_each(|(path, schema)| describe(&path, schema, seen, page));
+}
+
+#[test]
+fn the_api_page_is_current() {
+    let root = &crate::api::crd::crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    let mut page = format!(
+        "# API\n\n<!-- Generated from src/api. Do not edit. -->\n\n\
+         Kind `AppWrapper` in `{}`, namespaced, with the short name `aw`.\n",
+        crate::api::names::API_VERSION
+    );
+    let mut seen = Vec::new();
+    for part in ["spec", "status"] {
+        describe(part, &root["properties"][part], &mut seen, &mut page);
+    }
+    assert_current("site/src/reference/api.md", &page);
+}
+
+#[test]
+fn the_defaults_are_current_and_each_key_is_explained() {
+    let defaults = std::collections::BTreeMap::from([("appwrapper", Settings::default())]);
+    assert_current("site/src/reference/defaults.yaml", &serde_saphyr::to_string(&defaults).unwrap());
+    let pages = read("site/src/reference/configuration.md") + &read("site/src/reference/annotations.md");
+    for (key, value) in json!(Settings::default()).as_object().unwrap() {
+        let names = value.as_object().map_or(vec![key], |section| section.keys().collect());
+        for name in names {
+            assert!(pages.contains(&format!("{name}`")), "reference/configuration.md does not explain {name}");
+        }
+    }
+}
+
+#[test]
+fn the_annotations_are_listed_with_their_defaults() {
+    let page = read("site/src/reference/annotations.md");
+    let rows = page.split("## Labels").next().unwrap().lines().filter(|line| line.starts_with("| `"));
+    let rows: Vec<Vec<&str>> =
+        rows.map(|row| row.split('|').skip(1).map(|cell| cell.trim_matches([' ', '`'])).collect()).collect();
+    assert_eq!(BTreeSet::from_iter(rows.iter().map(|row| row[0])), BTreeSet::from_iter(Policy::annotation_names()));
+
+    let written: Strings =
+        rows.iter().map(|row| (format!("{ANNOTATION_PREFIX}{}", row[0]), row[1].to_owned())).collect();
+    assert_eq!(Policy::warnings(&written), [""; 0]);
+    let (mut listed, default) =
+        (Policy::new(&FaultTolerance::default(), &written), Policy::new(&FaultTolerance::default(), &Strings::new()));
+    // Writing the pause at all makes it apply to disruptions.
+    listed.disruption_pause = default.disruption_pause;
+    assert_eq!(listed, default);
+}
+
+#[test]
+fn the_page_on_writing_names_every_kind_and_its_profile_is_valid() {
+    let page = read("site/src/writing.md");
+    for profile in Kinds::new(&[]).all() {
+        assert!(page.contains(&format!("`{}`", profile.kind)), "writing.md lacks {}", profile.kind);
+    }
+    let example = page.split("```yaml\n").find(|block| block.starts_with("appwrapper:")).unwrap();
+    let installed = Installed::parse(example.split("```").next().unwrap()).unwrap();
+    assert_eq!((installed.settings.kinds.len(), installed.unknown_keys.len()), (1, 0));
+}
+
+/// mdBook does not check them.
+#[test]
+fn every_page_is_listed_and_every_link_leads_somewhere() {
+    let files =
+        ["site/src", "site/src/reference"].into_iter().flat_map(|folder| in_repository(folder).read_dir().unwrap());
+    let mut pages: Vec<PathBuf> = files.map(|file| file.unwrap().path()).collect();
+    pages.retain(|page| page.extension().is_some_and(|ending| ending == "md"));
+    let summary = read("site/src/SUMMARY.md");
+    for name in pages.iter().map(|page| page.file_name().unwrap().to_str().unwrap()) {
+        assert!(name == "SUMMARY.md" || summary.contains(&format!("{name})")), "SUMMARY.md lacks {name}");
+    }
+    for page in pages.into_iter().chain([in_repository("README.md")]) {
+        let source = read(&page);
+        let links = source.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://") && !link.is_empty()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let leads = target.exists() && (anchor.is_empty() || anchors(&read(&target)).any(|found| found == anchor));
+            assert!(leads, "{}: {link} leads nowhere", page.display());
+        }
+    }
+}
+
+fn anchors(page: &str) -> impl Iterator<Item = String> {
+    page.lines().filter(|line| line.starts_with('#')).map(|heading| {
+        let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+        words.chars().filter(|c| c.is_alphanumeric() || "-_".contains(*c)).collect()
+    })
+}

@@ -1,0 +1,40 @@
+//! Everything that is wrong with an AppWrapper, so that one answer can say it all.
+
+use std::fmt::Display;
+
+use super::pod_fields::UnknownField;
+use crate::util::text::one_line;
+
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub refusals: Vec<Refusal>,
+    pub warnings: Vec<String>,
+    /// Misspelt, unless the cluster is newer than our types.
+    pub unknown_fields: Vec<UnknownField>,
+    /// The first component of each distinct kind. Only the cluster can say more about them.
+    pub kinds: Vec<WrappedKind>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Refusal {
+    pub field: String,
+    pub problem: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct WrappedKind {
+    pub field: String,
+    pub api_version: String,
+    pub kind: String,
+}
+
+impl Findings {
+    pub fn refuse(&mut self, field: impl Display, problem: impl Display) {
+        self.refusals
+            .push(Refusal { field: one_line(&field.to_string(), 300), problem: one_line(&problem.to_string(), 500) });
+    }
+
+    pub fn warn(&mut self, field: impl Display, problem: impl Display) {
+        self.warnings.push(one_line(&format!("{field}: {problem}"), 500));
+    }
+}

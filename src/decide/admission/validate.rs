@@ -1,0 +1,186 @@
+//! The validating webhook's decision, as far as it needs no cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::findings::{Findings, WrappedKind};
+use super::pod_fields;
+use crate::api::appwrapper::{AppWrapper, Component, PodSet};
+use crate::api::meta::group_of;
+use crate::api::{names, path};
+use crate::config::policy::{Policy, switch};
+use crate::model::components::kinds::Kinds;
+use crate::model::components::pod_sets;
+use crate::util::json::text;
+
+pub(super) const MOST_COMPONENTS: usize = 100;
+/// Kueue's limit for a Workload.
+const MOST_POD_SETS: usize = 8;
+const LONGEST_NAME: usize = 63;
+
+pub(crate) fn on_create(appwrapper: &AppWrapper, kinds: &Kinds) -> Findings {
+    let findings = Findings { warnings: Policy::warnings(&appwrapper.metadata.annotations), ..Findings::default() };
+    let mut review = Review { appwrapper, kinds, findings, names: BTreeSet::new() };
+    let (name_length, components) = (appwrapper.metadata.name.len(), &appwrapper.spec.components);
+    if name_length > LONGEST_NAME {
+        let problem =
+            format!("has {name_length} characters; use at most {LONGEST_NAME}, as the name goes into a label");
+        review.findings.refuse("metadata.name", problem);
+    }
+    if components.len() > MOST_COMPONENTS {
+        review
+            .findings
+            .refuse("spec.components", format!("has {} entries; use at most {MOST_COMPONENTS}", components.len()));
+        return review.findings;
+    }
+    let counts: Vec<Option<usize>> =
+        components.iter().enumerate().map(|(index, component)| review.component(index, component)).collect();
+    match counts.into_iter().sum() {
+        Some(0) => review.findings.refuse("spec.components", "makes no pods: an AppWrapper needs at least 1 pod set. For a kind that the operator does not know, declare podSets"),
+        Some(count @ 9..) => review.findings.refuse("spec.components", format!("has {count} pod sets; Kueue admits at most {MOST_POD_SETS}")),
+        _ => {}
+    }
+    review.findings
+}
+
+struct Review<'a> {
+    appwrapper: &'a AppWrapper,
+    kinds: &'a Kinds,
+    findings: Findings,
+    /// Group, kind and name.
+    names: BTreeSet<[String; 3]>,
+}
+
+impl Review<'_> {
+    /// Returns its number of pod sets, if that can be told.
+    fn component(&mut self, index: usize, component: &Component) -> Option<usize> {
+        let field = format!("spec.components[{index}]");
+        if component.annotations.get(names::AUXILIARY).is_some_and(|value| switch(value).is_none()) {
+            self.findings.warn(
+                format!("{field}.annotations[{}]", names::AUXILIARY),
+                "is not \"true\" or \"false\", so it counts as false",
+            );
+        }
+        let resource = component
+            .template
+            .parse()
+            .map_err(|problem| self.findings.refuse(format!("{field}.template"), problem))
+            .ok()?;
+        self.identity(&format!("{field}.template"), &resource);
+
+        let profile = self.kinds.of(&resource);
+        let inferred = profile.map_or(Ok(Vec::new()), |profile| pod_sets::infer(&resource, profile));
+        let inferred = inferred.map_err(|problem| self.findings.refuse(format!("{field}.template"), problem)).ok()?;
+        let declared = &component.pod_sets;
+        if !declared.is_empty() && !inferred.is_empty() && by_place(declared) != by_place(&inferred) {
+            let implied: Vec<String> = inferred.iter().map(|set| format!("{} x {}", set.count(), set.path)).collect();
+            let problem = format!(
+                "disagrees with the template, which makes {}; correct podSets or leave it out",
+                implied.join(", ")
+            );
+            // The Go operator infers nothing for the other kinds, and so accepted any count.
+            if profile.is_some_and(|profile| profile.known_to_kueue) {
+                self.findings.refuse(format!("{field}.podSets"), problem);
+            } else {
+                self.findings.warn(format!("{field}.podSets"), problem);
+            }
+        }
+
+        let pod_sets = if declared.is_empty() { &inferred } else { declared };
+        let mut places = BTreeSet::new();
+        for (position, pod_set) in pod_sets.iter().enumerate() {
+            let at = |part| {
+                if declared.is_empty() {
+                    format!("{field}.template")
+                } else {
+                    format!("{field}.podSets[{position}].{part}")
+                }
+            };
+            if let Err(problem) = pod_sets::checked_count(pod_set.count(), &pod_set.path) {
+                self.findings.refuse(at("replicas"), problem);
+            }
+            match path::pod_template(&resource, &pod_set.path) {
+                Err(problem) => self.findings.refuse(at("path"), problem),
+                Ok(_) if !places.insert(path::pointer(&pod_set.path)) => {
+                    self.findings.refuse(at("path"), "is repeated; list each pod template once")
+                }
+                Ok(_) if position >= MOST_POD_SETS => {}
+                Ok(pod) => {
+                    pod_fields::check(&pod["spec"], &format!("{field}.{}.spec", pod_set.path), &mut self.findings)
+                }
+            }
+        }
+        Some(pod_sets.len())
+    }
+
+    fn identity(&mut self, field: &str, resource: &Value) {
+        let (api_version, kind, metadata) =
+            (text(&resource["apiVersion"]), text(&resource["kind"]), &resource["metadata"]);
+        let (name, namespace) = (text(&metadata["name"]), text(&metadata["namespace"]));
+        if kind == names::KIND && group_of(api_version) == names::GROUP {
+            return self.findings.refuse(field, "is a nested AppWrapper; list its components here instead");
+        }
+        if !namespace.is_empty() && namespace != self.appwrapper.metadata.namespace {
+            let problem =
+                format!("is {namespace:?}, but a component lives in its AppWrapper's namespace; leave it out");
+            self.findings.refuse(format!("{field}.metadata.namespace"), problem);
+        }
+        if name.is_empty() && text(&metadata["generateName"]).is_empty() {
+            self.findings.refuse(format!("{field}.metadata.name"), "is missing; give a name or a generateName");
+        } else if !name.is_empty() && !self.names.insert([group_of(api_version), kind, name].map(str::to_owned)) {
+            self.findings.refuse(
+                format!("{field}.metadata.name"),
+                format!("another component is already the {kind} {name:?}; rename one of them"),
+            );
+        }
+        if !self.findings.kinds.iter().any(|known| known.kind == kind && known.api_version == api_version) {
+            self.findings.kinds.push(WrappedKind {
+                field: field.to_owned(),
+                api_version: api_version.to_owned(),
+                kind: kind.to_owned(),
+            });
+        }
+    }
+}
+
+fn by_place(pod_sets: &[PodSet]) -> BTreeMap<Option<jsonptr::PointerBuf>, i64> {
+    pod_sets.iter().map(|pod_set| (path::pointer(&pod_set.path).ok(), pod_set.count())).collect()
+}
+
+/// Looks only at what changed, so a finalizer can be removed even from an object that would be refused today.
+pub(crate) fn on_update(old: &AppWrapper, new: &AppWrapper) -> Findings {
+    const IMMUTABLE: &str = "is immutable; delete the AppWrapper and create it again";
+    let mut findings = Findings::default();
+    if old.metadata.annotations != new.metadata.annotations {
+        findings.warnings = Policy::warnings(&new.metadata.annotations);
+    }
+    for label in [names::USER_LABEL, names::USER_ID_LABEL] {
+        if old.metadata.label(label) != new.metadata.label(label) {
+            findings.refuse(format!("metadata.labels[{label}]"), "is immutable: it records who created the AppWrapper");
+        }
+    }
+    if old.spec.managed_by != new.spec.managed_by {
+        findings.refuse("spec.managedBy", IMMUTABLE);
+    }
+    if old.spec.components.len() != new.spec.components.len() {
+        findings.refuse("spec.components", format!("the number of components {IMMUTABLE}"));
+        return findings;
+    }
+    for (index, (before, after)) in old.spec.components.iter().zip(&new.spec.components).enumerate() {
+        if !before.template.means_the_same_as(&after.template) {
+            findings.refuse(format!("spec.components[{index}].template"), IMMUTABLE);
+        }
+        let shape = |pod_set: &PodSet| (pod_set.path.clone(), pod_set.count());
+        if !before.pod_sets.iter().map(shape).eq(after.pod_sets.iter().map(shape)) {
+            findings.refuse(format!("spec.components[{index}].podSets"), IMMUTABLE);
+        }
+        if before.pod_set_infos != after.pod_set_infos && !old.spec.suspend && !new.spec.suspend {
+            findings.refuse(
+                format!("spec.components[{index}].podSetInfos"),
+                "can change only while the AppWrapper is suspended",
+            );
+        }
+    }
+    findings
+}

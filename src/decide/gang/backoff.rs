@@ -1,0 +1,92 @@
+//! Giving up for a while. The answer `Retry` would hand the quota straight back, so the Workload is deactivated.
+
+use chrono::SubsecRound;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::CAPACITY_REJECTED;
+use super::check::{PENDING, REJECTED, Request};
+use super::decide::{Gang, Plan, Step};
+use crate::api::Time;
+use crate::decide::kueue::step::Write;
+use crate::decide::lifecycle::plan::Event;
+use crate::model::kueue::names::CAPACITY_BACKOFF;
+use crate::model::kueue::workload::Workload;
+use crate::util::text::one_line;
+
+#[derive(Default, Deserialize, Serialize)]
+struct Record {
+    retries: u32,
+    /// Present while it is we who have deactivated it.
+    until: Option<Time>,
+    why: String,
+}
+
+impl Record {
+    fn of(workload: &Workload) -> Option<Self> {
+        workload.metadata.annotations.get(CAPACITY_BACKOFF).map(|text| serde_json::from_str(text).unwrap_or_default())
+    }
+}
+
+/// When the operator will reactivate a Workload that it has deactivated.
+pub(crate) fn end_of_pause(workload: &Workload) -> Option<Time> {
+    Record::of(workload)?.until
+}
+
+fn store(workload: &Workload, record: Option<Record>, active: bool) -> Step {
+    let annotations = json!({CAPACITY_BACKOFF: record.map(|record| json!(record).to_string())});
+    let metadata = json!({"resourceVersion": workload.metadata.resource_version, "annotations": annotations});
+    let patch = json!({"metadata": metadata, "spec": {"active": active}});
+    Step::Workload(Write::Patch { name: workload.metadata.name.clone(), patch })
+}
+
+impl Gang<'_> {
+    pub(super) fn give_up(&self, request: &Request, why: &str) -> Plan {
+        let (settings, retries) = (self.settings, Record::of(&request.workload).unwrap_or_default().retries);
+        if retries >= settings.retry_limit {
+            let tries = u64::from(retries) + 1;
+            return self.reject(
+                request,
+                &format!("No room for the whole gang within {} (try {tries}): {why}", self.timeout()),
+            );
+        }
+        let doubled = settings.backoff.0.checked_mul(1 << retries.min(30));
+        let until =
+            self.now + doubled.map_or(settings.backoff_ceiling.0, |pause| pause.min(settings.backoff_ceiling.0));
+        let record = Record { retries: retries + 1, until: Some(until.trunc_subsecs(0)), why: one_line(why, 800) };
+        let event = Event::warning("CapacityTimeout", self.pause_message(&record));
+        Plan { event: Some(event), ..store(&request.workload, Some(record), false).into() }
+    }
+
+    pub(super) fn reject(&self, request: &Request, why: &str) -> Plan {
+        // Kueue wipes the check's message as it deactivates the Workload, and the event lasts an hour.
+        if let Some(report) = self.report(CAPACITY_REJECTED, why) {
+            return report.into();
+        }
+        let step = request.answer(REJECTED, why, self.now).map(Step::Workload);
+        Plan { step, event: Some(Event::warning(CAPACITY_REJECTED, why)), ..Plan::default() }
+    }
+
+    fn pause_message(&self, record: &Record) -> String {
+        let (timeout, until) = (self.timeout(), record.until.unwrap_or_default());
+        format!("No room for the whole gang within {timeout}, so its quota is released until {until}: {}", record.why)
+    }
+
+    /// Reactivates only what it deactivated, and forgets the count once the gang has run or been rejected.
+    pub(super) fn follow_backoff(&self, request: &Request) -> Plan {
+        let workload = &request.workload;
+        let Some(record) = Record::of(workload) else { return Plan::default() };
+        match record.until {
+            None if !workload.active || self.appwrapper.status.is_ready() => {
+                store(workload, None, workload.active).into()
+            }
+            None => Plan::default(),
+            Some(_) if !workload.active && (workload.holds_quota() || self.policy.paused) => Plan::default(),
+            Some(until) if !workload.active && self.now < until => {
+                let step = request.answer(PENDING, &self.pause_message(&record), self.now).map(Step::Workload);
+                Plan { step, wake: Some(until), ..Plan::default() }
+            }
+            Some(_) => store(workload, Some(Record { retries: record.retries, ..Record::default() }), true).into(),
+        }
+    }
+}

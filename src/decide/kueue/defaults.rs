@@ -1,0 +1,111 @@
+//! Which AppWrappers Kueue manages, and the rules that its webhook would apply to them.
+
+use kube::core::{Selector, SelectorExt};
+use serde::Deserialize;
+
+use crate::api::Strings;
+use crate::api::appwrapper::AppWrapper;
+use crate::api::meta::Meta;
+use crate::config::settings::{Mode, Settings};
+use crate::model::kueue::catalog::{Catalog, Kind};
+use crate::model::kueue::names::{MULTIKUEUE, PREBUILT_LABEL, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL};
+use crate::util::text::is_dns_subdomain;
+
+const DEFAULT_QUEUE: &str = "default";
+
+pub(crate) fn prebuilt_name(metadata: &Meta) -> Option<&str> {
+    metadata.annotations.get(PREBUILT_LABEL).map(String::as_str).or(metadata.label(PREBUILT_LABEL))
+}
+
+fn is_labelled(metadata: &Meta) -> bool {
+    metadata.label(QUEUE_LABEL).is_some_and(|queue| !queue.is_empty())
+}
+
+/// Whether it must wait for a Workload's admission, where there is a job side.
+pub(crate) fn is_queued(metadata: &Meta, settings: &Settings, catalog: &Catalog) -> bool {
+    let labelled = is_labelled(metadata);
+    match settings.kueue.managed_jobs_namespace_selector.clone().and_then(|selector| Selector::try_from(selector).ok())
+    {
+        _ if !labelled && !settings.manages_jobs_without_queue_name() => false,
+        // A namespace too new for the cache is held to quota rather than let through.
+        Some(selector) => (catalog.get(Kind::Namespace, &metadata.namespace))
+            .is_none_or(|labels| selector.matches(&Strings::deserialize(labels).unwrap_or_default())),
+        None => labelled || !matches!(metadata.namespace.as_str(), "kube-system" | "kueue-system"),
+    }
+}
+
+/// What a new AppWrapper gets: its queue, its suspension, and MultiKueue as its manager. `mode` is None while unknown.
+pub(crate) fn apply(appwrapper: &mut AppWrapper, mode: Option<Mode>, settings: &Settings, catalog: &Catalog) {
+    let external = mode == Some(Mode::External);
+    let metadata = &mut appwrapper.metadata;
+    if catalog.parents.admit(metadata).is_some() {
+        return;
+    }
+    if !is_labelled(metadata) {
+        let configured = Some(settings.default_queue_name.as_str()).filter(|queue| !queue.is_empty());
+        let of_namespace =
+            catalog.local_queue(&metadata.namespace, DEFAULT_QUEUE).filter(|_| external || mode.is_none());
+        metadata
+            .labels
+            .extend(configured.or(of_namespace.map(|_| DEFAULT_QUEUE)).map(|queue| (QUEUE_LABEL.into(), queue.into())));
+    }
+    // Kueue's own webhook does the same in built-in mode, but that answer may have just gone out of date.
+    appwrapper.spec.suspend |= match mode {
+        Some(Mode::Off) => false,
+        // Only Kueue can tell whether an owner further up is queued, and it never resumes the child of one.
+        Some(Mode::Builtin) => is_labelled(metadata) && metadata.controller().is_none(),
+        Some(Mode::External) | None => is_queued(metadata, settings, catalog),
+    };
+    let remote =
+        metadata.label(QUEUE_LABEL).is_some_and(|queue| catalog.leads_to_multikueue(&metadata.namespace, queue));
+    if external && remote && appwrapper.is_ours() {
+        appwrapper.spec.managed_by = Some(MULTIKUEUE.into());
+    }
+}
+
+/// The labels that break Kueue's rules, each with what is wrong. `old` is None on creation.
+pub(crate) fn label_problems(
+    old: Option<&AppWrapper>,
+    new: &AppWrapper,
+    catalog: &Catalog,
+) -> Vec<(&'static str, &'static str)> {
+    let before = |label| old.and_then(|old| old.metadata.label(label));
+    let after = |label| new.metadata.label(label);
+    let malformed = |label, is_valid: fn(&str) -> bool| {
+        before(label) != after(label) && after(label).is_some_and(|value| !is_valid(value))
+    };
+    let changed = |label| old.is_some() && before(label) != after(label);
+    let (was_suspended, is_suspended) = (old.is_none_or(|old| old.spec.suspend), new.spec.suspend);
+    let has_default_queue = catalog.local_queue(&new.metadata.namespace, DEFAULT_QUEUE).is_some();
+
+    const NAME: &str = "must be an object's name: lower-case letters, digits, '-' and '.'";
+    const FROZEN: &str = "can be changed only while the AppWrapper is suspended";
+    let rules = [
+        (malformed(QUEUE_LABEL, |name| name.is_empty() || is_dns_subdomain(name)), QUEUE_LABEL, NAME),
+        (malformed(PREBUILT_LABEL, is_dns_subdomain), PREBUILT_LABEL, NAME),
+        (
+            malformed(TIME_LIMIT_LABEL, |seconds| seconds.parse().is_ok_and(|seconds: i32| seconds > 0)),
+            TIME_LIMIT_LABEL,
+            "must be a whole number of seconds above 0",
+        ),
+        (changed(QUEUE_LABEL) && !is_suspended, QUEUE_LABEL, FROZEN),
+        (
+            changed(QUEUE_LABEL) && after(QUEUE_LABEL).is_none_or(str::is_empty) && has_default_queue,
+            QUEUE_LABEL,
+            "cannot be removed in a namespace that has a default LocalQueue",
+        ),
+        (changed(PREBUILT_LABEL) && !is_suspended, PREBUILT_LABEL, FROZEN),
+        (changed(TIME_LIMIT_LABEL) && !(was_suspended && is_suspended), TIME_LIMIT_LABEL, FROZEN),
+        (
+            changed(PRIORITY_LABEL) && after(PRIORITY_LABEL).is_none(),
+            PRIORITY_LABEL,
+            "cannot be removed; name another class instead",
+        ),
+        (
+            changed(PRIORITY_LABEL) && before(PRIORITY_LABEL).is_none() && !is_suspended,
+            PRIORITY_LABEL,
+            "can be added only while the AppWrapper is suspended",
+        ),
+    ];
+    rules.into_iter().filter(|(broken, ..)| *broken).map(|(_, label, problem)| (label, problem)).collect()
+}

@@ -1,0 +1,107 @@
+//! Settling on the one Workload that stands for an AppWrapper.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use serde_json::{Value, json};
+
+use super::conditions;
+use super::desired::{time_limit, workload_name};
+use super::job_side::JobSide;
+use super::step::{JobPlan, Step, Write};
+use crate::decide::lifecycle::observation::Gate;
+use crate::model::kueue::names;
+use crate::model::kueue::version::PrioritySource;
+use crate::model::kueue::workload::Workload;
+
+impl<'a> JobSide<'a> {
+    /// Breaks with what must be done first.
+    pub(super) fn settle(&self, pod_sets: &[Value]) -> ControlFlow<JobPlan, Option<&'a Workload>> {
+        if let Some(name) = super::defaults::prebuilt_name(&self.appwrapper.metadata) {
+            return self.adopt(name, pod_sets);
+        }
+        let (limit, usual_name) = (time_limit(&self.appwrapper.metadata), workload_name(&self.appwrapper.metadata));
+        // Of two alike, the one that holds quota is the one whose loss would stop the job.
+        let equivalent = self.own_workloads().filter(|workload| workload.is_equivalent(pod_sets, limit));
+        let chosen = equivalent.min_by_key(|workload| {
+            (!workload.holds_quota(), workload.metadata.creation_timestamp, workload.metadata.name != usual_name)
+        });
+        let mut others =
+            self.own_workloads().filter(|other| chosen.is_none_or(|chosen| chosen.metadata.uid != other.metadata.uid));
+        let Some(other) = others.next() else { return Continue(chosen) };
+
+        let (status, key) = (&self.appwrapper.status, other.metadata.key());
+        if chosen.is_none() && !status.is_finished() {
+            if !self.appwrapper.spec.suspend {
+                return Break(self.stop("No matching Workload"));
+            }
+            if status.is_active() && other.holds_quota() {
+                return Break(JobPlan::idle(Gate::Closed));
+            }
+            if !other.holds_quota() && !other.metadata.is_deleting() {
+                return Break(match self.spec(pod_sets) {
+                    Ok(spec) => JobPlan::take(Step::patch(other, json!({"spec": spec}))).announced(
+                        "UpdatedWorkload",
+                        format!("Updated not matching Workload for suspended job: {key}"),
+                    ),
+                    Err(problem) => JobPlan::blocked(&problem),
+                });
+            }
+        }
+        if !other.metadata.is_deleting() {
+            let delete =
+                Step::Workload(Write::Delete { name: other.metadata.name.clone(), uid: other.metadata.uid.clone() });
+            return Break(self.confirmed(
+                JobPlan::take(delete).announced("DeletedWorkload", format!("Deleted not matching Workload: {key}")),
+            ));
+        }
+        Step::drop_finalizer(other).map_or(Continue(chosen), |step| Break(JobPlan::take(step).checked()))
+    }
+
+    fn adopt(&self, name: &str, pod_sets: &[Value]) -> ControlFlow<JobPlan, Option<&'a Workload>> {
+        let uid = &self.appwrapper.metadata.uid;
+        let named = self.workloads.iter().find(|workload| workload.metadata.name == name);
+        let Some(workload) =
+            named.filter(|workload| workload.metadata.controller().is_none_or(|owner| owner.uid == *uid))
+        else {
+            return Break(match self.appwrapper.status.is_finished() {
+                true => JobPlan::idle(Gate::Closed),
+                false => {
+                    self.do_without(&format!("the prebuilt Workload {name:?} is missing or belongs to something else"))
+                }
+            });
+        };
+        if workload.metadata.controller().is_none() {
+            let others = workload.metadata.owner_references.iter().filter(|owner| owner.uid != *uid);
+            let others = others.map(|owner| json!({"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}));
+            let owners: Vec<Value> = others.chain([self.appwrapper.controller_reference()]).collect();
+            let patch = json!({"metadata": {"ownerReferences": owners, "labels": {names::JOB_UID_LABEL: uid}}});
+            return Break(JobPlan::take(Step::patch(workload, patch)));
+        }
+        if workload.is_equivalent(pod_sets, time_limit(&self.appwrapper.metadata)) {
+            return Continue(Some(workload));
+        }
+        let problem = format!("the prebuilt Workload {name:?} does not match the AppWrapper's pod sets");
+        Break(match workload.is(names::FINISHED) {
+            true => self.do_without(&problem),
+            false => JobPlan::take(conditions::finish(workload, "OutOfSync", &problem, self.now)),
+        })
+    }
+
+    fn do_without(&self, problem: &str) -> JobPlan {
+        if self.appwrapper.spec.suspend { self.confirmed(JobPlan::blocked(problem)) } else { self.stop(problem) }
+    }
+
+    /// Follows a changed priority label. A changed value of the same class is Kueue's to follow.
+    pub(super) fn reprioritize(&self, workload: &Workload, pod_sets: &[Value]) -> Option<Result<JobPlan, String>> {
+        let label = self.appwrapper.metadata.label(names::PRIORITY_LABEL).filter(|name| !name.is_empty());
+        let of_kueue = workload.priority_class.as_ref().filter(|(source, _)| *source == PrioritySource::Workload);
+        // While it holds quota, Kueue allows only a change from one class of its own to another.
+        let frozen = workload.holds_quota() && (of_kueue.is_none() || label.is_none());
+        if frozen || label == of_kueue.map(|(_, name)| name.as_str()) {
+            return None;
+        }
+        let patch = |priority| Step::patch(workload, json!({"spec": self.version.priority_fields(&priority)}));
+        let words = format!("Updated workload priority class: {}", workload.metadata.key());
+        Some(self.priority(pod_sets).map(|priority| JobPlan::take(patch(priority)).announced("UpdatedWorkload", words)))
+    }
+}

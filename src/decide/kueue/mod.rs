@@ -1,0 +1,15 @@
+//! Kueue's job side, the duties of its webhook, and the slack queue. All decisions, no I/O.
+
+mod conditions;
+pub(crate) mod defaults;
+mod desired;
+mod gates;
+pub(crate) mod job_side;
+mod matching;
+mod pause;
+mod projection;
+#[cfg(test)]
+mod properties;
+pub(crate) mod slack;
+pub(crate) mod step;
+mod topology;

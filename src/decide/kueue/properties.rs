@@ -1,0 +1,197 @@
+//! The job side's promises, from every combination of states that users, Kueue and the lifecycle can leave behind.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::job_side::JobSide;
+use super::step::{JobPlan, Step, Write};
+use crate::api::Time;
+use crate::api::appwrapper::AppWrapper;
+use crate::api::condition::Conditions;
+use crate::config::settings::{Mode, Settings};
+use crate::decide::lifecycle::observation::Gate;
+use crate::model::components::kinds::Kinds;
+use crate::model::kueue::catalog::Catalog;
+use crate::model::kueue::names::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
+use crate::model::kueue::version::Version;
+use crate::model::kueue::workload::Workload;
+use crate::util::json::text;
+
+const SEEDS: u64 = 300;
+/// A pass gives up its turn after as many.
+const MOST_STEPS: usize = 16;
+
+#[derive(Debug)]
+struct World {
+    appwrapper: AppWrapper,
+    workloads: Vec<Value>,
+    paused: bool,
+}
+
+fn conditions(holding: &[(&str, bool)]) -> Conditions {
+    let mut conditions = Conditions::default();
+    for (condition, holds) in holding {
+        conditions.set(condition, *holds, "Preempted", "", Time::default());
+    }
+    conditions
+}
+
+impl World {
+    fn queued() -> Self {
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "main", "image": "a"}]}});
+        let metadata =
+            json!({"name": "aw", "namespace": "team", "uid": "uid", "labels": {names::QUEUE_LABEL: "queue"}});
+        let appwrapper = json!({"metadata": metadata, "spec": {"suspend": true, "components": [{"template": pod}]}});
+        Self {
+            appwrapper: serde_json::from_str(&appwrapper.to_string()).unwrap(),
+            workloads: Vec::new(),
+            paused: false,
+        }
+    }
+
+    fn random(seed: u64, kinds: &Kinds) -> Self {
+        let (mut rng, mut world) = (fastrand::Rng::with_seed(seed), Self::queued());
+        let Some(Step::Workload(Write::Create(made))) = world.decide(Mode::External, kinds).step else {
+            panic!("a queued AppWrapper gets a Workload")
+        };
+        let mut one_in = |odds| rng.u8(..odds) == 0;
+        for index in 0..[!one_in(8), one_in(4)].iter().filter(|exists| **exists).count() {
+            let (mut workload, reserved) = (made.clone(), !one_in(4));
+            let states = [
+                (QUOTA_RESERVED, reserved),
+                (ADMITTED, reserved && !one_in(4)),
+                (EVICTED, one_in(3)),
+                (FINISHED, one_in(10)),
+            ];
+            let name = format!("workload-{index}");
+            let deleted = one_in(10).then(Time::default);
+            let admission = reserved.then(|| json!({"clusterQueue": "team", "podSetAssignments": [{}]}));
+            let patch = json!({
+                "metadata": {"name": name, "uid": name, "deletionTimestamp": deleted},
+                "spec": {"active": !one_in(6), "maximumExecutionTimeSeconds": one_in(6).then_some(1)},
+                "status": {"conditions": conditions(&states), "admission": admission},
+            });
+            json_patch::merge(&mut workload, &patch);
+            world.workloads.push(workload);
+        }
+        let (active, failed) = (one_in(2), one_in(6));
+        let states = conditions(&[("QuotaReserved", active), ("ResourcesDeployed", active), ("PodsReady", one_in(2))]);
+        let phase = [(failed, "Failed"), (active, "Running")].iter().find(|(is, _)| *is).map_or("Suspended", |is| is.1);
+        world.appwrapper.status = serde_json::from_value(json!({"phase": phase, "conditions": states})).unwrap();
+        world.appwrapper.spec.suspend = one_in(2);
+        world.appwrapper.metadata.deletion_timestamp = one_in(10).then(Time::default);
+        world.paused = one_in(6);
+        world
+    }
+
+    fn read(&self) -> Vec<Arc<Workload>> {
+        self.workloads.iter().map(|workload| Arc::new(Workload::read(&workload.to_string()).unwrap())).collect()
+    }
+
+    fn decide(&self, mode: Mode, kinds: &Kinds) -> JobPlan {
+        JobSide {
+            appwrapper: &self.appwrapper,
+            workloads: &self.read(),
+            live: false,
+            mode: Some(mode),
+            version: Version::V1beta2,
+            catalog: &Catalog::default(),
+            settings: &Settings::default(),
+            kinds,
+            paused: self.paused,
+            now: Time::default(),
+        }
+        .decide()
+    }
+
+    /// As the API server would.
+    fn apply(&mut self, step: Step) {
+        let mut merge = |name: &str, patch: &Value| {
+            let named = self.workloads.iter_mut().find(|workload| text(&workload["metadata"]["name"]) == name);
+            json_patch::merge(named.expect("only what exists is written"), patch);
+        };
+        match step {
+            Step::Workload(Write::Patch { name, patch } | Write::PatchStatus { name, patch }) => merge(&name, &patch),
+            Step::Workload(Write::Delete { name, .. }) => {
+                merge(&name, &json!({"metadata": {"deletionTimestamp": Time::default()}}));
+            }
+            Step::Workload(Write::Create(workload)) => self.workloads.push(workload),
+            Step::Start(mut infos) => {
+                (self.appwrapper.spec.suspend, self.appwrapper.spec.components[0].pod_set_infos) =
+                    (false, infos.remove(0));
+            }
+            Step::Stop => {
+                (self.appwrapper.spec.suspend, self.appwrapper.spec.components[0].pod_set_infos) = (true, Vec::new());
+            }
+            Step::DeleteAppWrapper => panic!("no retention is configured"),
+        }
+        self.workloads.retain(|workload| {
+            workload["metadata"]["deletionTimestamp"].is_null() || workload["metadata"]["finalizers"] != json!([])
+        });
+    }
+
+    fn is_admitted(&self) -> bool {
+        let admits =
+            |workload: &Arc<Workload>| workload.is(ADMITTED) && !workload.is(EVICTED) && !workload.is(FINISHED);
+        self.read().iter().any(admits)
+    }
+}
+
+/// Shows `check` every decision on the way to rest, and requires that it has something to say about some of them.
+fn explore(mode: Mode, check: impl Fn(&World, &JobPlan) -> Option<bool>) {
+    let (kinds, mut checked) = (Kinds::new(&[]), 0);
+    for seed in 0..SEEDS {
+        let mut world = World::random(seed, &kinds);
+        let rests = (0..MOST_STEPS).any(|_| {
+            let plan = world.decide(mode, &kinds);
+            let verdict = check(&world, &plan);
+            assert_ne!(verdict, Some(false), "seed {seed}: {plan:?} in {world:?}");
+            checked += usize::from(verdict.is_some());
+            plan.step.map(|step| world.apply(step)).is_none()
+        });
+        assert!(rests, "seed {seed} never comes to rest: {world:?}");
+    }
+    assert!(checked >= 10, "only {checked} decisions were of interest");
+}
+
+#[test]
+fn nothing_starts_without_an_admitted_workload() {
+    explore(Mode::External, |world, plan| {
+        let starts = plan.gate == Gate::Open || matches!(plan.step, Some(Step::Start(_)));
+        starts.then(|| world.is_admitted() && !world.paused)
+    });
+}
+
+#[test]
+fn quota_is_released_only_by_an_appwrapper_known_to_be_suspended_and_torn_down() {
+    explore(Mode::External, |world, plan| {
+        let Some(Step::Workload(Write::PatchStatus { patch, .. })) = &plan.step else { return None };
+        let is_idle = world.appwrapper.spec.suspend && !world.appwrapper.status.is_active();
+        patch["status"].get("admission").map(|_| is_idle && plan.needs_current_appwrapper)
+    });
+}
+
+#[test]
+fn a_cache_alone_never_stops_a_job_or_deletes_a_workload() {
+    explore(Mode::External, |_, plan| {
+        matches!(plan.step, Some(Step::Stop | Step::Workload(Write::Delete { .. }))).then_some(plan.needs_live_read)
+    });
+}
+
+#[test]
+fn at_rest_an_idle_appwrapper_holds_no_quota_that_kueue_asked_back() {
+    explore(Mode::External, |world, plan| {
+        let owes = |workload: &Arc<Workload>| workload.is(EVICTED) && workload.holds_quota() && !workload.is(FINISHED);
+        (plan.step.is_none() && !world.appwrapper.status.is_active()).then(|| !world.read().iter().any(owes))
+    });
+}
+
+#[test]
+fn beside_kueues_own_job_side_the_only_write_is_a_pause() {
+    explore(Mode::Builtin, |world, plan| {
+        plan.step.as_ref().map(|step| {
+            matches!(step, Step::Workload(Write::Patch { patch, .. }) if patch["spec"] == json!({"active": !world.paused}))
+        })
+    });
+}

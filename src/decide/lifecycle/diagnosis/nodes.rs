@@ -1,0 +1,166 @@
+//! Nodes that are flagged, or are going from under a gang. Shielded pods get no SIGTERM from a drain, so the reset must
+//! send it.
+
+use chrono::TimeDelta;
+
+use crate::api::Time;
+use crate::api::status::{Disruption, MESSAGE_LIMIT};
+use crate::decide::lifecycle::finding::{Finding, Prognosis, disrupted};
+use crate::decide::lifecycle::reason::Reason;
+use crate::decide::lifecycle::view::View;
+use crate::model::components::pod_sets;
+use crate::model::components::protection::can_finish;
+use crate::model::nodes::departures::{Departure, Urgency};
+use crate::model::nodes::fleet::Migration;
+use crate::model::pods::pod::Pod;
+use crate::util::text::one_line;
+
+/// Time for the reset to reach every pod before the first of them must be told to stop.
+const MARGIN: TimeDelta = TimeDelta::seconds(30);
+/// How long a pod that has gone is still put down to its node's departure.
+const MEMORY: TimeDelta = TimeDelta::seconds(15);
+const DEFAULT_GRACE_SECONDS: i64 = 30;
+
+pub(super) struct NodeHealth {
+    pub findings: Vec<Finding>,
+    pub leaving: Option<Leaving>,
+    pub revisit: Vec<Time>,
+}
+
+/// The most pressing departure, as `NodeLeaving` tells it.
+pub(in crate::decide::lifecycle) struct Leaving {
+    pub reason: Reason,
+    pub words: String,
+}
+
+pub(super) fn examine(view: View) -> NodeHealth {
+    let mut revisit = Vec::new();
+    let mut findings = Vec::from_iter(migration(view, &mut revisit));
+    let leaving = pods_on_leaving_nodes(view, &mut revisit);
+    if can_finish(view.seen.appwrapper, view.seen.kinds) {
+        findings.extend(departures(view, &leaving).into_iter().chain(vanished_node(view)));
+    }
+    NodeHealth { findings, leaving: leaving.first().map(|(departure, pod)| notice(departure, pod)), revisit }
+}
+
+fn migration(view: View, revisit: &mut Vec<Time>) -> Option<Finding> {
+    let seen = view.seen;
+    let placed = seen.fleet.evicting_nodes().flat_map(|node| seen.pods.on(node).map(move |pod| (node, pod)));
+    for (node, pod) in placed.filter(|(_, pod)| pod.live && view.is_unfinished(pod.component)) {
+        match seen.fleet.migration(node, &pod.resources, pod.placed, seen.now) {
+            Migration::Now(signal) => {
+                let words = format!("the node is flagged {}", signal.source);
+                let failure = disrupted(Disruption::NodeFlagged, pod, seen.now, &words);
+                return Some(Finding::new(Reason::AutopilotNoExecute, failure, Prognosis::Final));
+            }
+            Migration::Undecided(until) => revisit.push(until),
+            Migration::No => {}
+        }
+    }
+    None
+}
+
+/// The most pressing first.
+fn pods_on_leaving_nodes<'a>(view: View<'a, '_>, revisit: &mut Vec<Time>) -> Vec<(Departure, &'a Pod)> {
+    let (seen, departures) = (view.seen, &view.seen.fleet.departures);
+    if departures.is_empty() {
+        return Vec::new();
+    }
+    let mut leaving = Vec::new();
+    for pod in seen.pods.iter().chain(seen.pods.departed_since(seen.now - MEMORY)) {
+        let matters = (pod.live || is_lost(pod)) && view.is_unfinished(pod.component);
+        let Some(node) = pod.node.as_deref().filter(|_| matters) else { continue };
+        revisit.extend(departures.notice_due(node));
+        leaving.extend(departures.of(node, seen.now).map(|departure| (departure, pod)));
+    }
+    leaving.sort_by_key(|(departure, _)| departure.urgency);
+    leaving
+}
+
+fn departures(view: View, leaving: &[(Departure, &Pod)]) -> Vec<Finding> {
+    let mut grace = None;
+    let findings = leaving.iter().filter_map(|(departure, pod)| {
+        let prognosis = match departure.urgency {
+            Urgency::Notice => return None,
+            _ if is_lost(pod) => (!is_drained(view, pod)).then_some(Prognosis::RankLost)?,
+            Urgency::Now => Prognosis::Final,
+            Urgency::By(end) => {
+                Prognosis::Doomed { at: end - MARGIN - *grace.get_or_insert_with(|| longest_grace(view)) }
+            }
+            Urgency::Draining => return None,
+        };
+        let failure = disrupted(Disruption::Evicted, pod, view.seen.now, &format!("the node {}", departure.words));
+        Some(Finding::new(Reason::Departure(departure.reason), failure, prognosis))
+    });
+    findings.collect()
+}
+
+/// The drain of a cordoned node, and the loss of an auxiliary pod, have rules of their own.
+fn is_drained(view: View, pod: &Pod) -> bool {
+    let evicted = pod.trouble.as_ref().is_some_and(|trouble| trouble.disruption.is_some());
+    let cordoned = pod.node.as_ref().and_then(|node| view.seen.fleet.get(node)).is_some_and(|node| node.cordoned);
+    (evicted && cordoned) || pod.component.is_some_and(|index| view.is_auxiliary(index))
+}
+
+fn longest_grace(view: View) -> TimeDelta {
+    let components = pod_sets::parse_all(view.seen.appwrapper, view.seen.kinds).unwrap_or_default();
+    let pods = components.iter().flat_map(|component| component.pod_templates());
+    let periods = pods.map(|(_, pod)| pod["spec"]["terminationGracePeriodSeconds"].as_i64());
+    let longest = periods.map(|seconds| seconds.unwrap_or(DEFAULT_GRACE_SECONDS)).max().unwrap_or(0);
+    TimeDelta::seconds(longest.clamp(0, i32::MAX.into()))
+}
+
+/// Its pods are reported as running until the garbage collector gets to them.
+fn vanished_node(view: View) -> Option<Finding> {
+    let fleet = view.seen.fleet;
+    let mut pods = fleet.dead_nodes().filter(|node| fleet.get(node).is_none()).flat_map(|node| view.seen.pods.on(node));
+    let is_essential = |pod: &Pod| !pod.component.is_some_and(|index| view.is_auxiliary(index));
+    let pod = pods.find(|pod| pod.live && view.is_unfinished(pod.component) && is_essential(pod))?;
+    let failure = disrupted(Disruption::NodeLost, pod, view.seen.now, "the node is gone");
+    Some(Finding::new(Reason::NodeLost, failure, Prognosis::RankLost))
+}
+
+fn notice(departure: &Departure, pod: &Pod) -> Leaving {
+    let outlook = match departure.urgency {
+        Urgency::By(deadline) => format!("; its pods must have stopped by {deadline}"),
+        _ => String::new(),
+    };
+    let node = pod.node.as_deref().unwrap_or_default();
+    let words = one_line(&format!("node {node} {}{outlook}", departure.words), MESSAGE_LIMIT);
+    Leaving { reason: Reason::Departure(departure.reason), words }
+}
+
+fn is_lost(pod: &Pod) -> bool {
+    pod.trouble.as_ref().is_some_and(|trouble| trouble.lost)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::decide::lifecycle::scene::{Scene, assert_verdicts, deployment, job};
+    use crate::model::pods::fixtures::{at, pod};
+
+    #[test]
+    fn a_job_leaves_a_node_that_is_flagged_or_going() {
+        let on = |template, node| Scene::new(template, &["a"]).sees(pod("a").with_gpu()).node("a", node);
+        let health = |value| json!({"metadata": {"labels": {"autopilot.ibm.com/gpuhealth": value}}});
+        let deleting = || json!({"metadata": {"deletionTimestamp": at(0)}});
+        let emptying = || on(job(1), json!({"spec": {"taints": [{"key": "ToBeDeletedByClusterAutoscaler"}]}}));
+        assert_verdicts([
+            ("flagged", on(job(1), health("EVICT")), 9, "Resetting AutopilotNoExecute NodeFlagged a"),
+            (
+                "flagged, no budget",
+                on(job(1), health("EVICT")).setting("retryLimit", "0"),
+                9,
+                "Failed AutopilotNoExecute NodeFlagged a",
+            ),
+            ("only under test", on(job(1), health("TESTING")), 9, "Running"),
+            ("no GPU", Scene::new(job(1), &["a"]).node("a", health("EVICT")), 9, "Running"),
+            ("being deleted", on(job(1), deleting()), 9, "Resetting NodeDeleted Evicted a"),
+            ("being deleted under a service", on(deployment(1), deleting()), 9, "Running"),
+            ("being emptied", emptying(), 9, "Running"),
+            ("emptied", emptying().sees(pod("a").deleted(8)), 9, "Resetting NodeScaledDown Evicted a"),
+        ]);
+    }
+}

@@ -1,0 +1,126 @@
+//! What failed, lost and missing pods mean for the attempt.
+
+use chrono::SubsecRound;
+
+use super::blame::Suspect;
+use super::evidence::Evidence;
+use super::shortage::shortage;
+use crate::api::status::{Failure, UNHEALTHY};
+use crate::decide::lifecycle::finding::{Finding, Prognosis};
+use crate::decide::lifecycle::reason::Reason;
+use crate::decide::lifecycle::view::View;
+use crate::model::components::kinds::Outcome;
+
+#[derive(Default)]
+pub(super) struct PodHealth {
+    pub findings: Vec<Finding>,
+    pub unhealthy: Option<Failure>,
+    pub first_failure: Option<Failure>,
+}
+
+pub(super) fn examine(view: View, evidence: &Evidence, suspect: Option<&Suspect>, is_interrupted: bool) -> PodHealth {
+    let (ready, component_failure) = (view.status.is_ready(), failed_component(view));
+    let Some(suspect) = suspect else {
+        let of_component =
+            component_failure.map(|words| Finding::fault(Reason::FailedComponent, &words, Prognosis::Final));
+        let finding = of_component.or_else(|| (!ready).then(|| shortage(view, None)));
+        return PodHealth { findings: Vec::from_iter(finding), ..PodHealth::default() };
+    };
+    // A pod that failed for good may already have been removed by its controller.
+    let terminal = suspect.terminal && (evidence.has_failed_pod || !ready);
+    let is_final = component_failure.is_some() || terminal || evidence.has_fatal_restart || is_interrupted;
+    let prognosis = prognosis(view, suspect, is_final);
+    let finding = match component_failure {
+        Some(words) => suspect.finding(Reason::FailedComponent, prognosis).explained_by(&words),
+        None if evidence.has_failed_pod || evidence.has_fatal_restart || terminal => {
+            suspect.finding(Reason::FoundFailedPods, prognosis)
+        }
+        None if is_interrupted => suspect.finding(Reason::InsufficientPodsReady, prognosis),
+        None if ready => return PodHealth::default(),
+        None => {
+            let lost = suspect.finding(Reason::InsufficientPodsReady, Prognosis::RankLost);
+            return PodHealth {
+                findings: is_lost_rank(view, suspect)
+                    .then_some(lost)
+                    .into_iter()
+                    .chain([shortage(view, Some(suspect))])
+                    .collect(),
+                first_failure: view.was_ready().then(|| suspect.failure.clone()),
+                unhealthy: None,
+            };
+        }
+    };
+    let lost = is_lost_rank(view, suspect).then(|| Finding { prognosis: Prognosis::RankLost, ..finding.clone() });
+    PodHealth {
+        unhealthy: Some(finding.failure.clone()),
+        first_failure: Some(suspect.failure.clone()),
+        findings: lost.into_iter().chain([finding]).collect(),
+    }
+}
+
+fn prognosis(view: View, suspect: &Suspect, is_final: bool) -> Prognosis {
+    let unhealthy = view.status.conditions.holding(UNHEALTHY);
+    let since = unhealthy.map_or(view.seen.now.trunc_subsecs(0), |unhealthy| unhealthy.last_transition_time);
+    match is_final {
+        _ if suspect.hopeless => Prognosis::Final,
+        true if suspect.could_be_excused && !suspect.is_disruption() => Prognosis::Excusable { since },
+        true => Prognosis::Final,
+        false => Prognosis::Mendable { since },
+    }
+}
+
+fn failed_component(view: View) -> Option<String> {
+    view.components().filter(|index| view.is_unfinished(Some(*index))).find_map(|index| {
+        let Outcome::Failed(words) = &view.object_of(index)?.outcome else { return None };
+        let failed = format!("{} failed: {words}", view.status.component_status[index]);
+        Some(failed.trim_end_matches([':', ' ']).to_owned())
+    })
+}
+
+/// A job cannot go on without one of its ranks, so waiting out the grace would only idle their GPUs. A service
+/// replaces its pods.
+fn is_lost_rank(view: View, suspect: &Suspect) -> bool {
+    let ends = |index: &usize| view.profile_of(*index).is_none_or(|profile| !profile.never_ends);
+    suspect.is_disruption()
+        && view.essential_components().iter().all(ends)
+        && !suspect.component.is_some_and(|index| view.is_auxiliary(index))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::decide::lifecycle::scene::{Scene, assert_verdicts, deployment, job};
+    use crate::model::pods::fixtures::pod;
+
+    #[test]
+    fn a_failure_waits_only_for_what_could_change_its_outcome() {
+        let fails =
+            |failed| Scene::new(job(2), &["a", "b"]).setting("terminalExitCodes", "42").sees(failed).decides(10);
+        let (plain, on_gpu) = (|code| pod("a").exited(code, 10), |code| pod("a").with_gpu().exited(code, 10));
+        let mended = fails(plain(1)).sees(pod("c").created(11)).loses("a", 12).decides(12);
+        let evicted = |template| Scene::new(template, &["a", "b"]).sees(pod("a").evicted(10));
+        let broke = || evicted(job(2)).setting("disruptionLimit", "0").decides(10);
+        let malformed = Scene::new(job(1), &[]).sees(pod("a").with_gpu().waiting("InvalidImageName", "no"));
+        let peer_exits_zero = || fails(on_gpu(1)).sees(pod("b").deleted(11).exited(0, 11));
+        assert_verdicts([
+            ("within the failure grace", fails(plain(1)), 69, "Running"),
+            ("at its end", fails(plain(1)), 70, "Resetting FoundFailedPods Workload a 1"),
+            ("mended in time", mended, 900, "Running"),
+            ("a failed component", fails(plain(1)).reports("Failed", 11), 11, "Resetting FailedComponent Workload a 1"),
+            (
+                "one with no failed pod",
+                Scene::new(job(1), &[]).reports("Failed", 1),
+                1,
+                "Resetting FailedComponent Workload",
+            ),
+            ("terminal, within the node flag grace", fails(on_gpu(42)), 24, "Running"),
+            ("terminal, at its end", fails(on_gpu(42)), 25, "Failed FoundFailedPods Workload a 42"),
+            ("a peer exits 0 in its wake", peer_exits_zero(), 24, "Running"),
+            ("the same, at the node flag grace", peer_exits_zero(), 25, "Resetting FoundFailedPods Workload a 1"),
+            ("a malformed image", malformed, 1, "Failed FoundFailedPods Workload a"),
+            ("an evicted rank", evicted(job(2)), 10, "Resetting InsufficientPodsReady Evicted a"),
+            ("an evicted rank with no budget", broke(), 69, "Running"),
+            ("that is not replaced", broke(), 70, "Failed InsufficientPodsReady Evicted a"),
+            ("an evicted pod of a service", evicted(deployment(2)).decides(10), 69, "Running"),
+        ]);
+    }
+}

@@ -1,0 +1,88 @@
+//! Whether a workload whose pods all run has hung.
+
+use crate::api::duration::GoDuration;
+use crate::api::status::PODS_READY;
+use crate::api::{Time, names};
+use crate::decide::lifecycle::finding::{Finding, Prognosis};
+use crate::decide::lifecycle::reason::Reason;
+use crate::decide::lifecycle::view::View;
+
+#[derive(Debug)]
+pub(in crate::decide::lifecycle) enum Progress {
+    /// It cannot count as hung before then.
+    AliveUntil(Time),
+    /// Only the logs can show life after this time.
+    UnknownSince(Time),
+    Hung(Box<Finding>),
+}
+
+/// None if it has no progress timeout.
+pub(in crate::decide::lifecycle) fn progress(view: View) -> Option<Progress> {
+    let (timeout, logs, now) = (view.seen.policy.progress_timeout?, view.seen.logs, view.seen.now);
+    let mut alive = view.status.conditions.since(PODS_READY).max(logs.last_activity)?;
+    if alive + timeout <= now {
+        let heartbeats = view.seen.pods.iter().filter(|pod| pod.live).filter_map(|pod| pod.heartbeat);
+        alive = heartbeats.fold(alive, Time::max).min(now);
+    }
+    Some(match logs.all_silent {
+        _ if now < alive + timeout => Progress::AliveUntil(alive + timeout),
+        false => Progress::UnknownSince(now - timeout),
+        true => {
+            let words = format!(
+                "no pod has written a log line for {}, nor a heartbeat. A progress bar that redraws one line cannot \
+                 be seen: print a newline now and then, or write the time to the pod's annotation {}",
+                GoDuration(timeout),
+                names::HEARTBEAT
+            );
+            Progress::Hung(Box::new(Finding::fault(Reason::NoProgress, &words, Prognosis::Final)))
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::decide::lifecycle::observation::LogEvidence;
+    use crate::decide::lifecycle::plan::Action;
+    use crate::decide::lifecycle::scene::{Scene, job};
+    use crate::model::pods::fixtures::{at, pod};
+
+    fn decided(second: i64, heartbeat: &str, last_line: Option<i64>, all_silent: bool) -> Scene {
+        let beating = pod("a").with(json!({"metadata": {"annotations": {names::HEARTBEAT: heartbeat}}}));
+        let mut scene = Scene::new(job(1), &["a"]).setting("progressTimeoutDuration", "10s").sees(beating);
+        scene.logs = LogEvidence { last_activity: last_line.map(at), all_silent };
+        scene.decides(second)
+    }
+
+    #[test]
+    fn a_log_line_or_a_heartbeat_puts_off_the_next_look() {
+        let (unix, rfc3339) = (at(15).timestamp().to_string(), format!(" {} ", at(15).to_rfc3339()));
+        let cases = [
+            ("just ready", decided(9, "", None, false), Some(10)),
+            ("a line", decided(20, "", Some(12), false), Some(22)),
+            ("a heartbeat in seconds", decided(20, &unix, None, true), Some(25)),
+            ("a heartbeat as a date", decided(20, &rfc3339, None, true), Some(25)),
+            ("a heartbeat from the future", decided(20, "8000000000000", None, true), Some(30)),
+            ("an old heartbeat", decided(30, &unix, None, false), None),
+            ("junk", decided(30, "soon", None, false), None),
+        ];
+        for (case, scene, wake) in cases {
+            let reads = Vec::from_iter(wake.is_none().then_some(Action::ReadLogs(at(20))));
+            assert_eq!(
+                (scene.verdict().as_str(), scene.plan.wake, scene.plan.actions),
+                ("Running", wake.map(at), reads),
+                "{case}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_verdict_says_what_cannot_be_seen_and_what_to_do() {
+        let scene = decided(30, "", None, true);
+        assert_eq!(scene.verdict(), "Resetting NoProgress Workload");
+        let message = &scene.appwrapper.status.failures[0].message;
+        assert!(message.contains("progress bar") && message.ends_with(names::HEARTBEAT), "{message}");
+    }
+}

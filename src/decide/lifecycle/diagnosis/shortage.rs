@@ -1,0 +1,121 @@
+//! Too few pods run, and none has failed.
+
+use super::blame::{Suspect, judged_by_node};
+use crate::api::status::{Cause, Disruption, PODS_READY, RESOURCES_DEPLOYED};
+use crate::decide::lifecycle::finding::{Finding, Prognosis};
+use crate::decide::lifecycle::reason::Reason;
+use crate::decide::lifecycle::view::View;
+
+/// What `PodsReady` says while nothing is known to be in the way. Neither holds a count, so that the status is not
+/// written again for each pod that starts.
+pub(in crate::decide::lifecycle) const WAITING: &str =
+    "Waiting for pods to be created and scheduled, and for their images to be pulled";
+pub(in crate::decide::lifecycle) const STARTING: &str =
+    "Waiting for the nodes to start the pods; no warning says that anything is amiss";
+
+pub(super) fn shortage(view: View, suspect: Option<&Suspect>) -> Finding {
+    let (conditions, (pods, expected)) = (&view.status.conditions, view.headcount());
+    let all_exist = pods.pending + pods.running + pods.succeeded >= expected;
+    let created = view.status.component_status.iter().map(|status| status.conditions.since(RESOURCES_DEPLOYED));
+    let deployed = created.max().flatten().max(conditions.since(RESOURCES_DEPLOYED)).unwrap_or_default();
+    let prognosis = match (view.was_ready(), all_exist) {
+        (true, _) => Prognosis::Mendable { since: conditions.since(PODS_READY).unwrap_or_default() },
+        (false, true) => Prognosis::Starting { since: deployed },
+        (false, false) => Prognosis::Creating { since: deployed },
+    };
+
+    // While some pod has no node, those that have one may only be waiting for it.
+    let all_placed = all_exist && view.seen.pods.starters().len() as i64 >= pods.pending;
+    let stuck = view.seen.pods.slowest_starter().filter(|_| all_placed);
+    let why = match (stuck, conditions.message(PODS_READY)) {
+        (Some(pod), _) => {
+            pod.obstacle.as_deref().or(view.seen.pods.start_warning.as_deref()).unwrap_or("it has not started")
+        }
+        (None, WAITING | STARTING) if all_exist => "the rest have not started",
+        (None, WAITING | STARTING) => "some do not exist; the events of the wrapped resources may say why",
+        (None, obstacle) => obstacle,
+    };
+    let words = format!("{} of {expected} pods are running or done: {why}", pods.running + pods.succeeded);
+    if let Some(suspect) = suspect {
+        return suspect.finding(Reason::InsufficientPodsReady, prognosis).explained_by(&words);
+    }
+    let mut finding = Finding::fault(Reason::InsufficientPodsReady, &words, prognosis);
+    let follows_disruption = view.status.failures.last().is_some_and(|last| last.cause == Cause::Disruption);
+    if let Some(pod) = stuck {
+        (finding.failure.pod, finding.failure.node) = (Some(pod.name.clone()), pod.node.clone());
+        finding.failure = judged_by_node(view, finding.failure, Some(pod));
+    } else if follows_disruption && !view.was_ready() && all_exist && pods.pending == pods.unschedulable {
+        finding.failure.excuse(Disruption::Unschedulable);
+    }
+    finding
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::decide::lifecycle::scene::{Scene, assert_verdicts, job};
+    use crate::model::pods::fixtures::{TestPod, pod};
+
+    fn creating(name: &str) -> TestPod {
+        pod(name).waiting("ContainerCreating", "")
+    }
+
+    fn starting(pods: [TestPod; 2]) -> Scene {
+        pods.into_iter().fold(Scene::new(job(2), &[]), Scene::sees)
+    }
+
+    #[test]
+    fn each_shortage_has_its_deadline_and_a_stuck_pod_is_named() {
+        let init = json!({"status": {"initContainerStatuses": [{"name": "init", "state": {"running": {}}}]}});
+        let no_room = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+        let unplaced = creating("b").with(json!({"spec": {"nodeName": null}, "status": {"conditions": [no_room]}}));
+        let unreachable = json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}});
+        let stuck = || starting([pod("a"), creating("b")]);
+        let deleted = || Scene::new(job(2), &["a", "b"]).sees(pod("a").deleted(10)).decides(10);
+        assert_verdicts([
+            ("not created", Scene::new(job(2), &["a"]), 59, "Running"),
+            ("not created in time", Scene::new(job(2), &["a"]), 60, "Resetting InsufficientPodsReady Workload"),
+            ("not started", stuck(), 299, "Running"),
+            ("not started in time", stuck(), 300, "Resetting InsufficientPodsReady Workload b"),
+            ("its node is dead", stuck().node("b", unreachable), 300, "Resetting InsufficientPodsReady NodeLost b"),
+            (
+                "another waits for it",
+                starting([creating("a").with(init), creating("b")]),
+                300,
+                "Resetting InsufficientPodsReady Workload b",
+            ),
+            (
+                "another has no node",
+                starting([creating("a"), unplaced]),
+                300,
+                "Resetting InsufficientPodsReady Workload",
+            ),
+            ("deleted", deleted(), 69, "Running"),
+            ("deleted and replaced", deleted().sees(pod("c").created(11)).decides(12), 900, "Running"),
+            ("deleted and not replaced", deleted(), 70, "Resetting InsufficientPodsReady Workload a"),
+        ]);
+    }
+
+    #[test]
+    fn the_kubelets_warning_is_read_once_shown_and_recorded_against_the_node() {
+        let warning = "FailedMount: secret \"token\" not found";
+        let look = |mut scene: Scene, second, live: bool| {
+            (scene.live, scene.pods.start_warning) = (live, live.then(|| warning.into()));
+            scene.decides(second)
+        };
+        let stuck = || starting([pod("a"), creating("b")]);
+        assert_eq!([9, 10].map(|second| look(stuck(), second, false).plan.needs_live_read), [false, true]);
+
+        let later = look(look(stuck(), 10, true), 50, false);
+        let shown = later.appwrapper.status.conditions.message("PodsReady");
+        assert_eq!(
+            (shown, later.plan.needs_live_read),
+            (&*format!("pod b on node b has not started: {warning}"), false)
+        );
+
+        let failure = look(later, 300, true).appwrapper.status.failures.remove(0);
+        assert_eq!(failure.to_string(), format!("pod b on node b: 1 of 2 pods are running or done: {warning}"));
+        assert_eq!(failure.suspect_node(), Some("b"));
+    }
+}

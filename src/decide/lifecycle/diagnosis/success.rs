@@ -1,0 +1,102 @@
+//! Whether a component has succeeded. A pod that exits 0 because it was told to stop has not, whatever its controller
+//! makes of that.
+
+use chrono::TimeDelta;
+
+use super::blame::{Suspect, failure_of};
+use super::evidence::Evidence;
+use crate::api::path;
+use crate::api::status::{Cause, Failure};
+use crate::decide::lifecycle::view::View;
+use crate::model::components::kinds::Outcome;
+use crate::model::pods::pod::{Pod, State};
+
+/// A shutdown is timed by the node's clock, and the report of success by another.
+const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(5);
+
+/// Whether its controller, or else the count of its pods, says so.
+pub(in crate::decide::lifecycle) fn claims_success(view: View, index: usize) -> bool {
+    let (status, pods) = (&view.status.component_status[index], view.seen.pods);
+    match view.profile_of(index) {
+        Some(profile) if profile.never_ends => return false,
+        Some(profile) if !profile.succeeded.is_empty() => {
+            return view.object_of(index).is_some_and(|object| object.outcome == Outcome::Succeeded);
+        }
+        _ if status.is_pod() => {
+            let collected = || own_success(view, index).filter(|pod| pod.name == status.name);
+            let is_own = |pod: &Pod| pod.controller.as_ref() == Some(&view.seen.appwrapper.metadata.uid);
+            return pods
+                .get(&status.name)
+                .or_else(collected)
+                .is_some_and(|pod| pod.state == State::Succeeded && is_own(pod));
+        }
+        _ => {}
+    }
+    let (counts, expected) = if pods.has_unattributed() {
+        (pods.count(|_| true), view.status.component_status.iter().map(|status| status.expected_pods()).sum())
+    } else {
+        (pods.count(|component| component == Some(index)), status.expected_pods())
+    };
+    counts.succeeded >= expected.max(1) && counts.pending + counts.running + counts.failed == 0
+}
+
+pub(in crate::decide::lifecycle) fn is_interrupted(view: View, index: usize) -> bool {
+    interruption(view, &Evidence::gather(view), index).is_some()
+}
+
+pub(super) fn first_interruption(view: View, evidence: &Evidence) -> Option<Suspect> {
+    let mut unfinished = view.essential_components().into_iter().filter(|index| view.is_unfinished(Some(*index)));
+    unfinished.find_map(|index| {
+        Some(Suspect { failure: interruption(view, evidence, index)?, component: Some(index), ..Suspect::default() })
+    })
+}
+
+/// A pod of the component that was told to stop, and whose end passes for finished work. Nothing will run that work
+/// again, so the attempt cannot succeed.
+fn interruption(view: View, evidence: &Evidence, index: usize) -> Option<Failure> {
+    let (status, pods) = (&view.status.component_status[index], view.seen.pods);
+    let is_its = |pod: &Pod| view.is_of_this_attempt(pod) && view.component_of(pod).is_none_or(|own| own == index);
+    let reports = view.profile_of(index).is_some_and(|profile| !profile.succeeded.is_empty());
+    let trusts_exit_codes = (reports || status.is_pod()) && view.has_finite_pods(index);
+    let exited_zero = pods.troubled().chain(pods.departed()).filter(|pod| trusts_exit_codes && pod.is_interrupted());
+    let seen_to_exit = exited_zero.filter_map(|pod| Some((pod, pod.trouble.as_deref()?)));
+
+    // The exit itself may be unseen: a Ray driver's is no pod's, and an operator that was down has only its record.
+    let object = view.object_of(index);
+    let is_claimed = object.is_some_and(|object| object.outcome == Outcome::Succeeded);
+    let one_finished = own_success(view, index).is_some();
+    let is_unseen = |pod: &Pod| !trusts_exit_codes || pods.get(&pod.name).is_none();
+    let lost = evidence.troubles.iter().copied().filter(|(pod, trouble)| trouble.lost && is_unseen(pod));
+    let unreplaced = lost.filter(|_| is_claimed && !one_finished);
+    let is_short = pods.count(|own| own.is_none_or(|own| own == index)).succeeded < status.expected_pods();
+    let is_forgotten = |name: &String| !evidence.knows(name) && pods.last_successes().all(|pod| pod.name != *name);
+    let recorded = view.status.attempt.first_failure.as_deref().filter(|stored| {
+        is_claimed && is_short && stored.container.is_none() && stored.pod.as_ref().is_some_and(is_forgotten)
+    });
+
+    let of_pods = seen_to_exit.chain(unreplaced).filter(|(pod, _)| is_its(pod));
+    let mut stops = of_pods.map(|(pod, trouble)| failure_of(view, pod, trouble)).chain(recorded.cloned());
+    stops.find(|stop| {
+        let skew = if stop.cause == Cause::Disruption { CLOCK_SKEW } else { TimeDelta::zero() };
+        let came_later = object.and_then(|object| object.succeeded_at).is_some_and(|at| stop.time > at + skew);
+        let is_controllers_doing = || !trusts_exit_codes || (one_finished && cleans_up(view, index));
+        !came_later && (stop.cause == Cause::Disruption || !is_controllers_doing())
+    })
+}
+
+/// The last of its pods that succeeded unprompted, even if it has been collected.
+fn own_success<'a>(view: View<'a, '_>, index: usize) -> Option<&'a Pod> {
+    let is_its = |pod: &&Pod| view.is_of_this_attempt(pod) && view.component_of(pod).is_none_or(|own| own == index);
+    view.seen.pods.last_successes().find(is_its)
+}
+
+/// Whether its controller may stop the other pods once some have succeeded.
+fn cleans_up(view: View, index: usize) -> bool {
+    let setting = view.profile_of(index).and_then(|profile| profile.cleanup_path.as_deref());
+    setting.is_none_or(|at| {
+        path::find(&view.template_of(index), at).is_some_and(|value| !value.is_null() && value != "None")
+    })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,66 @@
+//! Everything that the lifecycle's decision reads.
+
+use crate::api::Time;
+use crate::api::appwrapper::AppWrapper;
+use crate::config::policy::Policy;
+use crate::model::components::kinds::Kinds;
+use crate::model::components::object::Object;
+use crate::model::nodes::fleet::Fleet;
+use crate::model::pods::group::PodGroup;
+
+pub(crate) struct Observation<'a> {
+    pub appwrapper: &'a AppWrapper,
+    pub policy: &'a Policy,
+    pub kinds: &'a Kinds,
+    pub fleet: &'a Fleet,
+    pub pods: &'a PodGroup,
+    /// Objects that carry the AppWrapper's label or a component's name. Not all of them are its own.
+    pub objects: &'a [Object],
+    /// Whether `pods` and `objects` were read from the API server just now, and not from a cache.
+    pub live: bool,
+    pub gate: Gate,
+    /// The result of the `Create` that the last plan asked for.
+    pub creation: Option<&'a Creation>,
+    pub logs: LogEvidence,
+    /// For generated names.
+    pub seed: u64,
+    pub now: Time,
+}
+
+/// What Kueue allows, beyond `spec.suspend`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Gate {
+    Open,
+    /// Nothing may start; what runs may go on.
+    Closed,
+    /// Not even a reset may start again, until the gang has room.
+    AwaitingRoom,
+    /// Nothing may run.
+    Paused,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Creation {
+    /// The components that exist now and are ours.
+    pub created: Vec<usize>,
+    /// The component at which creating stopped.
+    pub error: Option<(usize, CreateError)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum CreateError {
+    Fatal(String),
+    NameTaken,
+    Transient(String),
+    /// Kueue's webhook is down, which is not the job's fault however long it lasts.
+    KueueDown(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct LogEvidence {
+    /// When a pod last showed life, as far as is known.
+    pub last_activity: Option<Time>,
+    /// Every log was read for this decision, and none showed life. A read that finds life stops early, so however old
+    /// that sign has grown since, it says nothing of the other pods.
+    pub all_silent: bool,
+}

@@ -1,0 +1,66 @@
+//! The pods that outlast the workload's success.
+
+use super::decision::Decision;
+use crate::api::Time;
+use crate::api::duration::GoDuration;
+use crate::config::profile::LeftoverPods;
+use crate::decide::lifecycle::plan::Event;
+use crate::model::pods::deletion::Deletion;
+use crate::model::pods::pod::Pod;
+use crate::util::text::counted;
+
+impl Decision<'_> {
+    pub(super) fn remove_leftovers(&mut self, succeeded_at: Time) {
+        let seen = self.seen;
+        // A preemptor must not wait for stragglers, and the job must not be run again for their sake.
+        let deadline = if self.must_suspend() { seen.now } else { succeeded_at + seen.policy.completion_grace };
+        self.wake_at(deadline);
+        let overdue = self.has_passed(deadline);
+        let mut cut_off = Vec::new();
+        for pod in seen.pods.iter() {
+            if let Some(deletion) = &pod.deletion {
+                self.force_when_due(pod, deletion);
+                continue;
+            }
+            let component = self.view().component_of(pod);
+            let profile = component.and_then(|index| self.view().profile_of(index));
+            let treatment = profile.map(|profile| profile.leftover_pods).unwrap_or_default();
+            let may_finish = treatment == LeftoverPods::Wait;
+            if !pod.live || component.is_some_and(|index| self.view().is_auxiliary(index)) || (may_finish && !overdue) {
+                continue;
+            }
+            let is_replacement = pod.created > succeeded_at;
+            let owner = component.and_then(|index| self.view().object_of(index));
+            match owner.filter(|_| is_replacement || treatment == LeftoverPods::RemoveComponent) {
+                Some(owner) if self.plan.actions.iter().any(|action| action.deletes(&owner.uid)) => {}
+                Some(owner) => self.delete(owner, false),
+                None => self.delete(&pod.into(), false),
+            }
+            cut_off.extend((may_finish && !is_replacement).then_some(pod));
+        }
+        self.report_cut_off(&cut_off);
+    }
+
+    fn force_when_due(&mut self, pod: &Pod, deletion: &Deletion) {
+        let policy = self.seen.policy;
+        let mut grace = policy.forceful_deletion_grace;
+        if pod.node.as_ref().is_some_and(|node| self.seen.fleet.is_dead(node)) {
+            grace = grace.min(policy.dead_node_deletion_grace);
+        }
+        self.wake_at(deletion.began + grace);
+        if self.has_passed(deletion.began + grace) {
+            self.delete(&pod.into(), true);
+        }
+    }
+
+    fn report_cut_off(&mut self, pods: &[&Pod]) {
+        let Some(Pod { name: first, .. }) = pods.first() else { return };
+        let count = counted(pods.len() as i64, "pod");
+        let when = match self.must_suspend() {
+            true => "at its suspension".into(),
+            false => format!("after {}", GoDuration(self.seen.policy.completion_grace)),
+        };
+        let words = format!("The workload has succeeded; cut off {count} still running {when}, such as {first}");
+        self.emit(Event::warning("PodsCutOff", words));
+    }
+}

@@ -1,0 +1,53 @@
+//! `Running`: success first, then a suspension, then the diagnosis and its remedy.
+
+use super::completion::Completion;
+use super::decision::Decision;
+use crate::api::status::{NODE_LEAVING, Phase, UNHEALTHY};
+use crate::decide::lifecycle::diagnosis::diagnose;
+use crate::decide::lifecycle::diagnosis::nodes::Leaving;
+use crate::decide::lifecycle::diagnosis::progress::{Progress, progress};
+use crate::decide::lifecycle::plan::{Action, Event};
+use crate::decide::lifecycle::reason::Reason;
+
+impl Decision<'_> {
+    pub(in crate::decide::lifecycle) fn running(&mut self) {
+        match self.note_successes() {
+            Completion::Succeeded => return self.complete(),
+            Completion::Unverified => return,
+            Completion::Unfinished if self.must_suspend() => return self.begin_suspending(),
+            Completion::Unfinished => self.report_readiness(),
+        }
+        let diagnosis = diagnose(self.view());
+        match &diagnosis.unhealthy {
+            Some(failure) => self.report_unhealthy(failure),
+            None => self.clear(UNHEALTHY, Reason::FoundNoFailedPods, ""),
+        }
+        self.status.attempt.first_failure = diagnosis.first_failure.map(Box::new);
+        diagnosis.revisit.into_iter().for_each(|time| self.wake_at(time));
+        self.treat(diagnosis.findings);
+        if self.status.phase == Phase::Running {
+            self.report_leaving(diagnosis.leaving);
+            self.watch_progress();
+        }
+    }
+
+    fn report_leaving(&mut self, leaving: Option<Leaving>) {
+        let Some(Leaving { reason, words }) = leaving else { return self.clear(NODE_LEAVING, Reason::NodesStay, "") };
+        if self.status.conditions.message(NODE_LEAVING) != words {
+            self.set(NODE_LEAVING, true, reason, &words);
+            self.emit(Event::normal(reason.name(), words));
+        }
+    }
+
+    fn watch_progress(&mut self) {
+        if !self.status.is_ready() || self.status.conditions.is_true(UNHEALTHY) {
+            return;
+        }
+        match progress(self.view()) {
+            Some(Progress::AliveUntil(time)) => self.wake_at(time),
+            Some(Progress::UnknownSince(time)) => self.plan.actions.push(Action::ReadLogs(time)),
+            Some(Progress::Hung(finding)) => self.treat([*finding]),
+            None => {}
+        }
+    }
+}

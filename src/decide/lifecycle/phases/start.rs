@@ -1,0 +1,193 @@
+//! Starting an attempt: `Suspended` and `Resuming`.
+
+use chrono::TimeDelta;
+use serde_json::Value;
+
+use super::decision::Decision;
+use crate::api::condition::{Conditions, Truth};
+use crate::api::status::{
+    Attempt, ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY,
+};
+use crate::decide::lifecycle::finding::{Finding, Prognosis};
+use crate::decide::lifecycle::observation::{CreateError, Creation, Gate};
+use crate::decide::lifecycle::plan::Action;
+use crate::decide::lifecycle::reason::Reason;
+use crate::model::components::pod_sets;
+use crate::util::json::text;
+use crate::util::text::one_line;
+
+const CREATE_RETRY: TimeDelta = TimeDelta::seconds(1);
+
+impl Decision<'_> {
+    pub(in crate::decide::lifecycle) fn suspended(&mut self) {
+        if !self.record_pod_sets() {
+            return;
+        }
+        let is_clear = self.sweep();
+        if self.must_suspend() || self.seen.gate != Gate::Open {
+            self.enter(Phase::Suspended);
+        } else if !is_clear {
+            self.enter(Phase::Suspended);
+            let waiting = "Waiting for earlier pods and resources with this AppWrapper's label to go";
+            self.set(RESOURCES_DEPLOYED, false, Phase::Suspended, waiting);
+        } else if self.seen.appwrapper.metadata.has_finalizer(crate::api::names::FINALIZER) {
+            self.begin_attempt("Suspend is false");
+        } else {
+            self.status = self.seen.appwrapper.status.clone();
+            self.set_finalizer(true);
+        }
+    }
+
+    /// Returns false, having failed the AppWrapper, if its spec cannot be used.
+    fn record_pod_sets(&mut self) -> bool {
+        let appwrapper = self.seen.appwrapper;
+        if self.status.component_status.len() == appwrapper.spec.components.len() {
+            return true;
+        }
+        match pod_sets::parse_all(appwrapper, self.seen.kinds) {
+            Ok(components) => {
+                self.status.component_status.resize(components.len(), ComponentStatus::default());
+                for (status, parsed) in self.status.component_status.iter_mut().zip(components) {
+                    status.pod_sets = parsed.pod_sets;
+                }
+                true
+            }
+            Err(problem) => {
+                self.treat([Finding::fatal(Reason::CreateFailed, &problem)]);
+                false
+            }
+        }
+    }
+
+    /// Reserves quota and names every component in one write, before anything is created.
+    pub(super) fn begin_attempt(&mut self, why: &str) {
+        self.status.attempt = Attempt { number: self.status.attempt_number().saturating_add(1), ..Attempt::default() };
+        self.enter(Phase::Resuming);
+        let (reason, now) = (Phase::Resuming, self.seen.now);
+        self.set(QUOTA_RESERVED, true, reason, why);
+        self.status.conditions.restart(RESOURCES_DEPLOYED, true, reason.name(), why, now);
+        self.set(PODS_READY, false, reason, why);
+        self.set(UNHEALTHY, false, reason, why);
+        self.view().components().for_each(|index| self.name_component(index));
+    }
+
+    fn metadata_of(&self, index: usize) -> (Value, Value) {
+        let mut resource = self.view().template_of(index);
+        (resource.get_mut("metadata").map(Value::take).unwrap_or_default(), resource)
+    }
+
+    fn name_component(&mut self, index: usize) {
+        let (metadata, resource) = self.metadata_of(index);
+        let status = &mut self.status.component_status[index];
+        status.api_version = text(&resource["apiVersion"]).to_owned();
+        status.kind = text(&resource["kind"]).to_owned();
+        status.name = match (text(&metadata["name"]), text(&metadata["generateName"])) {
+            ("", prefix) if !prefix.is_empty() => generated_name(prefix, self.seen.seed.wrapping_add(index as u64)),
+            (name, _) => name.to_owned(),
+        };
+        status.conditions = Conditions::default();
+        status.conditions.set(
+            RESOURCES_DEPLOYED,
+            Truth::Unknown,
+            Reason::ComponentCreationInitiated.name(),
+            "",
+            self.seen.now,
+        );
+    }
+
+    pub(in crate::decide::lifecycle) fn resuming(&mut self) {
+        if self.must_suspend() {
+            return self.begin_suspending();
+        }
+        if !self.record_pod_sets() {
+            return;
+        }
+        if let Some(creation) = self.seen.creation {
+            return self.note_creation(creation);
+        }
+        if self.seen.gate == Gate::AwaitingRoom {
+            return;
+        }
+        let is_deployed = |index: &usize| self.status.component_status[*index].conditions.is_true(RESOURCES_DEPLOYED);
+        let lacking: Vec<usize> = self.view().components().filter(|index| !is_deployed(index)).collect();
+        lacking.iter().for_each(|index| self.resume_naming(*index));
+        self.plan.actions.push(Action::Create(lacking));
+    }
+
+    /// The Go operator names a component only as it creates it, and a generated name only afterwards.
+    fn resume_naming(&mut self, index: usize) {
+        let status = &self.status.component_status[index];
+        let initiated =
+            status.conditions.get(RESOURCES_DEPLOYED).is_some_and(|deployed| deployed.status == Truth::Unknown);
+        if initiated && !status.name.is_empty() {
+            return;
+        }
+        self.name_component(index);
+        let (metadata, _) = self.metadata_of(index);
+        let statuses = &self.status.component_status;
+        let unclaimed = self.view().own_objects().find(|object| {
+            let could_be_it =
+                object.is_of_kind(&statuses[index]) && object.name.starts_with(text(&metadata["generateName"]));
+            could_be_it && text(&metadata["name"]).is_empty() && !statuses.iter().any(|status| object.is(status))
+        });
+        if let Some(object) = unclaimed {
+            self.status.component_status[index].name.clone_from(&object.name);
+        }
+    }
+
+    fn note_creation(&mut self, creation: &Creation) {
+        for index in &creation.created {
+            let conditions = &mut self.status.component_status[*index].conditions;
+            conditions.set(RESOURCES_DEPLOYED, true, Reason::ComponentCreatedSuccessfully.name(), "", self.seen.now);
+        }
+        let Some((index, error)) = &creation.error else {
+            self.enter(Phase::Running);
+            return self.report_first_wait();
+        };
+        let component = self.status.component_status[*index].to_string();
+        let explain = |problem: &str| one_line(&format!("error creating {component}: {problem}"), MESSAGE_LIMIT);
+        match error {
+            CreateError::NameTaken if text(&self.metadata_of(*index).0["name"]).is_empty() => {
+                self.name_component(*index);
+                self.plan.wake = Some(self.seen.now);
+            }
+            CreateError::NameTaken => {
+                let problem = explain("an object of that name exists and is not this AppWrapper's; rename one of them");
+                self.treat([Finding::fatal(Reason::CreateFailed, &problem)]);
+            }
+            CreateError::Fatal(problem) => self.treat([Finding::fatal(Reason::CreateFailed, &explain(problem))]),
+            CreateError::KueueDown(problem) => {
+                self.retry_creation(*index, Reason::WaitingForKueue, &explain(problem));
+            }
+            CreateError::Transient(problem) => {
+                let since = self.retry_creation(*index, Reason::ComponentCreationErrored, &explain(problem));
+                self.treat([Finding::fault(Reason::CreateFailed, &explain(problem), Prognosis::Creating { since })]);
+            }
+        }
+    }
+
+    /// Returns when this kind of error began: time in which the operator was down is not held against the job.
+    fn retry_creation(&mut self, index: usize, reason: Reason, message: &str) -> crate::api::Time {
+        let (reason, now) = (reason.name(), self.seen.now);
+        self.wake_at(now + CREATE_RETRY);
+        if self.status.component_status[index].conditions.reason(RESOURCES_DEPLOYED) != reason {
+            self.status.component_status[index].conditions.restart(
+                RESOURCES_DEPLOYED,
+                Truth::Unknown,
+                reason,
+                message,
+                now,
+            );
+            self.set(PODS_READY, false, Phase::Resuming, message);
+        }
+        self.status.component_status[index].conditions.since(RESOURCES_DEPLOYED).unwrap_or(now)
+    }
+}
+
+/// As the API server does it. Choosing the name ourselves lets it be stored before the object exists.
+fn generated_name(prefix: &str, seed: u64) -> String {
+    const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+    let mut random = fastrand::Rng::with_seed(seed);
+    let suffix = std::iter::repeat_with(|| char::from(ALPHABET[random.usize(..ALPHABET.len())]));
+    prefix.chars().take(58).chain(suffix.take(5)).collect()
+}

@@ -1,0 +1,118 @@
+//! Removing every component and pod.
+
+use chrono::TimeDelta;
+
+use super::decision::Decision;
+use crate::api::duration::GoDuration;
+use crate::api::names::ANNOTATION_PREFIX;
+use crate::api::status::{DELETING_RESOURCES, Phase, RESOURCES_DEPLOYED};
+use crate::decide::lifecycle::reason::Reason;
+use crate::model::components::object::Object;
+
+/// A controller that has not yet heard of the deletion may still be making its first pods. Stored times are cut to
+/// the second, so this is at least one.
+pub(super) const LAST_PODS_WAIT: TimeDelta = TimeDelta::seconds(2);
+
+impl Decision<'_> {
+    pub(super) fn begin_teardown(&mut self) {
+        if !self.status.conditions.is_true(DELETING_RESOURCES) {
+            self.set(DELETING_RESOURCES, true, Reason::DeletionInitiated, "");
+        }
+    }
+
+    /// Keeps a failed workload's resources, and its quota, for its owner to look at. Returns whether it still does.
+    pub(super) fn hold_for_debugging(&mut self) -> bool {
+        let hold = self.seen.policy.deletion_on_failure_grace;
+        if hold.is_zero() || self.must_suspend() || self.status.conditions.is_true(DELETING_RESOURCES) {
+            return false;
+        }
+        let why = format!("{ANNOTATION_PREFIX}deletionOnFailureGracePeriodDuration has value {}", GoDuration(hold));
+        if self.status.conditions.reason(DELETING_RESOURCES) == Reason::DeletionPaused.name() {
+            self.set(DELETING_RESOURCES, false, Reason::DeletionPaused, &why);
+        } else {
+            self.status.conditions.restart(
+                DELETING_RESOURCES,
+                false,
+                Reason::DeletionPaused.name(),
+                &why,
+                self.seen.now,
+            );
+        }
+        let end = self.deadline(DELETING_RESOURCES, hold);
+        self.wake_at(end);
+        !self.has_passed(end)
+    }
+
+    /// Returns true, with `ResourcesDeployed` false, once a live read has found nothing left.
+    pub(super) fn tear_down(&mut self, phase: Phase, done: &str) -> bool {
+        self.begin_teardown();
+        let (pods, policy) = (self.seen.pods, self.seen.policy);
+        if pods.is_empty() && self.view().own_objects().next().is_none() {
+            let settled = self.deadline(DELETING_RESOURCES, LAST_PODS_WAIT);
+            if self.may_still_make_pods() && !self.has_passed(settled) {
+                self.wake_at(settled);
+                return false;
+            }
+            self.confirm();
+            for status in &mut self.status.component_status {
+                if status.conditions.get(RESOURCES_DEPLOYED).is_some() {
+                    status.conditions.set(
+                        RESOURCES_DEPLOYED,
+                        false,
+                        Reason::ComponentDeleted.name(),
+                        "",
+                        self.seen.now,
+                    );
+                }
+            }
+            self.set(DELETING_RESOURCES, false, Reason::DeletionComplete, "");
+            self.set(RESOURCES_DEPLOYED, false, phase, done);
+            return true;
+        }
+
+        let force_all = self.deadline(DELETING_RESOURCES, policy.forceful_deletion_grace);
+        if self.has_passed(force_all) {
+            let not_components =
+                pods.iter().map(Object::from).filter(|pod| !self.view().own_objects().any(|own| own.uid == pod.uid));
+            let remaining: Vec<Object> = not_components.chain(self.view().own_objects().cloned()).collect();
+            remaining.iter().for_each(|object| self.delete(object, true));
+            self.name_what_holds(&remaining);
+            return false;
+        }
+        self.view().own_objects().for_each(|object| self.delete(object, false));
+        self.wake_at(force_all);
+        let force_stranded = self.deadline(DELETING_RESOURCES, policy.dead_node_deletion_grace);
+        for pod in self.view().pods_on_dead_nodes() {
+            match self.has_passed(force_stranded) {
+                true => self.delete(&pod.into(), true),
+                false => self.wake_at(force_stranded),
+            }
+        }
+        false
+    }
+
+    fn may_still_make_pods(&self) -> bool {
+        let makes_pods = |status: &crate::api::status::ComponentStatus| !status.pod_sets.is_empty() && !status.is_pod();
+        !self.view().was_ready() && self.status.component_status.iter().any(makes_pods)
+    }
+
+    fn name_what_holds(&mut self, remaining: &[Object]) {
+        let holds = remaining.iter().filter_map(|object| {
+            let deletion =
+                object.deletion.as_ref().filter(|deletion| deletion.forced && !deletion.finalizers.is_empty())?;
+            Some(format!("{} {} is held by the finalizer {}", object.kind, object.name, deletion.finalizers.join(", ")))
+        });
+        let holds: Vec<String> = holds.collect();
+        let shown = self.status.conditions.message(DELETING_RESOURCES);
+        if let Some(hold) = holds.first().filter(|_| !holds.iter().any(|hold| hold == shown)) {
+            self.set(DELETING_RESOURCES, true, Reason::DeletionInitiated, hold);
+        }
+    }
+
+    /// Between attempts: deletes a component whose create was answered too late for the tear-down to see it. Returns
+    /// whether nothing at all is left.
+    pub(super) fn sweep(&mut self) -> bool {
+        self.view().own_objects().for_each(|object| self.delete(object, false));
+        self.view().own_objects().next().is_none() && self.seen.pods.is_empty()
+    }
+}

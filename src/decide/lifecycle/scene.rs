@@ -1,0 +1,182 @@
+//! Builds observations for table tests.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::decide;
+use super::observation::{Creation, Gate, LogEvidence, Observation};
+use super::plan::Plan;
+use crate::api::appwrapper::AppWrapper;
+use crate::api::status::Phase;
+use crate::api::{Time, names};
+use crate::config::policy::Policy;
+use crate::config::settings::Settings;
+use crate::model::components::kinds::Kinds;
+use crate::model::components::object::Object;
+use crate::model::nodes::fleet::Fleet;
+use crate::model::nodes::node::Node;
+use crate::model::nodes::rules::HealthRules;
+use crate::model::pods::fixtures::{TestPod, at, pod};
+use crate::model::pods::group::PodGroup;
+
+pub(super) fn job(pods: i64) -> Value {
+    wrapped("batch/v1", "Job", json!({"parallelism": pods, "completions": pods, "template": pod_template()}))
+}
+
+pub(super) fn deployment(pods: i64) -> Value {
+    wrapped("apps/v1", "Deployment", json!({"replicas": pods, "template": pod_template()}))
+}
+
+pub(super) fn wrapped(api_version: &str, kind: &str, spec: Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}, "spec": spec})
+}
+
+pub(super) fn pod_template() -> Value {
+    json!({"spec": {"containers": []}})
+}
+
+/// An AppWrapper of one component. Every node is well unless it is told otherwise.
+pub(super) struct Scene {
+    pub appwrapper: AppWrapper,
+    pub pods: PodGroup,
+    pub logs: LogEvidence,
+    pub gate: Gate,
+    pub live: bool,
+    /// The last decision's.
+    pub plan: Plan,
+    component_status: Value,
+    fleet: Fleet,
+    kinds: Kinds,
+    now: Time,
+}
+
+impl Scene {
+    /// Deployed at second 0, with these pods running.
+    pub fn new(template: Value, running: &[&str]) -> Self {
+        let metadata = json!({"name": "aw", "uid": "aw", "finalizers": [names::FINALIZER]});
+        let appwrapper = json!({"metadata": metadata, "spec": {"components": [{"template": template}]}});
+        let mut scene = Self {
+            appwrapper: serde_json::from_value(appwrapper).unwrap(),
+            pods: PodGroup::default(),
+            logs: LogEvidence::default(),
+            gate: Gate::Open,
+            live: true,
+            plan: Plan::default(),
+            component_status: json!({}),
+            fleet: Fleet::new(Arc::new(HealthRules::new(&Settings::default())), true),
+            kinds: Kinds::new(&[]),
+            now: at(0),
+        };
+        for creation in [None, Some(&Creation { created: vec![0], error: None })] {
+            scene.decide_with(creation);
+        }
+        running.iter().fold(scene, |scene, name| scene.sees(pod(name))).decides(0)
+    }
+
+    pub fn setting(mut self, name: &str, value: &str) -> Self {
+        self.appwrapper.metadata.annotations.insert(format!("{}{name}", names::ANNOTATION_PREFIX), value.into());
+        self
+    }
+
+    /// The watch reports this state of a pod.
+    pub fn sees(mut self, mut pod: TestPod) -> Self {
+        if self.appwrapper.status.component_status[0].is_pod() {
+            pod.0["metadata"]["ownerReferences"] = json!([{"uid": "aw", "controller": true}]);
+        }
+        let pod = pod.read();
+        self.pods.insert(pod.clone());
+        match pod.node.as_deref().filter(|node| self.fleet.get(node).is_none()) {
+            Some(node) => self.node(node, json!({})),
+            None => self,
+        }
+    }
+
+    pub fn loses(mut self, name: &str, second: i64) -> Self {
+        self.pods.remove(name, at(second));
+        self
+    }
+
+    pub fn node(mut self, name: &str, mut node: Value) -> Self {
+        node["metadata"]["name"] = name.into();
+        let node = Node::read(&node.to_string(), self.fleet.rules()).unwrap();
+        self.fleet.update(name, Some(Arc::new(node)), self.now);
+        self
+    }
+
+    pub fn reports(self, condition: &str, second: i64) -> Self {
+        self.has_status(
+            json!({"conditions": [{"type": condition, "status": "True", "lastTransitionTime": at(second)}]}),
+        )
+    }
+
+    pub fn has_status(self, component_status: Value) -> Self {
+        Self { component_status, ..self }
+    }
+
+    /// A new operator knows only the status, and the pods that still exist.
+    pub fn restarts_operator(mut self) -> Self {
+        self.pods = PodGroup::default().refreshed(self.pods.iter().cloned().map(Arc::new), self.now);
+        self
+    }
+
+    /// Takes one decision at that second, and stores its status.
+    pub fn decides(mut self, second: i64) -> Self {
+        self.now = at(second);
+        self.decide_with(None);
+        self
+    }
+
+    /// The phase, and for an attempt that has ended: its reason, whose fault it was, the pod and the exit code.
+    pub fn verdict(&self) -> String {
+        let status = &self.appwrapper.status;
+        let mut words = vec![status.phase.name().to_owned()];
+        if let Some(failure) = status.failures.last() {
+            words.extend([
+                failure.reason.clone(),
+                failure.disruption.map_or("Workload".into(), |kind| format!("{kind:?}")),
+            ]);
+            words.extend(failure.pod.clone().into_iter().chain(failure.exit_code.map(|code| code.to_string())));
+        }
+        words.join(" ")
+    }
+
+    fn decide_with(&mut self, creation: Option<&Creation>) {
+        let status = &self.appwrapper.status;
+        let deployed = status.component_status.iter().filter(|_| status.phase == Phase::Running);
+        let objects = deployed.filter_map(|component| {
+            if component.is_pod() {
+                return self.pods.get(&component.name).map(Object::from);
+            }
+            let metadata = json!({"name": component.name, "ownerReferences": [{"uid": "aw", "controller": true}]});
+            let object = json!({"metadata": metadata, "status": self.component_status}).to_string();
+            Some(Object::read(&object, &component.api_version, &component.kind, &self.kinds).unwrap())
+        });
+        self.plan = decide(&Observation {
+            appwrapper: &self.appwrapper,
+            policy: &Policy::new(&Default::default(), &self.appwrapper.metadata.annotations),
+            kinds: &self.kinds,
+            fleet: &self.fleet,
+            pods: &self.pods,
+            objects: &objects.collect::<Vec<_>>(),
+            live: self.live,
+            gate: self.gate,
+            creation,
+            logs: self.logs,
+            seed: 0,
+            now: self.now,
+        });
+        self.appwrapper.status = self.plan.status.clone();
+    }
+}
+
+/// Each case is a name, a scene, the second of its last decision, and the verdict.
+#[track_caller]
+pub(super) fn assert_verdicts(cases: impl IntoIterator<Item = (&'static str, Scene, i64, &'static str)>) {
+    let wrong = cases.into_iter().filter_map(|(case, scene, second, expected)| {
+        let found = scene.decides(second).verdict();
+        (found != expected).then(|| format!("{case}: {found:?}, not {expected:?}"))
+    });
+    let wrong: Vec<String> = wrong.collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}

@@ -1,0 +1,6 @@
+//! The rules. Each decider is a pure function from facts to a plan.
+
+pub(crate) mod admission;
+pub(crate) mod gang;
+pub(crate) mod kueue;
+pub(crate) mod lifecycle;

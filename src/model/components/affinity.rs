@@ -1,0 +1,120 @@
+//! Keeping pods off nodes, by node affinity.
+
+use serde_json::{Value, json};
+
+use super::requests;
+use crate::util::json::{items, list_at, map_at, text};
+
+/// Nodes with this label are to be avoided.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Exclusion {
+    /// Only pods that use this resource; None means all pods.
+    pub resource: Option<String>,
+    pub key: String,
+    /// Empty means any value.
+    pub values: Vec<String>,
+    /// A preference of this weight; None is a requirement.
+    pub weight: Option<i32>,
+}
+
+/// Adds to the pod template the exclusions that concern it and that it lacks.
+pub(crate) fn exclude(pod_template: &mut Value, exclusions: &[Exclusion]) {
+    let spec = &mut pod_template["spec"];
+    for exclusion in exclusions {
+        if exclusion.resource.as_deref().is_none_or(|resource| requests::uses(spec, resource)) {
+            match exclusion.weight {
+                None => require(spec, exclusion),
+                Some(weight) => prefer(spec, exclusion, weight),
+            }
+        }
+    }
+}
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+
+/// Terms are alternatives, so each one needs the expression.
+fn require(spec: &mut Value, exclusion: &Exclusion) {
+    let terms = list_at(map_at(spec, &["affinity", "nodeAffinity", REQUIRED]), "nodeSelectorTerms");
+    if terms.is_empty() {
+        terms.push(json!({}));
+    }
+    for term in terms {
+        if let Some(expression) = missing_expression(items(&term["matchExpressions"]).iter(), exclusion) {
+            list_at(map_at(term, &[]), "matchExpressions").push(expression);
+        }
+    }
+}
+
+fn prefer(spec: &mut Value, exclusion: &Exclusion, weight: i32) {
+    let terms = items(&spec["affinity"]["nodeAffinity"][PREFERRED]);
+    let present = terms.iter().flat_map(|term| items(&term["preference"]["matchExpressions"]));
+    if let Some(expression) = missing_expression(present, exclusion) {
+        let term = json!({"weight": weight, "preference": {"matchExpressions": [expression]}});
+        list_at(map_at(spec, &["affinity", "nodeAffinity"]), PREFERRED).push(term);
+    }
+}
+
+fn missing_expression<'a>(present: impl Iterator<Item = &'a Value>, exclusion: &Exclusion) -> Option<Value> {
+    let mut values: Vec<&str> = exclusion.values.iter().map(String::as_str).collect();
+    for expression in present.filter(|expression| expression["key"] == exclusion.key) {
+        let listed = |value: &&str| items(&expression["values"]).iter().any(|item| item == value);
+        match text(&expression["operator"]) {
+            "DoesNotExist" => return None,
+            "NotIn" => values.retain(|value| !listed(value)),
+            "In" => values.retain(listed),
+            _ => {}
+        }
+    }
+    if exclusion.values.is_empty() {
+        return Some(json!({"key": exclusion.key, "operator": "DoesNotExist"}));
+    }
+    (!values.is_empty()).then(|| json!({"key": exclusion.key, "operator": "NotIn", "values": values}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn exclusions() -> Vec<Exclusion> {
+        let exclusion = |values: &[&str], weight| Exclusion {
+            resource: Some("gpu".into()),
+            key: "health".into(),
+            values: values.iter().map(|value| value.to_string()).collect(),
+            weight,
+        };
+        vec![exclusion(&["ERR", "EVICT"], None), exclusion(&["WARN"], Some(50))]
+    }
+
+    fn pod(gpus: u32, affinity: Value) -> Value {
+        json!({"spec": {"affinity": affinity, "containers": [{"resources": {"limits": {"gpu": gpus}}}]}})
+    }
+
+    fn not_in(key: &str, values: &[&str]) -> Value {
+        json!({"key": key, "operator": "NotIn", "values": values})
+    }
+
+    #[test]
+    fn every_term_gets_what_it_lacks_once() {
+        let terms =
+            json!([{"matchExpressions": [not_in("zone", &["a"])]}, {"matchExpressions": [not_in("health", &["ERR"])]}]);
+        let mut pod = pod(1, json!({"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}));
+        exclude(&mut pod, &exclusions());
+        exclude(&mut pod, &exclusions());
+        let expected = json!({
+            REQUIRED: {"nodeSelectorTerms": [
+                {"matchExpressions": [not_in("zone", &["a"]), not_in("health", &["ERR", "EVICT"])]},
+                {"matchExpressions": [not_in("health", &["ERR"]), not_in("health", &["EVICT"])]},
+            ]},
+            PREFERRED: [{"weight": 50, "preference": {"matchExpressions": [not_in("health", &["WARN"])]}}],
+        });
+        assert_eq!(pod["spec"]["affinity"]["nodeAffinity"], expected);
+    }
+
+    #[test]
+    fn a_pod_without_the_resource_is_left_alone() {
+        let mut unchanged = pod(0, Value::Null);
+        exclude(&mut unchanged, &exclusions());
+        assert_eq!(unchanged, pod(0, Value::Null));
+    }
+}

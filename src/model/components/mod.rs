@@ -1,0 +1,9 @@
+//! Wrapped resources: what kinds they are, which pods they make, and what is added to them.
+
+pub(crate) mod affinity;
+pub(crate) mod kinds;
+pub(crate) mod object;
+pub(crate) mod pod_sets;
+pub(crate) mod protection;
+pub(crate) mod render;
+pub(crate) mod requests;

@@ -1,0 +1,181 @@
+//! Which pods a component makes.
+
+use serde_json::Value;
+
+use super::kinds::Kinds;
+use crate::api::appwrapper::{AppWrapper, Component, Hints, PodSet};
+use crate::api::{names, path};
+use crate::config::profile::{Factor, PodSetRule, Profile};
+use crate::util::json::items;
+
+/// A component with its template parsed and its pod sets settled. Each pod set's path leads to a pod template.
+pub(crate) struct Parsed {
+    pub resource: Value,
+    pub pod_sets: Vec<PodSet>,
+}
+
+impl Parsed {
+    pub fn pod_templates(&self) -> impl Iterator<Item = (&PodSet, &Value)> {
+        self.pod_sets.iter().filter_map(|set| Some((set, path::pod_template(&self.resource, &set.path).ok()?)))
+    }
+}
+
+/// Every component, with the pod sets that the status has recorded, else the declared ones, else the inferred ones.
+/// Recorded ones come first so that a changed profile cannot disturb a job that holds quota.
+pub(crate) fn parse_all(appwrapper: &AppWrapper, kinds: &Kinds) -> Result<Vec<Parsed>, String> {
+    let parse_one = |(index, component): (usize, &Component)| {
+        let recorded = appwrapper.status.component_status.get(index).map(|status| status.pod_sets.as_slice());
+        parse(component, recorded, kinds).map_err(|error| format!("spec.components[{index}]: {error}"))
+    };
+    appwrapper.spec.components.iter().enumerate().map(parse_one).collect()
+}
+
+pub(crate) fn parse(component: &Component, recorded: Option<&[PodSet]>, kinds: &Kinds) -> Result<Parsed, String> {
+    let resource = component.template.parse().map_err(|error| format!("the template {error}"))?;
+    let pod_sets = match (recorded, kinds.of(&resource)) {
+        (Some(recorded), _) => recorded.to_vec(),
+        (None, Some(profile)) if component.pod_sets.is_empty() => infer(&resource, profile)?,
+        (None, _) => component.pod_sets.clone(),
+    };
+    for pod_set in &pod_sets {
+        path::pod_template(&resource, &pod_set.path)?;
+        checked_count(pod_set.count(), &pod_set.path)?;
+    }
+    Ok(Parsed { resource, pod_sets })
+}
+
+pub(crate) fn infer(resource: &Value, profile: &Profile) -> Result<Vec<PodSet>, String> {
+    let mut pod_sets = Vec::new();
+    for rule in &profile.pod_sets {
+        let list = rule.path.split_once("[*]").map(|(list, _)| path::find(resource, list).map_or(&[][..], items));
+        for index in 0..list.map_or(1, <[Value]>::len) {
+            pod_sets.extend(Item { resource, index }.pod_set(rule)?);
+        }
+    }
+    Ok(pod_sets)
+}
+
+pub(crate) fn checked_count(count: i64, of: &str) -> Result<i64, String> {
+    if (0..=i32::MAX.into()).contains(&count) {
+        Ok(count)
+    } else {
+        Err(format!("the count of {of} is {count}; it must be from 0 to {}", i32::MAX))
+    }
+}
+
+/// A resource, with `[*]` standing for one index.
+struct Item<'a> {
+    resource: &'a Value,
+    index: usize,
+}
+
+impl Item<'_> {
+    fn path(&self, pattern: &str) -> String {
+        pattern.replacen("[*]", &format!("[{}]", self.index), 1)
+    }
+
+    fn has(&self, pattern: &str) -> bool {
+        path::find(self.resource, &self.path(pattern)).is_some()
+    }
+
+    fn number(&self, pattern: &str) -> Result<Option<i64>, String> {
+        let at = self.path(pattern);
+        let Some(value) = path::find(self.resource, &at) else { return Ok(None) };
+        let number = crate::util::json::normalized(value).as_i64();
+        let number = number.ok_or_else(|| format!("{at} must be a whole number, without quotes"))?;
+        checked_count(number, &at).map(Some)
+    }
+
+    fn factor(&self, factor: &Factor) -> Result<i64, String> {
+        let number = self.number(&factor.path)?.unwrap_or(factor.default.unwrap_or(1).into());
+        let cap = factor.at_most.as_deref().map(|cap| self.number(cap)).transpose()?.flatten();
+        Ok((number.min(cap.unwrap_or(number)) - i64::from(factor.minus)).max(0))
+    }
+
+    fn pod_set(&self, rule: &PodSetRule) -> Result<Option<PodSet>, String> {
+        let applies = self.has(&rule.path)
+            && rule.if_present.as_deref().is_none_or(|other| self.has(other))
+            && rule.if_absent.as_deref().is_none_or(|other| !self.has(other));
+        if !applies {
+            return Ok(None);
+        }
+        let path = self.path(&rule.path);
+        let factors = rule.replicas.iter().map(|factor| self.factor(factor)).collect::<Result<Vec<_>, _>>()?;
+        let count = checked_count(factors.iter().copied().fold(1, i64::saturating_mul), &path)?;
+        let mut annotations = Hints::new();
+        if let Some(label) = &rule.pod_index_label {
+            annotations.insert(names::POD_INDEX_LABEL.into(), label.clone());
+        }
+        if let Some(label) = &rule.sub_group_index_label {
+            annotations.insert(names::SUB_GROUP_INDEX_LABEL.into(), label.clone());
+            annotations.insert(names::SUB_GROUP_COUNT.into(), factors.first().unwrap_or(&1).to_string());
+        }
+        Ok(Some(PodSet { path, replicas: Some(count), annotations }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    fn inferred(api_version: &str, kind: &str, spec: Value) -> Result<Vec<PodSet>, String> {
+        infer(&json!({"spec": spec}), Kinds::new(&[]).get(api_version, kind).unwrap())
+    }
+
+    fn counts(api_version: &str, kind: &str, spec: Value) -> Vec<i64> {
+        inferred(api_version, kind, spec).unwrap().iter().map(PodSet::count).collect()
+    }
+
+    #[test]
+    fn a_job_runs_no_more_pods_at_once_than_it_has_completions() {
+        assert_eq!(counts("batch/v1", "Job", json!({"template": {}, "parallelism": 5, "completions": 2})), [2]);
+        assert_eq!(counts("batch/v1", "Job", json!({"template": {}, "parallelism": null, "completions": 4})), [1]);
+    }
+
+    #[test]
+    fn a_job_set_multiplies_and_names_its_sub_groups() {
+        let job = |replicas, parallelism| json!({"replicas": replicas, "template": {"spec": {"parallelism": parallelism, "template": {}}}});
+        let sets =
+            inferred("jobset.x-k8s.io/v1alpha2", "JobSet", json!({"replicatedJobs": [job(1, 1), job(3, 4)]})).unwrap();
+        assert_eq!(
+            (sets[1].path.as_str(), sets[1].count()),
+            ("template.spec.replicatedJobs[1].template.spec.template", 12)
+        );
+        assert_eq!(sets[1].annotations.get(names::SUB_GROUP_COUNT).unwrap(), "3");
+    }
+
+    #[test]
+    fn a_group_of_a_leader_worker_set_includes_its_leader() {
+        let counts = |group| {
+            counts(
+                "leaderworkerset.x-k8s.io/v1",
+                "LeaderWorkerSet",
+                json!({"replicas": 2, "leaderWorkerTemplate": group}),
+            )
+        };
+        assert_eq!(counts(json!({"size": 3, "leaderTemplate": {}, "workerTemplate": {}})), [2, 4]);
+        assert_eq!(counts(json!({"size": 3, "workerTemplate": {}})), [6]);
+    }
+
+    #[test]
+    fn a_missing_count_is_what_the_kinds_controller_takes_it_for() {
+        let tasks = json!({"tasks": [{"template": {}, "replicas": 2}, {"template": {}}]});
+        assert_eq!(counts("batch.volcano.sh/v1alpha1", "Job", tasks), [2, 0]);
+        let roles = json!({"Launcher": {"template": {}}, "Worker": {"template": {}}});
+        for version in ["kubeflow.org/v1", "kubeflow.org/v2beta1"] {
+            assert_eq!(counts(version, "MPIJob", json!({"mpiReplicaSpecs": roles})), [1, 0]);
+        }
+        for (kind, field) in [("TFJob", "tf"), ("XGBoostJob", "xgb"), ("JAXJob", "jax")] {
+            assert_eq!(counts("kubeflow.org/v1", kind, json!({format!("{field}ReplicaSpecs"): roles})), [1]);
+        }
+    }
+
+    #[test]
+    fn a_count_that_is_no_count_is_named() {
+        for replicas in [json!("2"), json!(-1), json!(1.5), json!(1e12)] {
+            let error = inferred("apps/v1", "Deployment", json!({"template": {}, "replicas": replicas})).unwrap_err();
+            assert!(error.contains("template.spec.replicas"), "{error}");
+        }
+    }
+}

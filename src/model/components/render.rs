@@ -1,0 +1,165 @@
+//! Turns a component's template into the object that is created.
+
+use serde_json::{Value, json};
+
+use super::affinity::{self, Exclusion};
+use super::kinds::Kinds;
+use super::pod_sets;
+use crate::api::appwrapper::{AppWrapper, PodSetInfo};
+use crate::api::{Strings, names, path};
+use crate::util::json::{list_at, map_at, text};
+
+/// What the configuration and the attempt add to every pod.
+pub(crate) struct Additions<'a> {
+    pub scheduler_name: &'a str,
+    pub exclusions: &'a [Exclusion],
+    pub capture_log_tail: bool,
+}
+
+/// The component at `index`, under the name that the status has recorded. An error is one that no retry can mend.
+pub(crate) fn render(
+    appwrapper: &AppWrapper,
+    index: usize,
+    kinds: &Kinds,
+    additions: &Additions,
+) -> Result<Value, String> {
+    let (component, status) = (&appwrapper.spec.components[index], &appwrapper.status.component_status[index]);
+    let mut resource = pod_sets::parse(component, Some(&status.pod_sets), kinds)?.resource;
+    let our_label = Strings::from([(names::APPWRAPPER_LABEL.to_owned(), appwrapper.metadata.name.clone())]);
+
+    for (position, pod_set) in status.pod_sets.iter().enumerate() {
+        let pod = path::pod_template_mut(&mut resource, &pod_set.path)?;
+        merge(pod, ["metadata", "labels"], &our_label)?;
+        let annotations = map_at(pod, &["metadata", "annotations"]);
+        annotations.insert(names::COMPONENT_INDEX.into(), index.to_string().into());
+        annotations.insert(names::ATTEMPT.into(), appwrapper.status.attempt_number().to_string().into());
+        add_info(pod, component.pod_set_infos.get(position).unwrap_or(&PodSetInfo::default()))?;
+        if !additions.scheduler_name.is_empty() && text(&pod["spec"]["schedulerName"]).is_empty() {
+            pod["spec"]["schedulerName"] = additions.scheduler_name.into();
+        }
+        affinity::exclude(pod, additions.exclusions);
+        for list in ["initContainers", "containers"] {
+            let containers = pod["spec"].get_mut(list).and_then(Value::as_array_mut);
+            for container in containers.into_iter().flatten().filter(|container| container.is_object()) {
+                prepare_container(container, additions.capture_log_tail);
+            }
+        }
+    }
+
+    // The outcome must not vanish while the operator is down; the success TTL honours this instead.
+    if let Some(ttl) = kinds.of(&resource).and_then(|profile| profile.ttl_path.as_deref()) {
+        path::pointer(ttl)?.delete(&mut resource);
+    }
+    let namespace = text(&resource["metadata"]["namespace"]);
+    if !namespace.is_empty() && namespace != appwrapper.metadata.namespace {
+        return Err(format!("it names the namespace {namespace:?}, which is not the AppWrapper's"));
+    }
+    merge(&mut resource, ["metadata", "labels"], &our_label)?;
+    let metadata = map_at(&mut resource, &["metadata"]);
+    // A manifest saved with `kubectl get` carries these, and a create refuses them.
+    for stored_only in ["generateName", "resourceVersion", "uid", "managedFields"] {
+        metadata.remove(stored_only);
+    }
+    metadata.insert("name".into(), status.name.as_str().into());
+    metadata.insert("namespace".into(), appwrapper.metadata.namespace.as_str().into());
+    list_at(metadata, "ownerReferences").push(appwrapper.controller_reference());
+    Ok(resource)
+}
+
+fn add_info(pod: &mut Value, info: &PodSetInfo) -> Result<(), String> {
+    merge(pod, ["metadata", "labels"], &info.labels)?;
+    merge(pod, ["metadata", "annotations"], &info.annotations)?;
+    merge(pod, ["spec", "nodeSelector"], &info.node_selector)?;
+    let tolerations = info.tolerations.iter().map(|toleration| ("tolerations", json!(toleration)));
+    for (key, item) in tolerations.chain(info.scheduling_gates.iter().map(|gate| ("schedulingGates", json!(gate)))) {
+        let list = list_at(map_at(pod, &["spec"]), key);
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+    Ok(())
+}
+
+/// Adds entries to a map of strings, in which a bare number or boolean is taken as it was spelt.
+fn merge(object: &mut Value, at: [&str; 2], entries: &Strings) -> Result<(), String> {
+    if entries.is_empty() && object[at[0]][at[1]].is_null() {
+        return Ok(());
+    }
+    let map = map_at(object, &at);
+    map.retain(|_, value| !value.is_null());
+    map.values_mut().for_each(spell);
+    for (key, value) in entries {
+        let present = map.entry(key).or_insert_with(|| value.as_str().into());
+        if present != value {
+            return Err(format!("its {} has {key}={present}, but the AppWrapper needs {value:?} there", at.join(".")));
+        }
+    }
+    Ok(())
+}
+
+fn prepare_container(container: &mut Value, capture_log_tail: bool) {
+    if capture_log_tail && container["terminationMessagePolicy"].is_null() {
+        container["terminationMessagePolicy"] = "FallbackToLogsOnError".into();
+    }
+    // A CRD's schema takes a quantity as an integer or a string, so `cpu: 0.5` would be refused.
+    for bound in ["/resources/requests", "/resources/limits"] {
+        let amounts = container.pointer_mut(bound).and_then(Value::as_object_mut);
+        amounts.into_iter().flat_map(|amounts| amounts.values_mut()).filter(|amount| amount.is_f64()).for_each(spell);
+    }
+}
+
+fn spell(scalar: &mut Value) {
+    if scalar.is_number() || scalar.is_boolean() {
+        *scalar = scalar.to_string().into();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rendered(pod_metadata: Value, info: Value) -> Result<Value, String> {
+        let container = json!({"name": "main", "resources": {"requests": {"cpu": 0.5, "gpu": 1}}});
+        let pod = json!({"metadata": pod_metadata, "spec": {"containers": [container], "tolerations": null}});
+        let job =
+            json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {"ttlSecondsAfterFinished": 5, "template": pod}});
+        let status = json!({"name": "j", "kind": "Job", "apiVersion": "batch/v1", "podSets": [{"path": "template.spec.template"}]});
+        let appwrapper = json!({
+            "metadata": {"name": "train", "namespace": "team", "uid": "u"},
+            "spec": {"components": [{"template": job, "podSetInfos": [info]}]},
+            "status": {"componentStatus": [status], "attempt": {"number": 2}},
+        });
+        let additions = Additions { scheduler_name: "gang", exclusions: &[], capture_log_tail: true };
+        render(&serde_json::from_value(appwrapper).unwrap(), 0, &Kinds::new(&[]), &additions)
+    }
+
+    #[test]
+    fn a_job_gets_what_admission_and_the_configuration_add() {
+        let info = json!({"nodeSelector": {"pool": "a"}, "tolerations": [{"key": "gpu"}], "labels": {"rank": "1"}});
+        let job = rendered(json!({"labels": {"rank": 1}}), info).unwrap();
+        assert_eq!(job["metadata"]["ownerReferences"][0]["uid"], "u");
+        let expected = json!({"template": {
+            "metadata": {
+                "labels": {"rank": "1", names::APPWRAPPER_LABEL: "train"},
+                "annotations": {names::COMPONENT_INDEX: "0", names::ATTEMPT: "2"},
+            },
+            "spec": {
+                "containers": [{
+                    "name": "main",
+                    "resources": {"requests": {"cpu": "0.5", "gpu": 1}},
+                    "terminationMessagePolicy": "FallbackToLogsOnError",
+                }],
+                "nodeSelector": {"pool": "a"},
+                "schedulerName": "gang",
+                "tolerations": [{"key": "gpu"}],
+            },
+        }});
+        assert_eq!(job["spec"], expected);
+    }
+
+    #[test]
+    fn a_clash_with_admission_names_both_values() {
+        let error = rendered(json!({"labels": {"a": "mine"}}), json!({"labels": {"a": "theirs"}})).unwrap_err();
+        assert_eq!(error, r#"its metadata.labels has a="mine", but the AppWrapper needs "theirs" there"#);
+    }
+}

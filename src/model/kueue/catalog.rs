@@ -1,0 +1,107 @@
+//! The small objects that admins write and the job side looks up: queues, flavors and classes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::names::MULTIKUEUE;
+use super::parents::Parents;
+use super::version::Version;
+use crate::api::meta::Key;
+use crate::util::json::{items, text};
+
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub(crate) enum Kind {
+    LocalQueue,
+    ClusterQueue,
+    ResourceFlavor,
+    AdmissionCheck,
+    WorkloadPriorityClass,
+    PriorityClass,
+    RuntimeClass,
+    Namespace,
+}
+
+impl Kind {
+    pub const ALL: [Self; 8] = [
+        Self::LocalQueue,
+        Self::ClusterQueue,
+        Self::ResourceFlavor,
+        Self::AdmissionCheck,
+        Self::WorkloadPriorityClass,
+        Self::PriorityClass,
+        Self::RuntimeClass,
+        Self::Namespace,
+    ];
+
+    /// Its API version and plural.
+    pub fn resource(self, kueue: Version) -> (&'static str, &'static str) {
+        match self {
+            Self::LocalQueue => (kueue.api_version(), "localqueues"),
+            Self::ClusterQueue => (kueue.api_version(), "clusterqueues"),
+            Self::ResourceFlavor => (kueue.api_version(), "resourceflavors"),
+            Self::AdmissionCheck => (kueue.api_version(), "admissionchecks"),
+            Self::WorkloadPriorityClass => (kueue.api_version(), "workloadpriorityclasses"),
+            Self::PriorityClass => ("scheduling.k8s.io/v1", "priorityclasses"),
+            Self::RuntimeClass => ("node.k8s.io/v1", "runtimeclasses"),
+            Self::Namespace => ("v1", "namespaces"),
+        }
+    }
+
+    /// The part of an object that is kept. A queue's status changes with every admission, and is not in it.
+    pub fn read(self, json: &str) -> serde_json::Result<Value> {
+        let object: Value = serde_json::from_str(json)?;
+        Ok(match self {
+            Self::WorkloadPriorityClass | Self::PriorityClass => {
+                json!({"value": object["value"], "globalDefault": object["globalDefault"]})
+            }
+            Self::RuntimeClass => object["overhead"]["podFixed"].clone(),
+            Self::Namespace => object["metadata"]["labels"].clone(),
+            _ => object["spec"].clone(),
+        })
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Catalog {
+    objects: HashMap<Kind, HashMap<Key, Arc<Value>>>,
+    pub parents: Parents,
+}
+
+impl Catalog {
+    pub fn update(&mut self, kind: Kind, key: &Key, kept: Option<Arc<Value>>) {
+        let objects = self.objects.entry(kind).or_default();
+        match kept {
+            Some(kept) => objects.insert(key.clone(), kept),
+            None => objects.remove(key),
+        };
+    }
+
+    pub fn get(&self, kind: Kind, name: &str) -> Option<&Value> {
+        self.objects.get(&kind)?.get(&Key::cluster_wide(name)).map(Arc::as_ref)
+    }
+
+    pub fn all(&self, kind: Kind) -> impl Iterator<Item = (&Key, &Value)> {
+        self.objects.get(&kind).into_iter().flatten().map(|(key, kept)| (key, kept.as_ref()))
+    }
+
+    pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&Value> {
+        self.objects.get(&Kind::LocalQueue)?.get(&Key::new(namespace, name)).map(Arc::as_ref)
+    }
+
+    /// Whether jobs in this LocalQueue are sent to other clusters.
+    pub fn leads_to_multikueue(&self, namespace: &str, queue: &str) -> bool {
+        let cluster_queue = self
+            .local_queue(namespace, queue)
+            .and_then(|local| self.get(Kind::ClusterQueue, text(&local["clusterQueue"])));
+        cluster_queue.is_some_and(|queue| {
+            let by_strategy =
+                items(&queue["admissionChecksStrategy"]["admissionChecks"]).iter().map(|rule| &rule["name"]);
+            let mut checks = by_strategy
+                .chain(items(&queue["admissionChecks"]))
+                .filter_map(|name| self.get(Kind::AdmissionCheck, text(name)));
+            checks.any(|check| check["controllerName"] == MULTIKUEUE)
+        })
+    }
+}

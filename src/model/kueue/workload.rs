@@ -1,0 +1,184 @@
+//! A Workload, cut down to what the job side reads. It is only ever patched, so the rest is safe.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::names;
+use super::version::PrioritySource;
+use crate::api::appwrapper::PodSetInfo;
+use crate::api::condition::Conditions;
+use crate::api::meta::{Key, Meta, Owner};
+use crate::api::quantity::resources;
+use crate::api::{Strings, Time};
+use crate::util::json::{items, null_as_default, text};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Workload {
+    pub metadata: Meta,
+    pub active: bool,
+    pub priority: i64,
+    pub queue_name: String,
+    pub time_limit: Option<i64>,
+    pub priority_class: Option<(PrioritySource, String)>,
+    pub pod_sets: Vec<PodSetPrint>,
+    pub status: Status,
+}
+
+/// What Kueue compares of a pod set, as digests, since a queue can hold thousands.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct PodSetPrint {
+    pub name: String,
+    pub names_a_topology_level: bool,
+    shape: u64,
+    tolerations: u64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Status {
+    pub conditions: Conditions,
+    pub admission: Option<Admission>,
+    pub admission_checks: Vec<Check>,
+    #[serde(alias = "accumulatedPastExexcutionTimeSeconds")]
+    pub accumulated_past_execution_time_seconds: i64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Admission {
+    pub cluster_queue: String,
+    #[serde(deserialize_with = "null_as_default")]
+    pub pod_set_assignments: Vec<Assignment>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Assignment {
+    /// By resource.
+    pub flavors: Strings,
+    pub topology_assignment: Option<Present>,
+}
+
+/// An object whose content does not matter.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+pub(crate) struct Present {}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Check {
+    pub name: String,
+    pub state: String,
+    pub message: String,
+    pub last_transition_time: Option<Time>,
+    pub pod_set_updates: Vec<PodSetUpdate>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+pub(crate) struct PodSetUpdate {
+    pub name: String,
+    #[serde(flatten)]
+    pub additions: PodSetInfo,
+}
+
+impl Workload {
+    pub fn read(json: &str) -> serde_json::Result<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Wire {
+            metadata: Meta,
+            spec: Value,
+            status: Status,
+        }
+        let Wire { mut metadata, spec, status } = serde_json::from_str(json)?;
+        let only =
+            |all: Strings, kept: &[&str]| all.into_iter().filter(|(key, _)| kept.contains(&key.as_str())).collect();
+        metadata.annotations =
+            only(metadata.annotations, &[names::PAUSED_BY_US, names::GATES_ANNOTATION, names::CAPACITY_BACKOFF]);
+        metadata.labels = only(metadata.labels, &[names::ORIGIN_LABEL]);
+        let class = spec["priorityClassRef"]["name"].as_str().or(spec["priorityClassName"].as_str());
+        let of_kueue = [&spec["priorityClassRef"]["group"], &spec["priorityClassSource"]]
+            .iter()
+            .any(|source| text(source).starts_with(names::GROUP));
+        let source = if of_kueue { PrioritySource::Workload } else { PrioritySource::Pod };
+        Ok(Self {
+            // A clone sheds the spare room that decoding leaves in lists.
+            metadata: metadata.clone(),
+            active: spec["active"] != false,
+            priority: spec["priority"].as_i64().unwrap_or(0),
+            queue_name: text(&spec["queueName"]).to_owned(),
+            time_limit: spec["maximumExecutionTimeSeconds"].as_i64(),
+            priority_class: class.filter(|name| !name.is_empty()).map(|name| (source, name.to_owned())),
+            pod_sets: items(&spec["podSets"]).iter().map(PodSetPrint::of).collect(),
+            status: status.clone(),
+        })
+    }
+
+    pub fn owner(&self) -> Option<&Owner> {
+        self.metadata.owner_references.iter().find(|owner| owner.is_appwrapper())
+    }
+
+    pub fn appwrapper(&self) -> Option<Key> {
+        self.owner().map(|owner| Key::new(&self.metadata.namespace, &owner.name))
+    }
+
+    pub fn is(&self, condition: &str) -> bool {
+        self.status.conditions.is_true(condition)
+    }
+
+    pub fn holds_quota(&self) -> bool {
+        self.is(names::QUOTA_RESERVED)
+    }
+
+    /// Admission adds a flavor's tolerations, so those count only before it.
+    pub(crate) fn is_equivalent(&self, pod_sets: &[Value], time_limit: Option<i64>) -> bool {
+        let agrees = |(stored, wanted): (&PodSetPrint, &Value)| {
+            let wanted = PodSetPrint::of(wanted);
+            stored.shape == wanted.shape && (self.is(names::ADMITTED) || stored.tolerations == wanted.tolerations)
+        };
+        self.time_limit == time_limit
+            && self.pod_sets.len() == pod_sets.len()
+            && self.pod_sets.iter().zip(pod_sets).all(agrees)
+    }
+}
+
+impl PodSetPrint {
+    fn of(pod_set: &Value) -> Self {
+        let (spec, request) = (&pod_set["template"]["spec"], &pod_set["topologyRequest"]);
+        let count = pod_set["count"].as_i64().unwrap_or(1);
+        Self {
+            name: text(&pod_set["name"]).to_owned(),
+            names_a_topology_level: ["required", "preferred", "unconstrained"]
+                .iter()
+                .any(|level| !request[level].is_null()),
+            shape: digest(&[&json!(count), &pod_set["minCount"], &spec["containers"], &spec["initContainers"]]),
+            tolerations: digest(&[&spec["tolerations"]]),
+        }
+    }
+}
+
+fn digest(values: &[&Value]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    values.iter().for_each(|value| comparable(value).hash(&mut hasher));
+    hasher.finish()
+}
+
+/// Quantities by value, and null for whatever is empty.
+fn comparable(value: &Value) -> Value {
+    match value {
+        Value::Object(map) => {
+            let members = map.iter().map(|(key, member)| match key.as_str() {
+                "requests" | "limits" => (key, comparable(&json!(resources(member)))),
+                _ => (key, comparable(member)),
+            });
+            let members: BTreeMap<_, _> = members.filter(|(_, member)| !member.is_null()).collect();
+            if members.is_empty() { Value::Null } else { members.into_iter().collect() }
+        }
+        Value::Array(list) if !list.is_empty() => list.iter().map(comparable).collect(),
+        Value::Array(_) => Value::Null,
+        Value::String(text) if text.is_empty() => Value::Null,
+        scalar => scalar.clone(),
+    }
+}

@@ -1,0 +1,31 @@
+//! Where a new attempt would rather not run. These are preferences, so they can never make a job unschedulable.
+
+use super::fleet::Fleet;
+use super::offenders::Witnesses;
+use crate::api::status::Status;
+use crate::api::{Time, names};
+use crate::model::components::affinity::Exclusion;
+
+const MOST_OWN_NODES: usize = 8;
+const WEIGHT: i32 = 100;
+
+/// The nodes on which its earlier attempts first failed, and the repeat offenders.
+pub(crate) fn exclusions(status: &Status, witnesses: &Witnesses, fleet: &Fleet, now: Time) -> Option<Exclusion> {
+    let mut nodes: Vec<String> = Vec::new();
+    for node in status.failures.iter().rev().filter_map(|failure| failure.suspect_node()) {
+        if nodes.len() < MOST_OWN_NODES && !nodes.iter().any(|known| known == node) {
+            nodes.push(node.to_owned());
+        }
+    }
+    nodes.extend(witnesses.offenders(fleet, now).into_iter().map(|offender| offender.node));
+    let hostnames = nodes.iter().map(|node| fleet.get(node).map_or(node.as_str(), |node| node.hostname()));
+    // A name that no label can hold would make the pod invalid.
+    let values: std::collections::BTreeSet<&str> =
+        hostnames.filter(|name| crate::util::text::label_value(name) == *name).collect();
+    (!values.is_empty()).then(|| Exclusion {
+        resource: None,
+        key: names::HOSTNAME_LABEL.into(),
+        values: values.into_iter().map(str::to_owned).collect(),
+        weight: Some(WEIGHT),
+    })
+}

@@ -1,0 +1,284 @@
+//! All nodes, with the little history that health decisions need.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use chrono::{SubsecRound, TimeDelta};
+
+use super::breaker::Breaker;
+use super::departures::{Departures, Sign};
+use super::marks;
+use super::node::{Node, Signal, is_device};
+use super::rules::HealthRules;
+use crate::api::Time;
+use crate::api::quantity::{Quantity, Resources};
+use crate::config::node_rules::Effect;
+
+/// How long a cleared signal or a departed node is remembered: enough for every job on it to be looked at.
+const MEMORY: TimeDelta = TimeDelta::minutes(10);
+/// A device that vanishes this close to a pod's failure explains it.
+const DEVICE_WINDOW: TimeDelta = TimeDelta::seconds(60);
+
+#[derive(Debug)]
+pub(crate) struct Fleet {
+    rules: Arc<HealthRules>,
+    monitored: bool,
+    nodes: HashMap<String, Arc<Node>>,
+    /// Nodes with a NoExecute signal now.
+    flagged: BTreeSet<String>,
+    unreachable: BTreeSet<String>,
+    departed: BTreeMap<String, Time>,
+    /// NoExecute signals that went away, and when. Autopilot overwrites its own verdict, which mends nothing.
+    cleared: BTreeMap<String, Vec<(Signal, Time)>>,
+    /// Nodes whose signals went away with a flood, and when. They were false alarms, so no hold follows.
+    pardoned: BTreeMap<String, Time>,
+    /// The most devices that each node has had, for those that have fewer now, and when each count last fell.
+    lost_devices: HashMap<String, BTreeMap<String, (Quantity, Time)>>,
+    breaker: Breaker,
+    pub departures: Departures,
+}
+
+/// Whether a pod must leave its node.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Migration<'a> {
+    Now(&'a Signal),
+    /// Ask again then.
+    Undecided(Time),
+    No,
+}
+
+impl Fleet {
+    /// A fleet that is not `monitored` is never told of any node.
+    pub fn new(rules: Arc<HealthRules>, monitored: bool) -> Self {
+        Self {
+            rules,
+            monitored,
+            nodes: HashMap::new(),
+            flagged: BTreeSet::new(),
+            unreachable: BTreeSet::new(),
+            departed: BTreeMap::new(),
+            cleared: BTreeMap::new(),
+            pardoned: BTreeMap::new(),
+            lost_devices: HashMap::new(),
+            breaker: Breaker::default(),
+            departures: Departures::default(),
+        }
+    }
+
+    /// Records a node's new state, or with None its deletion. Returns the nodes whose pods need another look.
+    pub fn update(&mut self, name: &str, node: Option<Arc<Node>>, now: Time) -> Vec<String> {
+        let old = match &node {
+            Some(node) => self.nodes.insert(name.to_owned(), node.clone()),
+            None => self.nodes.remove(name),
+        };
+        let evicting =
+            |node: &Option<Arc<Node>>| node.iter().flat_map(|node| node.evicting_signals()).cloned().collect();
+        let (before, after): (Vec<Signal>, Vec<Signal>) = (evicting(&old), evicting(&node));
+        set_member(&mut self.flagged, name, !after.is_empty());
+        let reach_changed = set_member(&mut self.unreachable, name, node.as_ref().is_some_and(|node| node.unreachable));
+        self.forget_the_distant_past(now);
+        match &node {
+            Some(_) => self.departed.remove(name),
+            None => self.departed.insert(name.to_owned(), now),
+        };
+        let device_fell = self.track_devices(name, old.as_deref(), node.as_deref(), now);
+
+        let was_open = self.breaker.open.clone();
+        if before != after {
+            self.signals_changed(name, before.iter().filter(|signal| !after.contains(signal)), &after, now);
+        } else if !self.flagged.is_empty()
+            && old.as_ref().map(|old| &old.capacity) != node.as_ref().map(|new| &new.capacity)
+        {
+            self.breaker.open = self.past_the_limit();
+        }
+        let marks_changed = !old.iter().flat_map(|old| marks::on(old)).eq(node.iter().flat_map(|new| marks::on(new)));
+        let sign_changed = self.departures.node_changed(name, node.as_deref().and_then(Sign::on));
+        let changed =
+            sign_changed || before != after || reach_changed || device_fell || marks_changed || node.is_none();
+        let released = self.flagged.iter().filter(|_| !was_open.is_subset(&self.breaker.open)).cloned();
+        released.chain(changed.then(|| name.to_owned())).collect()
+    }
+
+    fn signals_changed<'a>(
+        &mut self,
+        name: &str,
+        gone: impl Iterator<Item = &'a Signal>,
+        present: &[Signal],
+        now: Time,
+    ) {
+        let open = self.past_the_limit();
+        let raised = !present.is_empty() && self.nodes.len() >= self.rules.breaker.min_nodes;
+        if raised || !open.is_empty() || self.breaker.in_flood(now) {
+            self.breaker.flags_changed(open, &self.rules.breaker, now);
+        }
+        self.pardoned.remove(name);
+        if self.breaker.in_flood(now) {
+            self.cleared.clear();
+            self.pardoned.extend(present.is_empty().then(|| (name.to_owned(), now)));
+            return;
+        }
+        for signal in gone {
+            let cleared = self.cleared.entry(name.to_owned()).or_default();
+            cleared.retain(|(earlier, _)| earlier != signal);
+            cleared.push((signal.clone(), now));
+        }
+    }
+
+    fn past_the_limit(&self) -> BTreeSet<Option<String>> {
+        let limits = &self.rules.breaker;
+        if self.flagged.len() < limits.min_nodes {
+            return BTreeSet::new();
+        }
+        let flagged = || self.flagged.iter().filter_map(|name| self.nodes.get(name));
+        let named = flagged().flat_map(|node| node.evicting_signals()).map(|signal| signal.resource.clone());
+        // A checker that condemns whole nodes may run only on those with some device.
+        let devices = flagged().flat_map(|node| node.capacity.keys()).filter(|name| is_device(name));
+        let resources: BTreeSet<_> = named.chain(devices.cloned().map(Some)).collect();
+        let past = |resource: &Option<String>| {
+            let offers = |node: &&Arc<Node>| node.offers(resource.as_deref());
+            let hit = |node: &&Arc<Node>| node.evicting_signals().any(|signal| signal.concerns(resource.as_slice()));
+            let (count, total) =
+                (flagged().filter(offers).filter(hit).count(), self.nodes.values().filter(offers).count());
+            count >= limits.min_nodes && count as f64 > total as f64 * limits.max_fraction
+        };
+        resources.into_iter().filter(past).collect()
+    }
+
+    fn forget_the_distant_past(&mut self, now: Time) {
+        self.departed.retain(|_, at| now - *at < MEMORY);
+        self.pardoned.retain(|_, at| now - *at < MEMORY);
+        self.cleared.retain(|_, signals| signals.iter().any(|(_, at)| now - *at < MEMORY));
+    }
+
+    /// Returns whether a device count fell.
+    fn track_devices(&mut self, name: &str, old: Option<&Node>, new: Option<&Node>, now: Time) -> bool {
+        let mut lost = self.lost_devices.remove(name).unwrap_or_default();
+        let (Some(old), Some(new), true) = (old, new, self.rules.watches_devices) else { return false };
+        let left = |device: &str| new.allocatable.get(device).copied().unwrap_or_default();
+        let mut fell = false;
+        for (device, had) in old.allocatable.iter().filter(|(device, had)| is_device(device) && left(device) < **had) {
+            let most = lost.get(device).map_or(*had, |(most, _)| *most);
+            lost.insert(device.clone(), (most, now));
+            fell = true;
+        }
+        lost.retain(|device, (most, _)| left(device) < *most);
+        if !lost.is_empty() {
+            self.lost_devices.insert(name.to_owned(), lost);
+        }
+        fell
+    }
+
+    pub fn rules(&self) -> &HealthRules {
+        &self.rules
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Node> {
+        self.nodes.get(name).map(Arc::as_ref)
+    }
+
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = &Arc<Node>> {
+        self.nodes.values()
+    }
+
+    /// The resources whose migrations are held; None is the whole node.
+    pub fn held_resources(&self) -> &BTreeSet<Option<String>> {
+        &self.breaker.open
+    }
+
+    pub fn could_excuse(&self, resources: &[String]) -> bool {
+        self.monitored && self.rules.monitors(resources)
+    }
+
+    /// Nodes from which some pod may have to move.
+    pub fn evicting_nodes(&self) -> impl Iterator<Item = &String> {
+        self.flagged.iter().chain(self.cleared.keys())
+    }
+
+    /// Nodes that have just been deleted or do not answer.
+    pub fn dead_nodes(&self) -> impl Iterator<Item = &String> {
+        self.unreachable.iter().chain(self.departed.keys())
+    }
+
+    pub(crate) fn is_gone(&self, name: &str) -> bool {
+        self.monitored && !self.nodes.contains_key(name)
+    }
+
+    pub fn is_dead(&self, name: &str) -> bool {
+        self.is_gone(name) || self.unreachable.contains(name)
+    }
+
+    pub(crate) fn cleared_signals(&self, name: &str) -> &[(Signal, Time)] {
+        self.cleared.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn is_pardoned(&self, name: &str) -> bool {
+        self.pardoned.contains_key(name)
+    }
+
+    /// The NoExecute signals that the node has had since a pod was `placed` on it.
+    fn flags_since(&self, name: &str, placed: Time) -> impl Iterator<Item = &Signal> + use<'_> {
+        let cleared = self.cleared_signals(name).iter().filter(move |(_, at)| placed < at.trunc_subsecs(0));
+        self.get(name).into_iter().flat_map(Node::evicting_signals).chain(cleared.map(|(signal, _)| signal))
+    }
+
+    /// One of those signals that concerns the pod. None for `resources` means any.
+    pub fn flag(&self, name: &str, resources: Option<&[String]>, placed: Time) -> Option<&Signal> {
+        self.flags_since(name, placed).find(|signal| resources.is_none_or(|resources| signal.concerns(resources)))
+    }
+
+    pub fn migration(&self, name: &str, resources: &[String], placed: Time, now: Time) -> Migration<'_> {
+        let moves = |signal: &&Signal| signal.concerns(resources) && !self.breaker.holds(signal, resources);
+        match self.flags_since(name, placed).find(moves) {
+            Some(signal) => self.breaker.settles(now).map_or(Migration::Now(signal), Migration::Undecided),
+            None => Migration::No,
+        }
+    }
+
+    /// A device of a pod's that the node lost around the time of its failure.
+    pub fn device_lost_around(&self, name: &str, resources: Option<&[String]>, time: Time) -> Option<&str> {
+        let mut lost = self.lost_devices.get(name)?.iter();
+        let used = |device: &String| resources.is_none_or(|resources| resources.contains(device));
+        lost.find(|(device, (_, fell))| used(device) && (*fell - time).abs() <= DEVICE_WINDOW)
+            .map(|(device, _)| device.as_str())
+    }
+
+    /// Whether a new pod could still land on a node that a signal rules out, because the mark is not on yet.
+    pub fn awaits_mark(&self, name: &str, now: Time) -> bool {
+        self.get(name).is_some_and(|node| marks::patch(node, self, now).is_some())
+    }
+
+    /// What the node would offer if it were well, and does not.
+    pub fn unavailable(&self, node: &Node) -> Resources {
+        if node.deleting {
+            return Resources::new();
+        }
+        let lost = self.lost_devices.get(&node.name);
+        let closed = |resource: Option<&str>| {
+            let rules_out =
+                |signal: &Signal| signal.effect >= Effect::NoSchedule && signal.resource.as_deref() == resource;
+            node.signals.iter().any(rules_out) || marks::is_held(node, resource)
+        };
+        let whole_node = node.cordoned || node.not_ready || node.unreachable || closed(None);
+        let amounts = node.capacity.iter().filter(|(resource, _)| *resource != "pods").map(|(resource, capacity)| {
+            let left = node.allocatable.get(resource).copied().unwrap_or(*capacity);
+            let most = lost.and_then(|lost| lost.get(resource)).map_or(*capacity, |(most, _)| (*most).max(*capacity));
+            let amount = match (whole_node || closed(Some(resource)), is_device(resource)) {
+                (true, true) => most,
+                // The rest of its capacity is the system's, and was never on offer.
+                (true, false) => left,
+                (false, true) if self.rules.watches_devices => most - left,
+                (false, _) => Quantity::ZERO,
+            };
+            (resource.clone(), amount)
+        });
+        amounts.filter(|(_, amount)| *amount > Quantity::ZERO).collect()
+    }
+}
+
+/// Returns whether that changed anything.
+fn set_member(set: &mut BTreeSet<String>, name: &str, member: bool) -> bool {
+    if member { set.insert(name.to_owned()) } else { set.remove(name) }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,88 @@
+//! Labels of ours on nodes. They show affinity the signals that it cannot see, and outlast a signal for the hold period.
+
+use chrono::SubsecRound;
+use serde_json::{Map, Value, json};
+
+use super::fleet::Fleet;
+use super::node::Node;
+use crate::api::{Strings, Time};
+use crate::config::node_rules::Effect;
+use crate::util::text::label_value;
+
+const PREFIX: &str = "health.workload.codeflare.dev/";
+pub(crate) const HELD_UNTIL: &str = "health.workload.codeflare.dev/held-until";
+const EVICTING: &str = "NoExecute";
+const HELD: &str = "Held";
+
+pub(crate) fn label_key(resource: Option<&str>) -> String {
+    format!("{PREFIX}{}", resource.map_or("node".into(), label_value))
+}
+
+/// The label values that a rule of this effect makes pods avoid.
+pub(crate) fn values(effect: Effect) -> Vec<String> {
+    let held = (effect == Effect::NoExecute).then(|| HELD.to_owned());
+    [format!("{effect:?}")].into_iter().chain(held).collect()
+}
+
+pub(crate) fn on(node: &Node) -> impl Iterator<Item = (&String, &String)> {
+    node.labels.iter().filter(|(key, _)| key.starts_with(PREFIX))
+}
+
+pub(crate) fn is_held(node: &Node, resource: Option<&str>) -> bool {
+    node.held_until.is_some() && node.labels.get(&label_key(resource)).is_some_and(|value| value == HELD)
+}
+
+/// The merge patch that brings the node's marks up to date, if they are not.
+pub(crate) fn patch(node: &Node, fleet: &Fleet, now: Time) -> Option<Value> {
+    let (wanted, held_until) = wanted(node, fleet, now);
+    changes(node, &wanted, held_until)
+}
+
+/// The merge patch that takes all marks off, if there are any.
+pub(crate) fn removal(node: &Node) -> Option<Value> {
+    changes(node, &Strings::new(), None)
+}
+
+fn wanted(node: &Node, fleet: &Fleet, now: Time) -> (Strings, Option<Time>) {
+    let hold = fleet.rules().hold_period;
+    let mut wanted = Strings::new();
+    let mut held_until = None;
+    let still_flagged = |key: &str| node.evicting_signals().any(|signal| label_key(signal.resource.as_deref()) == key);
+    let mut hold_until = |key: String, end: Time| {
+        if end > now && !still_flagged(&key) {
+            wanted.insert(key, HELD.into());
+            held_until = held_until.max(Some(end));
+        }
+    };
+    let cleared = fleet.cleared_signals(&node.name);
+    for (key, value) in
+        on(node).filter(|(key, _)| !cleared.iter().any(|(signal, _)| label_key(signal.resource.as_deref()) == **key))
+    {
+        match (value.as_str(), node.held_until) {
+            (HELD, Some(end)) => hold_until(key.clone(), end),
+            // The signal cleared while nobody was watching.
+            (EVICTING, _) if !fleet.is_pardoned(&node.name) => hold_until(key.clone(), (now + hold).trunc_subsecs(0)),
+            _ => {}
+        }
+    }
+    for (signal, at) in cleared {
+        hold_until(label_key(signal.resource.as_deref()), (*at + hold).trunc_subsecs(0));
+    }
+    let mut signals: Vec<_> = node.signals.iter().filter(|signal| signal.needs_mark).collect();
+    signals.sort_by_key(|signal| signal.effect);
+    for signal in signals {
+        let key = label_key(signal.resource.as_deref());
+        if wanted.get(&key).is_none_or(|value| value != HELD) {
+            wanted.insert(key, format!("{:?}", signal.effect));
+        }
+    }
+    (wanted, held_until)
+}
+
+fn changes(node: &Node, wanted: &Strings, held_until: Option<Time>) -> Option<Value> {
+    let stale = on(node).filter(|(key, _)| !wanted.contains_key(*key)).map(|(key, _)| (key.clone(), Value::Null));
+    let missing = wanted.iter().filter(|(key, value)| node.labels.get(*key) != Some(value));
+    let labels: Map<_, _> = stale.chain(missing.map(|(key, value)| (key.clone(), json!(value)))).collect();
+    (!labels.is_empty() || held_until != node.held_until)
+        .then(|| json!({"metadata": {"labels": labels, "annotations": {HELD_UNTIL: held_until}}}))
+}

@@ -1,0 +1,154 @@
+//! A node, cut down to what decisions read.
+
+use serde::Deserialize;
+
+use super::departures::is_drain_taint;
+use super::rules::HealthRules;
+use crate::api::meta::Meta;
+use crate::api::quantity::Resources;
+use crate::api::{Strings, Time, names};
+use crate::config::node_rules::{Effect, KeyMatch, Rule};
+use crate::util::json::null_as_default;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Node {
+    pub name: String,
+    pub labels: Strings,
+    pub cordoned: bool,
+    pub not_ready: bool,
+    /// Its kubelet has stopped reporting, so nothing confirms that its pods have ended.
+    pub unreachable: bool,
+    pub deleting: bool,
+    /// An autoscaler has begun to empty it.
+    pub draining: bool,
+    pub capacity: Resources,
+    pub allocatable: Resources,
+    pub signals: Vec<Signal>,
+    pub held_until: Option<Time>,
+}
+
+/// A health rule that matches.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Signal {
+    /// None means the whole node.
+    pub resource: Option<String>,
+    pub effect: Effect,
+    /// Such as `autopilot.ibm.com/gpuhealth=EVICT`.
+    pub source: String,
+    pub needs_mark: bool,
+}
+
+impl Signal {
+    pub fn evicts(&self) -> bool {
+        self.effect == Effect::NoExecute
+    }
+
+    pub fn concerns(&self, resources: &[String]) -> bool {
+        self.resource.as_ref().is_none_or(|resource| resources.contains(resource))
+    }
+}
+
+/// Extended resources, which device plugins offer, have a domain.
+pub(crate) fn is_device(resource: &str) -> bool {
+    resource.contains('/')
+}
+
+impl Node {
+    pub fn read(json: &str, rules: &HealthRules) -> serde_json::Result<Self> {
+        let wire: Wire = serde_json::from_str(json)?;
+        let signal = |rule: &Rule| {
+            let source = wire.source_of(rule)?;
+            Some(Signal {
+                resource: rule.resource.clone(),
+                effect: rule.effect,
+                source,
+                needs_mark: rules.needs_mark(rule),
+            })
+        };
+        let ready = wire.status.conditions.iter().find(|condition| condition.r#type == "Ready");
+        let tainted = |key: &str| wire.spec.taints.iter().any(|taint| taint.key == key);
+        Ok(Self {
+            signals: rules.rules.iter().filter_map(signal).collect(),
+            cordoned: wire.spec.unschedulable,
+            not_ready: ready.is_some_and(|ready| ready.status != "True") || tainted("node.kubernetes.io/not-ready"),
+            unreachable: ready.is_some_and(|ready| ready.status == "Unknown")
+                || tainted("node.kubernetes.io/unreachable"),
+            deleting: wire.metadata.is_deleting(),
+            draining: wire.spec.taints.iter().any(|taint| is_drain_taint(&taint.key)),
+            held_until: wire.metadata.annotations.get(super::marks::HELD_UNTIL).and_then(|time| time.parse().ok()),
+            name: wire.metadata.name,
+            labels: wire.metadata.labels,
+            capacity: wire.status.capacity,
+            allocatable: wire.status.allocatable,
+        })
+    }
+
+    pub fn evicting_signals(&self) -> impl Iterator<Item = &Signal> {
+        self.signals.iter().filter(|signal| signal.evicts())
+    }
+
+    pub fn offers(&self, resource: Option<&str>) -> bool {
+        resource.is_none_or(|resource| self.capacity.get(resource).is_some_and(|amount| amount.as_f64() > 0.0))
+    }
+
+    pub fn hostname(&self) -> &str {
+        self.labels.get(names::HOSTNAME_LABEL).unwrap_or(&self.name)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    spec: WireSpec,
+    status: WireStatus,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireSpec {
+    unschedulable: bool,
+    #[serde(deserialize_with = "null_as_default")]
+    taints: Vec<WireTaint>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireTaint {
+    key: String,
+    value: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireStatus {
+    capacity: Resources,
+    allocatable: Resources,
+    conditions: Vec<WireCondition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireCondition {
+    r#type: String,
+    status: String,
+}
+
+impl Wire {
+    /// What on this node matches the rule, as `key=value`.
+    fn source_of(&self, rule: &Rule) -> Option<String> {
+        let matches = |wanted: &KeyMatch, key: &String, value: &String| {
+            (*key == wanted.key && wanted.value.as_ref().is_none_or(|wanted| wanted == value))
+                .then(|| format!("{key}={value}"))
+        };
+        if let Some(label) = &rule.label {
+            return matches(label, &label.key, self.metadata.labels.get(&label.key)?);
+        }
+        if let Some(wanted) = &rule.taint {
+            return self.spec.taints.iter().find_map(|taint| matches(wanted, &taint.key, &taint.value));
+        }
+        let wanted = rule.condition.as_ref()?;
+        let found = self.status.conditions.iter().find(|condition| condition.r#type == wanted.r#type)?;
+        found.status.eq_ignore_ascii_case(&wanted.status).then(|| format!("{}={}", found.r#type, found.status))
+    }
+}

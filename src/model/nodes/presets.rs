@@ -1,0 +1,51 @@
+//! The signals of well-known health checkers.
+
+use crate::config::node_rules::{ConditionMatch, Effect, GPU, KeyMatch, Preset, Rule};
+
+pub(crate) fn rules(preset: Preset) -> Vec<Rule> {
+    match preset {
+        Preset::Nvsentinel => {
+            // Every value means a fault: the label is removed only once the node reports itself healthy.
+            let states = [
+                ("quarantined", Effect::NoSchedule),
+                ("draining", Effect::NoExecute),
+                ("drain-succeeded", Effect::NoSchedule),
+                ("drain-failed", Effect::NoExecute),
+                ("remediating", Effect::NoExecute),
+                ("remediation-succeeded", Effect::NoSchedule),
+                ("remediation-failed", Effect::NoSchedule),
+            ];
+            let states = states.map(|(state, effect)| Rule {
+                label: Some(KeyMatch { key: "dgxc.nvidia.com/nvsentinel-state".into(), value: Some(state.into()) }),
+                taint: None,
+                condition: None,
+                resource: Some(GPU.into()),
+                effect,
+            });
+            let faults =
+                ["GpuMemWatch", "GpuNvlinkWatch", "SysLogsXIDError", "SysLogsSXIDError", "SysLogsGPUFallenOff"];
+            states.into_iter().chain(faults.map(|fault| evicting(fault, "True", Some(GPU)))).collect()
+        }
+        Preset::EksNodeMonitoringAgent => {
+            let whole_node = ["KernelReady", "NetworkingReady", "StorageReady", "ContainerRuntimeReady"];
+            let accelerators = [GPU, "aws.amazon.com/neuron", "aws.amazon.com/neuroncore"];
+            let accelerators = accelerators.map(|device| evicting("AcceleratedHardwareReady", "False", Some(device)));
+            whole_node.map(|part| evicting(part, "False", None)).into_iter().chain(accelerators).collect()
+        }
+        Preset::NodeProblemDetector => {
+            ["KernelDeadlock", "ReadonlyFilesystem"].map(|problem| evicting(problem, "True", None)).into()
+        }
+        // It compares a node with its own past, which the fleet does.
+        Preset::DevicePlugin => Vec::new(),
+    }
+}
+
+fn evicting(condition: &str, status: &str, resource: Option<&str>) -> Rule {
+    Rule {
+        label: None,
+        taint: None,
+        condition: Some(ConditionMatch { r#type: condition.into(), status: status.into() }),
+        resource: resource.map(str::to_owned),
+        effect: Effect::NoExecute,
+    }
+}

@@ -1,0 +1,11 @@
+//! What pods say of themselves.
+
+pub(crate) mod deletion;
+pub(crate) mod events;
+#[cfg(test)]
+pub(crate) mod fixtures;
+pub(crate) mod group;
+pub(crate) mod log_search;
+pub(crate) mod pod;
+pub(crate) mod trouble;
+pub(crate) mod wire;

@@ -1,0 +1,149 @@
+//! A pod, cut down to what decisions read.
+
+use std::sync::Arc;
+
+use super::deletion::Deletion;
+use super::trouble::{Restart, Trouble};
+use super::wire::Wire;
+use crate::api::meta::Key;
+use crate::api::quantity::Quantity;
+use crate::api::{Time, names};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Pod {
+    pub name: String,
+    pub uid: String,
+    /// The AppWrapper whose label it carries.
+    pub appwrapper: Key,
+    /// Unknown for pods that the Go operator's components make.
+    pub component: Option<usize>,
+    pub attempt: Option<i64>,
+    /// The UID of its controller. An AppWrapper's means that the pod is itself a component.
+    pub controller: Option<String>,
+    pub node: Option<String>,
+    pub created: Time,
+    /// When it was given its node.
+    pub placed: Time,
+    pub deletion: Option<Deletion>,
+    /// Neither Succeeded nor Failed, so it may hold resources.
+    pub live: bool,
+    pub state: State,
+    /// Those of which it asks for more than zero.
+    pub resources: Vec<String>,
+    pub containers: Vec<String>,
+    /// Why it is pending, where that is more than the usual wait.
+    pub obstacle: Option<String>,
+    pub trouble: Option<Box<Trouble>>,
+    pub restart: Option<Box<Restart>>,
+    /// Some container has run, if only an init container.
+    pub started: bool,
+    /// A container exited 0, although one of its processes was killed for lack of memory.
+    pub hides_oom_kill: bool,
+    /// When its program last said that it is making progress.
+    pub heartbeat: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum State {
+    Pending,
+    Unschedulable,
+    Running,
+    Succeeded,
+    /// Whatever its phase says: a crash loop leaves a pod Running.
+    Failed,
+    /// Told to stop before it ended by itself.
+    Lost,
+}
+
+impl Pod {
+    pub fn read(json: &str) -> serde_json::Result<Self> {
+        let wire: Wire = serde_json::from_str(json)?;
+        let deletion = Deletion::of(&wire.metadata);
+        let trouble = Trouble::of(&wire, deletion.as_ref());
+        let scheduled = wire.condition("PodScheduled");
+        let unschedulable = scheduled.is_some_and(|scheduled| scheduled.reason == "Unschedulable");
+        let state = match (&trouble, wire.status.phase.as_str()) {
+            (Some(trouble), _) if trouble.lost => State::Lost,
+            (Some(_), _) => State::Failed,
+            (None, "Succeeded") => State::Succeeded,
+            (None, "Running") => State::Running,
+            (None, _) if unschedulable => State::Unschedulable,
+            (None, _) => State::Pending,
+        };
+        let ends = || wire.containers().filter_map(|container| container.status.state.terminated.as_ref());
+        let started = wire.containers().any(|container| container.status.state.running.is_some())
+            || ends().any(|end| end.finished_at.is_some());
+        let hides_oom_kill = ends().any(|end| end.exit_code == 0 && end.reason == "OOMKilled");
+        let created = wire.metadata.creation_timestamp.unwrap_or_default();
+        let amounts = wire
+            .spec
+            .init_containers
+            .iter()
+            .chain(&wire.spec.containers)
+            .flat_map(|container| container.resources.requests.iter().chain(&container.resources.limits));
+        let mut resources: Vec<_> =
+            amounts.filter(|(_, amount)| **amount != Quantity::ZERO).map(|(name, _)| name.clone()).collect();
+        resources.sort();
+        resources.dedup();
+        Ok(Self {
+            appwrapper: Key::new(
+                &wire.metadata.namespace,
+                wire.metadata.label(names::APPWRAPPER_LABEL).unwrap_or_default(),
+            ),
+            component: wire.metadata.annotations.get(names::COMPONENT_INDEX).and_then(|index| index.parse().ok()),
+            attempt: wire.metadata.annotations.get(names::ATTEMPT).and_then(|number| number.parse().ok()),
+            controller: wire.metadata.controller().map(|owner| owner.uid.clone()),
+            placed: scheduled.and_then(|scheduled| scheduled.last_transition_time).unwrap_or(created),
+            live: wire.is_live(),
+            obstacle: matches!(state, State::Pending | State::Unschedulable).then(|| wire.obstacle()).flatten(),
+            trouble: trouble.map(Box::new),
+            restart: Restart::of(&wire, deletion.as_ref()).map(Box::new),
+            heartbeat: wire.metadata.annotations.get(names::HEARTBEAT).and_then(|time| unix_or_rfc3339(time.trim())),
+            started,
+            hides_oom_kill,
+            containers: wire.spec.containers.into_iter().map(|container| container.name).collect(),
+            node: wire.spec.node_name.filter(|node| !node.is_empty()),
+            name: wire.metadata.name,
+            uid: wire.metadata.uid,
+            created,
+            deletion,
+            state,
+            resources,
+        })
+    }
+
+    /// The last step of a deletion hides when it began, and an eviction marks even a pod that has long finished. So
+    /// a pod's earlier state may know better what was cause and what effect.
+    pub fn following(self: Arc<Self>, earlier: Option<&Self>) -> Arc<Self> {
+        let Some(earlier) = earlier.filter(|earlier| earlier.uid == self.uid && self.deletion.is_some()) else {
+            return self;
+        };
+        let exited_zero = self.state == State::Succeeded || self.is_interrupted();
+        let trouble = match earlier.trouble.as_deref() {
+            None if earlier.state == State::Succeeded && !self.live => None,
+            Some(trouble) if trouble.written_off && self.is_interrupted() => Some(trouble.clone()),
+            Some(trouble) if self.is_forced_out() && trouble.lost && exited_zero => {
+                Some(trouble.clone().exiting_zero())
+            }
+            Some(trouble) if self.is_forced_out() => Some(trouble.clone()),
+            _ => return self,
+        };
+        Arc::new(Self { state: earlier.state, trouble: trouble.map(Box::new), ..(*self).clone() })
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.trouble.as_ref().is_some_and(|trouble| trouble.interrupted)
+    }
+
+    pub fn is_forced_out(&self) -> bool {
+        self.deletion.as_ref().is_some_and(|deletion| deletion.forced)
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.started || matches!(self.state, State::Running | State::Succeeded)
+    }
+}
+
+fn unix_or_rfc3339(time: &str) -> Option<Time> {
+    time.parse().map_or_else(|_| time.parse().ok(), |seconds: f64| Time::from_timestamp(seconds as i64, 0))
+}

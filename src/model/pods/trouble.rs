@@ -1,0 +1,324 @@
+//! What went wrong with one pod, from its own status alone.
+
+use super::deletion::Deletion;
+use super::wire::{Container, Role, StateDetail, Wire, WireCondition};
+use crate::api::Time;
+use crate::api::meta::Owner;
+use crate::api::status::{Disruption, MESSAGE_LIMIT};
+use crate::util::text::{last_lines, one_line};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Trouble {
+    pub time: Time,
+    /// It may have begun well before `time`: a node says that it rebooted only once it is back.
+    pub noticed_late: bool,
+    /// It was told to stop before anything in it failed.
+    pub lost: bool,
+    /// It was lost and then exited 0, so its controller may count it as a success.
+    pub interrupted: bool,
+    /// It was lost, and its Job has counted it as failed without waiting for its exit.
+    pub written_off: bool,
+    pub container: Option<String>,
+    pub exit_code: Option<i32>,
+    pub message: String,
+    /// The exit codes that the exit-code rules apply to.
+    pub judged_codes: Vec<i32>,
+    pub disruption: Option<Disruption>,
+    /// No retry and no other node can mend it.
+    pub hopeless: bool,
+}
+
+/// A failure after which the kubelet started the container again. The pod's phase does not show it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Restart {
+    pub trouble: Trouble,
+    /// Only an init container failed, so no work was under way.
+    pub before_work: bool,
+}
+
+const KILLED: i32 = 137;
+const TERMINATED: i32 = 143;
+const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
+/// How container runtimes and NVIDIA's hook say that a device which the node promised is not there.
+const MISSING_DEVICE: [&str; 7] = [
+    "nvidia-container-cli: device error",
+    "nvidia-container-cli: detection error",
+    "nvidia-container-cli: initialization error",
+    "unresolvable CDI devices",
+    "failed to stat CDI host device",
+    "error gathering device information",
+    "stat /dev/nvidia",
+];
+
+impl Trouble {
+    pub(crate) fn of(pod: &Wire, deletion: Option<&Deletion>) -> Option<Self> {
+        let reading = Reading::new(pod, deletion);
+        let exits = pod.containers().filter_map(|container| final_exit(pod, container));
+        (reading.failure(exits))
+            .or_else(|| reading.stop_by_kubelet())
+            .or_else(|| reading.deletion())
+            .or_else(|| reading.failure_to_start())
+    }
+
+    /// The same loss, once the pod has exited 0.
+    pub(crate) fn exiting_zero(self) -> Self {
+        if self.interrupted || self.written_off {
+            return self;
+        }
+        let why = one_line(self.message.trim_end_matches('.'), 900);
+        let message = format!("{why}; it exited 0 when told to stop, which is no success");
+        Self { interrupted: true, message, ..self }
+    }
+}
+
+impl Restart {
+    pub(crate) fn of(pod: &Wire, deletion: Option<&Deletion>) -> Option<Self> {
+        // How the pod was ended afterwards has no bearing on its restarts.
+        let reading = Reading { target: None, kubelet_ended_it: false, ..Reading::new(pod, deletion) };
+        [Role::Main, Role::Init].into_iter().find_map(|role| {
+            let containers = pod.containers().filter(|container| container.role == role);
+            let trouble = reading.failure(containers.filter_map(|container| restarted_exit(pod, container)))?;
+            Some(Self { trouble, before_work: role == Role::Init })
+        })
+    }
+}
+
+/// One end of a container.
+struct Exit<'a> {
+    container: Container<'a>,
+    detail: &'a StateDetail,
+}
+
+impl Exit<'_> {
+    /// What the node did to it, if the node is why it ended.
+    fn node_fault(&self) -> Option<String> {
+        match self.detail.reason.as_str() {
+            _ if is_reboot(self.detail) => {
+                Some("the node rebooted, or its container runtime lost the container".into())
+            }
+            "ContainerStatusUnknown" => Some("the kubelet lost the container".into()),
+            _ => lacks_device(self.detail).then(|| self.words()),
+        }
+    }
+
+    /// A failed probe leaves no mark on the status but the code of the kubelet's signal.
+    fn may_be_probe_kill(&self) -> bool {
+        let probed = self.container.spec.is_some_and(|spec| spec.liveness_probe.or(spec.startup_probe).is_some());
+        probed && [KILLED, TERMINATED].contains(&self.detail.exit_code) && self.detail.reason != "OOMKilled"
+    }
+
+    fn words(&self) -> String {
+        let StateDetail { reason, message, .. } = self.detail;
+        match self.container.spec.map(|spec| spec.termination_message_policy.as_str()) {
+            _ if message.trim().is_empty() => one_line(reason, MESSAGE_LIMIT),
+            Some("FallbackToLogsOnError") => last_lines(message, MESSAGE_LIMIT),
+            _ => one_line(message, MESSAGE_LIMIT),
+        }
+    }
+}
+
+/// A pod's status, and who told the pod to stop and when.
+struct Reading<'a> {
+    pod: &'a Wire,
+    target: Option<&'a WireCondition>,
+    /// It refused, evicted or shut down the pod, or enforced its deadline.
+    kubelet_ended_it: bool,
+    deletion_began: Option<Time>,
+    /// The deletion has no grace period: the pod had ended already, or this is the deletion's last step.
+    forced: bool,
+}
+
+impl<'a> Reading<'a> {
+    fn new(pod: &'a Wire, deletion: Option<&Deletion>) -> Self {
+        let target = pod.condition("DisruptionTarget").filter(|target| target.status == "True");
+        // Cutting the grace short, as every kubelet does in the end, makes the deletion look as if it began only then.
+        let forced = deletion.is_some_and(|deletion| deletion.forced);
+        let targeted = target.and_then(|target| target.last_transition_time).filter(|_| forced);
+        let deletion_began = deletion.map(|deletion| targeted.map_or(deletion.began, |at| at.min(deletion.began)));
+        let kubelet_ended_it =
+            !pod.status.reason.is_empty() || target.is_some_and(|target| target.reason == "TerminationByKubelet");
+        Self { pod, target, kubelet_ended_it, deletion_began, forced }
+    }
+
+    /// Whether a container ended before the deletion could make it.
+    fn is_own(&self, end: &StateDetail) -> bool {
+        let Some(began) = self.deletion_began else { return true };
+        // Times are in whole seconds, so within the second of the deletion only the exit code tells cause from effect.
+        match (end.finished_at, end.exit_code) {
+            (None, _) => false,
+            (_, TERMINATED) if self.forced => false,
+            (Some(finished), _) if finished != began => finished < began,
+            (_, KILLED | TERMINATED) => false,
+            // The API server grants a grace period only to a pod that has not ended.
+            (_, 0) => self.forced && self.target.is_none(),
+            _ => self.target.is_none(),
+        }
+    }
+
+    fn disruption(&self) -> Option<Disruption> {
+        let of_kubelet = || (self.kubelet_ended_it && ended_for_the_node(self.pod)).then_some(Disruption::NodeFault);
+        self.target.map(|target| disruption_named(&target.reason)).or_else(of_kubelet)
+    }
+
+    /// Why the pod was ended, in the words of whoever did it.
+    fn words(&self) -> Option<String> {
+        let status = &self.pod.status;
+        let of_kubelet =
+            (self.kubelet_ended_it && !status.reason.is_empty()).then_some((&status.reason, &status.message));
+        let (reason, message) = of_kubelet.or(self.target.map(|target| (&target.reason, &target.message)))?;
+        Some(one_line(format!("{reason}: {message}").trim_end_matches([' ', ':']), MESSAGE_LIMIT))
+    }
+
+    fn last_change(&self) -> Time {
+        let changes = self.pod.status.conditions.iter().filter_map(|condition| condition.last_transition_time);
+        changes.max().or(self.pod.metadata.creation_timestamp).unwrap_or_default()
+    }
+
+    fn failure(&self, exits: impl Iterator<Item = Exit<'a>>) -> Option<Trouble> {
+        let exits: Vec<Exit> = exits.filter(|exit| self.is_own(exit.detail)).collect();
+        let finished = |exit: &Exit| exit.detail.finished_at.unwrap_or_else(|| self.last_change());
+        let order =
+            |exit: &&Exit| (exit.container.role == Role::Sidecar, exit.detail.finished_at.is_none(), finished(exit));
+        let first = exits.iter().min_by_key(order)?;
+        let is_judged = |exit: &&Exit| {
+            let is_imposed = self.kubelet_ended_it || exit.node_fault().is_some() || exit.may_be_probe_kill();
+            exit.container.role != Role::Sidecar && !is_imposed
+        };
+        // A pod that failed by itself and was evicted afterwards was not disrupted.
+        let targeted = self.target.and_then(|target| target.last_transition_time);
+        let evicted_later = self.deletion_began.is_some() && !self.kubelet_ended_it && targeted > Some(finished(first));
+        // Where the kubelet ended the pod, its reason also says why a container was lost.
+        let node_fault = first.node_fault().filter(|_| !self.kubelet_ended_it);
+        Some(Trouble {
+            time: finished(first),
+            noticed_late: is_reboot(first.detail) || first.detail.reason == "ContainerStatusUnknown",
+            container: Some(first.container.status.name.clone()),
+            exit_code: Some(first.detail.exit_code),
+            judged_codes: exits.iter().filter(is_judged).map(|exit| exit.detail.exit_code).collect(),
+            disruption: node_fault
+                .as_ref()
+                .map(|_| Disruption::NodeFault)
+                .or(self.disruption().filter(|_| !evicted_later)),
+            message: node_fault.or(self.words().filter(|_| self.kubelet_ended_it)).unwrap_or_else(|| first.words()),
+            ..Trouble::default()
+        })
+    }
+
+    /// A shutdown deletes nothing, and leaves a pod that exits 0 Succeeded.
+    fn stop_by_kubelet(&self) -> Option<Trouble> {
+        if !self.kubelet_ended_it || self.pod.is_live() {
+            return None;
+        }
+        let lost = self.pod.status.phase == "Succeeded";
+        let (time, message) = (self.last_change(), self.words().unwrap_or_default());
+        let trouble = Trouble { time, lost, message, disruption: self.disruption(), ..Trouble::default() };
+        Some(if lost { trouble.exiting_zero() } else { trouble })
+    }
+
+    fn deletion(&self) -> Option<Trouble> {
+        let (pod, time) = (self.pod, self.deletion_began?);
+        let ends = || {
+            let working = pod.containers().filter(|container| container.role != Role::Sidecar);
+            working.filter_map(|container| container.status.state.terminated.as_ref())
+        };
+        let exited_zero = pod.status.phase == "Succeeded";
+        if exited_zero && ends().all(|end| end.finished_at.is_none() || self.is_own(end)) {
+            return None;
+        }
+        // Its Job deletes it when its peers fail, which can be before its node is back to say why they did.
+        let rebooted = ends().any(is_reboot);
+        let is_job = |owner: &Owner| owner.api_version == "batch/v1" && owner.kind == "Job";
+        let untracked = pod.metadata.controller().is_some_and(is_job) && !pod.metadata.has_finalizer(JOB_TRACKING);
+        let trouble = Trouble {
+            time,
+            noticed_late: rebooted,
+            lost: true,
+            written_off: untracked && pod.is_live(),
+            message: self
+                .words()
+                .unwrap_or_else(|| if rebooted { "the node rebooted" } else { "it was deleted" }.into()),
+            disruption: self.disruption().or(rebooted.then_some(Disruption::NodeFault)),
+            ..Trouble::default()
+        };
+        Some(if exited_zero { trouble.exiting_zero() } else { trouble })
+    }
+
+    fn failure_to_start(&self) -> Option<Trouble> {
+        let found = |message| Trouble { time: self.last_change(), message, ..Trouble::default() };
+        let of_container = self.pod.containers().find_map(|Container { status, .. }| {
+            let waiting = status.state.waiting.as_ref()?;
+            let (hopeless, words) = match waiting.reason.as_str() {
+                "InvalidImageName" => (true, format!("InvalidImageName {:?}: {}", status.image, waiting.message)),
+                reason if lacks_device(waiting) => (false, format!("{reason}: {}", waiting.message)),
+                _ => return None,
+            };
+            let (container, disruption) = (Some(status.name.clone()), (!hopeless).then_some(Disruption::NodeFault));
+            Some(Trouble { container, hopeless, disruption, ..found(one_line(&words, MESSAGE_LIMIT)) })
+        });
+        let of_pod = || Trouble { disruption: self.disruption(), ..found(self.words().unwrap_or("it failed".into())) };
+        of_container.or_else(|| (self.pod.status.phase == "Failed").then(of_pod))
+    }
+}
+
+/// The end of a container that stays down, or that keeps crashing.
+fn final_exit<'a>(pod: &'a Wire, container: Container<'a>) -> Option<Exit<'a>> {
+    let (state, last) = (&container.status.state, container.status.last_state.terminated.as_ref());
+    let stays_down = pod.status.phase == "Failed" || pod.spec.restart_policy == "Never";
+    let detail = match state.waiting.as_ref() {
+        _ if pod.status.phase == "Succeeded" => return None,
+        Some(waiting) if waiting.reason == "CrashLoopBackOff" => last.unwrap_or(waiting),
+        _ if !stays_down || container.role == Role::Sidecar => return None,
+        // One that vanished from the runtime is shown as waiting.
+        Some(_) => last.filter(|end| end.exit_code != 0)?,
+        None => state.terminated.as_ref().filter(|end| end.exit_code != 0)?,
+    };
+    Some(Exit { container, detail })
+}
+
+/// The last end of a container that was started again, or is about to be.
+fn restarted_exit<'a>(pod: &'a Wire, container: Container<'a>) -> Option<Exit<'a>> {
+    let status = container.status;
+    let will_restart = pod.is_live() && pod.spec.restart_policy != "Never" && !pod.metadata.is_deleting();
+    let just_now = status.state.terminated.as_ref().filter(|end| will_restart && end.exit_code != 0);
+    let detail = just_now.or(status.last_state.terminated.as_ref())?;
+    // Init containers that passed run again when the pod's sandbox is made anew.
+    (detail.exit_code != 0 || container.role == Role::Main).then_some(Exit { container, detail })
+}
+
+/// What containerd reports of a container that it finds dead when it starts.
+fn is_reboot(end: &StateDetail) -> bool {
+    end.exit_code == 255 && end.reason == "Unknown"
+}
+
+fn lacks_device(detail: &StateDetail) -> bool {
+    let never_ran = ["StartError", "ContainerCannotRun", "CreateContainerError", "RunContainerError"];
+    never_ran.contains(&detail.reason.as_str()) && MISSING_DEVICE.iter().any(|words| detail.message.contains(words))
+}
+
+fn disruption_named(reason: &str) -> Disruption {
+    match reason {
+        "DeletionByTaintManager" | "DeletionByPodGC" => Disruption::NodeLost,
+        "TerminationByKubelet" => Disruption::NodeFault,
+        _ => Disruption::Evicted,
+    }
+}
+
+/// The kubelet also ends a pod for passing its own storage limits or deadline, which is the pod's doing.
+fn ended_for_the_node(pod: &Wire) -> bool {
+    let message = &pod.status.message;
+    match pod.status.reason.as_str() {
+        _ if message.starts_with("Pod was rejected") => true,
+        "Evicted" => message.contains("The node "),
+        "UnexpectedAdmissionError"
+        | "NodeAffinity"
+        | "NodeShutdown"
+        | "Shutdown"
+        | "Terminated"
+        | "NodeLost"
+        | "Preempting" => true,
+        reason => reason.starts_with("OutOf"),
+    }
+}
+
+#[cfg(test)]
+mod tests;

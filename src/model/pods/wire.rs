@@ -1,0 +1,152 @@
+//! The fields of a pod that are read, as the API server sends them.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::api::Time;
+use crate::api::meta::Meta;
+use crate::api::quantity::Resources;
+use crate::util::text::one_line;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Container<'a> {
+    pub status: &'a ContainerStatus,
+    pub spec: Option<&'a WireContainer>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Main,
+    Init,
+    Sidecar,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Wire {
+    pub metadata: Meta,
+    pub spec: WireSpec,
+    pub status: WireStatus,
+}
+
+impl Wire {
+    pub fn condition(&self, r#type: &str) -> Option<&WireCondition> {
+        self.status.conditions.iter().find(|condition| condition.r#type == r#type)
+    }
+
+    fn container_statuses(&self) -> impl Iterator<Item = &ContainerStatus> {
+        self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
+    }
+
+    /// Each container's status, with its spec and role.
+    pub fn containers(&self) -> impl Iterator<Item = Container<'_>> {
+        self.container_statuses().map(|status| {
+            let is_it = |spec: &&WireContainer| spec.name == status.name;
+            let init = self.spec.init_containers.iter().find(is_it);
+            let role = match init {
+                Some(init) if init.restart_policy == "Always" => Role::Sidecar,
+                Some(_) => Role::Init,
+                None => Role::Main,
+            };
+            Container { status, role, spec: init.or_else(|| self.spec.containers.iter().find(is_it)) }
+        })
+    }
+
+    /// Neither Succeeded nor Failed.
+    pub fn is_live(&self) -> bool {
+        !matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
+    }
+
+    /// Names no pod, so that pods with the same obstacle share one sentence.
+    pub fn obstacle(&self) -> Option<String> {
+        if let Some(scheduled) = self.condition("PodScheduled").filter(|scheduled| scheduled.status == "False") {
+            // A gate is an ordinary step of topology-aware admission.
+            let sentence = format!("{}: {}", scheduled.reason, scheduled.message);
+            return (scheduled.reason != "SchedulingGated").then(|| one_line(&sentence, 600));
+        }
+        self.container_statuses().find_map(|container| {
+            let waiting = container.state.waiting.as_ref()?;
+            let usual = matches!(waiting.reason.as_str(), "" | "ContainerCreating" | "PodInitializing");
+            let sentence = format!(
+                "{} in container {} ({}): {}",
+                waiting.reason, container.name, container.image, waiting.message
+            );
+            (!usual).then(|| one_line(&sentence, 600))
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct WireSpec {
+    pub node_name: Option<String>,
+    pub restart_policy: String,
+    pub init_containers: Vec<WireContainer>,
+    pub containers: Vec<WireContainer>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct WireContainer {
+    pub name: String,
+    restart_policy: String,
+    pub resources: WireResources,
+    pub termination_message_policy: String,
+    pub liveness_probe: Option<IgnoredAny>,
+    pub startup_probe: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct WireResources {
+    pub requests: Resources,
+    pub limits: Resources,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct WireStatus {
+    pub phase: String,
+    pub reason: String,
+    pub message: String,
+    pub conditions: Vec<WireCondition>,
+    init_container_statuses: Vec<ContainerStatus>,
+    container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct WireCondition {
+    r#type: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub last_transition_time: Option<Time>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ContainerStatus {
+    pub name: String,
+    pub image: String,
+    pub state: ContainerState,
+    pub last_state: ContainerState,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct ContainerState {
+    pub waiting: Option<StateDetail>,
+    pub running: Option<IgnoredAny>,
+    pub terminated: Option<StateDetail>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct StateDetail {
+    pub reason: String,
+    pub message: String,
+    pub exit_code: i32,
+    pub finished_at: Option<Time>,
+}

@@ -1,7 +1,0 @@
-//! Wrapped resources: what kinds they are, which pods they make, and what is added to them.
-
-pub(crate) mod affinity;
-pub(crate) mod kinds;
-pub(crate) mod pod_sets;
-pub(crate) mod render;
-pub(crate) mod requests;
