@@ -4,9 +4,14 @@ mod api;
 mod client;
 mod config;
 mod decide;
+#[cfg(test)]
+mod layers;
 mod model;
 mod operator;
 mod plugin;
+mod reconcile;
+#[cfg(test)]
+mod reference;
 mod runtime;
 #[cfg(test)]
 mod simulation;

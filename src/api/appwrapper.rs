@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::meta::Meta;
+use super::pod_set::PodSet;
 use super::status::Status;
 use super::{Strings, names};
 use crate::util::json::{is_default, normalized, null_as_default};
@@ -28,6 +29,17 @@ pub(crate) struct AppWrapper {
 }
 
 impl AppWrapper {
+    /// Keeps the metadata of one that cannot be read, so that its owner can be told and can still delete it.
+    pub fn read(json: &str) -> serde_json::Result<Self> {
+        let mut appwrapper = serde_json::from_str(json).or_else(|error| {
+            let metadata = Meta::read(json)?;
+            Ok(Self { metadata, unreadable: Some(error.to_string()), ..Self::default() })
+        })?;
+        appwrapper.metadata.annotations.remove(names::LAST_APPLIED);
+        // Decoding leaves spare room in every list. A clone has none, which counts with thousands in the cache.
+        Ok(appwrapper.clone())
+    }
+
     pub fn is_ours(&self) -> bool {
         self.spec.managed_by.as_deref().is_none_or(|manager| manager == names::CONTROLLER)
     }
@@ -74,30 +86,6 @@ pub(crate) struct Component {
     pub pod_set_infos: Vec<PodSetInfo>,
     /// The resource, whole.
     pub template: Template,
-}
-
-/// Identical pods.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
-pub(crate) struct PodSet {
-    /// The way to the pod template, such as template.spec.template.
-    pub path: String,
-    /// The number of pods. Absent means 1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<i32>")]
-    pub replicas: Option<i64>,
-    /// Hints for Kueue's topology-aware scheduling.
-    #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "is_default")]
-    #[schemars(with = "Strings")]
-    pub annotations: Hints,
-}
-
-/// Flat, as a B-tree takes 500 bytes for one entry, and each pod set is held twice for every AppWrapper in the queue.
-pub(crate) type Hints = litemap::LiteMap<String, String>;
-
-impl PodSet {
-    pub fn count(&self) -> i64 {
-        self.replicas.unwrap_or(1)
-    }
 }
 
 /// Additions to one pod template.

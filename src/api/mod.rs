@@ -10,6 +10,7 @@ mod format_1;
 pub(crate) mod meta;
 pub(crate) mod names;
 pub(crate) mod path;
+pub(crate) mod pod_set;
 pub(crate) mod quantity;
 pub(crate) mod status;
 

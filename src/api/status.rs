@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Time;
-use super::appwrapper::PodSet;
 use super::condition::Conditions;
+use super::pod_set::PodSet;
 use crate::util::json::{is_default, null_as_default};
 use crate::util::text::last_lines;
 
@@ -23,6 +23,11 @@ pub(crate) const DELETING_RESOURCES: &str = "DeletingResources";
 pub(crate) const NODE_LEAVING: &str = "NodeLeaving";
 /// On a component.
 pub(crate) const SUCCEEDED: &str = "Succeeded";
+
+/// Reasons of `PodsReady` that gang capacity gives.
+pub(crate) const WAITING_FOR_CAPACITY: &str = "WaitingForCapacity";
+pub(crate) const CAPACITY_REJECTED: &str = "CapacityRejected";
+pub(crate) const CAPACITY_FOUND: &str = "CapacityFound";
 
 pub(crate) const FAILURES_KEPT: usize = 10;
 pub(crate) const MESSAGE_LIMIT: usize = 1024;

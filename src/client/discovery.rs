@@ -5,7 +5,9 @@ use std::sync::Mutex;
 
 use serde::Deserialize;
 
-use super::requests::{Cluster, Result, found};
+use super::requests::Cluster;
+use crate::model::error::{Result, found};
+use crate::model::kueue::version::Version;
 use crate::model::resource::Resource;
 use crate::util::lock;
 use crate::util::text::is_dns_subdomain;
@@ -72,6 +74,17 @@ impl Discovery {
             lock(&self.known).insert(api_version.to_owned(), collections.map(served).collect());
         }
         Ok(known())
+    }
+
+    /// The newest version of Kueue's API that the cluster serves now.
+    pub async fn kueue(&self) -> Result<Option<Version>> {
+        for version in Version::NEWEST_FIRST {
+            self.forget(version.api_version());
+            if self.find(version.api_version(), "Workload").await?.is_some() {
+                return Ok(Some(version));
+            }
+        }
+        Ok(None)
     }
 
     /// For when a CRD may have gone.

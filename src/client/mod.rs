@@ -1,5 +1,8 @@
-//! Talking to the API server: requests with deadlines, discovery, and watched caches. It knows nothing of AppWrappers.
+//! Talking to the API server: requests with deadlines, discovery, watches and one back-off.
 
+pub(crate) mod backoff;
 pub(crate) mod cache;
 pub(crate) mod discovery;
 pub(crate) mod requests;
+pub(crate) mod stored_mode;
+pub(crate) mod watch;

@@ -1,59 +1,26 @@
 //! Requests, each with a deadline, and writes only while this replica leads.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kube::api::{DeleteParams, GetParams, ListParams, LogParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{DeleteParams, GetParams, ListParams, LogParams, ObjectMeta, PatchParams, PostParams, Preconditions};
 use kube::core::ObjectList;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::api::meta::Key;
 use crate::api::names::FIELD_MANAGER;
+use crate::model::error::{ApiError, Refusal, Result, found};
+use crate::model::patch::Patch;
+use crate::model::request::{Selection, Verb};
 use crate::model::resource::{Raw, Resource};
 
 /// Above the 30 s that the API server gives a webhook.
 const DEADLINE: Duration = Duration::from_secs(40);
 pub(super) const PAGE_SIZE: u32 = 200;
 
-pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 pub(crate) type WritePermit = Arc<dyn Fn() -> bool + Send + Sync>;
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
-    #[error("{}", .0.message)]
-    Refused(Box<kube::core::Status>),
-    #[error("the API server did not answer within {DEADLINE:?}")]
-    TimedOut,
-    #[error("this replica does not lead")]
-    NotLeading,
-    #[error(transparent)]
-    Transport(Box<kube::Error>),
-    #[error("cannot build the request: {0}")]
-    Request(#[from] kube::core::request::Error),
-    #[error("cannot read the API server's answer: {0}")]
-    Decode(#[from] serde_json::Error),
-}
-
-impl Error {
-    /// The HTTP status, or 0 if there was no answer.
-    pub fn code(&self) -> u16 {
-        if let Self::Refused(status) = self { status.code } else { 0 }
-    }
-
-    pub fn retry_after(&self) -> Duration {
-        let Self::Refused(status) = self else { return Duration::ZERO };
-        let asked = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
-        Duration::from_secs(asked.max((status.code == 429).into()).into())
-    }
-}
-
-/// Turns "not found" into None.
-pub(crate) fn found<T>(answer: Result<T>) -> Result<Option<T>> {
-    match answer {
-        Err(error) if error.code() == 404 => Ok(None),
-        answer => answer.map(Some),
-    }
-}
 
 #[derive(Clone)]
 pub(crate) struct Cluster {
@@ -69,17 +36,16 @@ impl Cluster {
     }
 
     async fn send(&self, request: Request) -> Result<String> {
-        match tokio::time::timeout(DEADLINE, self.client.request_text(request?)).await {
-            Ok(Ok(body)) => Ok(body),
-            Ok(Err(kube::Error::Api(status))) => Err(Error::Refused(status)),
-            Ok(Err(error)) => Err(Error::Transport(Box::new(error))),
-            Err(_) => Err(Error::TimedOut),
+        let request = request.map_err(|error| ApiError::Unanswered(format!("cannot build the request: {error}")))?;
+        match tokio::time::timeout(DEADLINE, self.client.request_text(request)).await {
+            Ok(answer) => answer.map_err(ApiError::from),
+            Err(_) => Err(ApiError::Unanswered(format!("the API server did not answer within {DEADLINE:?}"))),
         }
     }
 
-    async fn write(&self, request: Request) -> Result<Raw> {
+    async fn send_write(&self, request: Request) -> Result<Raw> {
         if !(self.may_write)() {
-            return Err(Error::NotLeading);
+            return Err(ApiError::NotLeading);
         }
         Ok(serde_json::from_str(&self.send(request).await?)?)
     }
@@ -94,22 +60,21 @@ impl Cluster {
         Ok(body.as_deref().map(serde_json::from_str).transpose()?)
     }
 
-    /// A consistent list, read a page at a time. An empty `namespace` or `labels` does not narrow it.
+    /// A consistent list, read a page at a time.
     pub async fn list<T>(
         &self,
         resource: &Resource,
-        namespace: &str,
-        labels: &str,
-        read: impl Fn(&Raw) -> serde_json::Result<T>,
+        selection: &Selection,
+        read: impl Fn(&str) -> serde_json::Result<T>,
     ) -> Result<Vec<T>> {
-        let mut options = ListParams::default().labels(labels).limit(PAGE_SIZE);
+        let mut options = ListParams::default().labels(&selection.labels).fields(&selection.fields).limit(PAGE_SIZE);
         let mut all = Vec::new();
         loop {
             let page: ObjectList<Raw> =
-                serde_json::from_str(&self.send(resource.requests(namespace).list(&options)).await?)?;
-            all.extend(page.items.iter().map(&read).collect::<Result<Vec<_>, _>>()?);
+                serde_json::from_str(&self.send(resource.requests(&selection.namespace).list(&options)).await?)?;
+            all.extend(page.items.iter().map(|item| read(item.json())).collect::<Result<Vec<_>, _>>()?);
             options.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if options.continue_token.is_none() {
+            if options.continue_token.is_none() || selection.first_page_only {
                 return Ok(all);
             }
         }
@@ -140,17 +105,16 @@ impl Cluster {
 
     async fn post(&self, resource: &Resource, namespace: &str, object: &Value, dry_run: bool) -> Result<Raw> {
         let options = PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) };
-        self.write(resource.requests(namespace).create(&options, serde_json::to_vec(object)?)).await
+        self.send_write(resource.requests(namespace).create(&options, serde_json::to_vec(object)?)).await
     }
 
-    /// A list is a JSON patch, and an object a merge patch.
-    pub async fn patch(&self, resource: &Resource, key: &Key, patch: Value) -> Result<Raw> {
-        self.write(resource.requests(key.namespace()).patch(key.name(), &patch_options(), &typed(patch)?)).await
+    pub async fn patch(&self, resource: &Resource, key: &Key, patch: &Patch) -> Result<Raw> {
+        self.send_write(resource.requests(key.namespace()).patch(key.name(), &patch_options(), &typed(patch)?)).await
     }
 
-    pub async fn patch_status(&self, resource: &Resource, key: &Key, patch: Value) -> Result<Raw> {
+    pub async fn patch_status(&self, resource: &Resource, key: &Key, patch: &Patch) -> Result<Raw> {
         let requests = resource.requests(key.namespace());
-        self.write(requests.patch_subresource("status", key.name(), &patch_options(), &typed(patch)?)).await
+        self.send_write(requests.patch_subresource("status", key.name(), &patch_options(), &typed(patch)?)).await
     }
 
     /// Deletes the object with this UID and no other. Returns what the server says is left of it, if it existed.
@@ -160,13 +124,23 @@ impl Cluster {
             preconditions: Some(Preconditions { uid: Some(uid.to_owned()), resource_version: None }),
             ..DeleteParams::background()
         };
-        match self.write(resource.requests(key.namespace()).delete(key.name(), &options)).await {
+        match self.send_write(resource.requests(key.namespace()).delete(key.name(), &options)).await {
             // Usually a successor has its name. Any other conflict has left it where it was.
-            Err(error) if error.code() == 409 => match self.get(resource, key).await? {
+            Err(error) if error.is(Refusal::Conflict) => match self.get(resource, key).await? {
                 Some(current) if current.uid() == uid => Err(error),
                 _ => Ok(None),
             },
             answer => found(answer),
+        }
+    }
+
+    /// Returns the reply, which is None only for a delete of what did not exist.
+    pub async fn write(&self, resource: &Resource, key: &Key, verb: &Verb) -> Result<Option<Raw>> {
+        match verb {
+            Verb::Create(object) => self.create(resource, key.namespace(), object).await.map(Some),
+            Verb::Patch(patch) => self.patch(resource, key, patch).await.map(Some),
+            Verb::PatchStatus(patch) => self.patch_status(resource, key, patch).await.map(Some),
+            Verb::Delete { uid, force } => self.delete(resource, key, uid, *force).await,
         }
     }
 }
@@ -175,6 +149,72 @@ fn patch_options() -> PatchParams {
     PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
 }
 
-fn typed(patch: Value) -> Result<Patch<Value>> {
-    Ok(if patch.is_array() { Patch::Json(serde_json::from_value(patch)?) } else { Patch::Merge(patch) })
+fn typed(patch: &Patch) -> Result<kube::api::Patch<&Value>> {
+    Ok(match patch {
+        Patch::Merge(patch) => kube::api::Patch::Merge(patch),
+        Patch::Json(operations) => {
+            let operations = operations.iter().map(json_patch::PatchOperation::deserialize);
+            kube::api::Patch::Json(json_patch::Patch(operations.collect::<Result<_, _>>()?))
+        }
+    })
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        let kube::Error::Api(status) = error else { return Self::Unanswered(error.to_string()) };
+        let refusal = match status.code {
+            400 => Refusal::BadRequest,
+            403 => Refusal::Forbidden,
+            404 => Refusal::NotFound,
+            409 if status.reason == "AlreadyExists" => Refusal::AlreadyExists,
+            409 => Refusal::Conflict,
+            413 => Refusal::TooLarge,
+            422 => Refusal::Invalid,
+            429 => Refusal::TooManyRequests,
+            500.. => Refusal::ServerError,
+            _ => Refusal::Other,
+        };
+        let asked = status.details.as_ref().map_or(0, |details| details.retry_after_seconds);
+        let retry_after = Duration::from_secs(asked.max((refusal == Refusal::TooManyRequests).into()).into());
+        Self::Refused { refusal, message: status.message, retry_after }
+    }
+}
+
+impl Resource {
+    /// Builds requests, and escapes the names in them. "" is no namespace.
+    fn requests(&self, namespace: &str) -> kube::core::Request {
+        kube::core::Request::new(<Raw as kube::Resource>::url_path(
+            self,
+            Some(namespace).filter(|name| !name.is_empty()),
+        ))
+    }
+}
+
+impl kube::Resource for Raw {
+    type DynamicType = Resource;
+    type Scope = kube::core::DynamicResourceScope;
+
+    fn kind(resource: &Resource) -> Cow<'_, str> {
+        resource.plural.as_str().into()
+    }
+
+    fn group(resource: &Resource) -> Cow<'_, str> {
+        resource.group().into()
+    }
+
+    fn version(resource: &Resource) -> Cow<'_, str> {
+        resource.api_version.rsplit('/').next().unwrap_or_default().into()
+    }
+
+    fn plural(resource: &Resource) -> Cow<'_, str> {
+        resource.plural.as_str().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
 }

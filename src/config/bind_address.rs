@@ -1,12 +1,9 @@
 //! Listening addresses, written as Go programs take them.
 
 use std::fmt;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
-use anyhow::{Context, Result};
 use serde::Serialize;
-use tokio::net::TcpListener;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(into = "String")]
@@ -22,20 +19,6 @@ pub(crate) enum BindAddress {
 impl BindAddress {
     pub(crate) fn everywhere(port: u16) -> Self {
         Self::On { host: String::new(), port }
-    }
-
-    /// Opens the port, unless it is turned off.
-    pub async fn listen(&self) -> Result<Option<TcpListener>> {
-        let Self::On { host, port } = self else { return Ok(None) };
-        let listener = if host.is_empty() {
-            // The first takes IPv4 too; the second is for a kernel without IPv6.
-            let wildcards: [SocketAddr; 2] =
-                [(Ipv6Addr::UNSPECIFIED, *port).into(), (Ipv4Addr::UNSPECIFIED, *port).into()];
-            TcpListener::bind(wildcards.as_slice()).await
-        } else {
-            TcpListener::bind(self.to_string()).await
-        };
-        listener.map(Some).with_context(|| format!("cannot listen on {self}"))
     }
 }
 

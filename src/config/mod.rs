@@ -9,7 +9,5 @@ pub(crate) mod node_rules;
 pub(crate) mod parse;
 pub(crate) mod policy;
 pub(crate) mod profile;
-#[cfg(test)]
-mod reference;
 pub(crate) mod scalars;
 pub(crate) mod settings;

@@ -4,3 +4,4 @@ pub(crate) mod admission;
 pub(crate) mod gang;
 pub(crate) mod kueue;
 pub(crate) mod lifecycle;
+pub(crate) mod plan;

@@ -1,8 +1,6 @@
 //! Any kind of object, as the JSON text that it arrived in.
 
-use std::borrow::Cow;
-
-use kube::api::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
@@ -24,20 +22,12 @@ impl Resource {
     pub fn group(&self) -> &str {
         group_of(&self.api_version)
     }
-
-    /// Builds requests, and escapes the names in them. "" is no namespace.
-    pub(crate) fn requests(&self, namespace: &str) -> kube::core::Request {
-        kube::core::Request::new(<Raw as kube::Resource>::url_path(
-            self,
-            Some(namespace).filter(|name| !name.is_empty()),
-        ))
-    }
 }
 
 /// Only the identity is decoded here, so no object's content can fail a list. Each cache then reads what it needs.
 #[derive(Clone, Debug)]
 pub(crate) struct Raw {
-    metadata: ObjectMeta,
+    pub metadata: ObjectMeta,
     json: Box<RawValue>,
 }
 
@@ -85,35 +75,6 @@ impl<'de> Deserialize<'de> for Raw {
     }
 }
 
-impl kube::Resource for Raw {
-    type DynamicType = Resource;
-    type Scope = kube::core::DynamicResourceScope;
-
-    fn kind(resource: &Resource) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-
-    fn group(resource: &Resource) -> Cow<'_, str> {
-        resource.group().into()
-    }
-
-    fn version(resource: &Resource) -> Cow<'_, str> {
-        resource.api_version.rsplit('/').next().unwrap_or_default().into()
-    }
-
-    fn plural(resource: &Resource) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
-    }
-}
-
 pub(crate) fn appwrappers() -> Resource {
     Resource::new(names::API_VERSION, names::PLURAL)
 }
@@ -124,4 +85,12 @@ pub(crate) fn pods() -> Resource {
 
 pub(crate) fn nodes() -> Resource {
     Resource::new("v1", "nodes")
+}
+
+pub(crate) fn events() -> Resource {
+    Resource::new("v1", "events")
+}
+
+pub(crate) fn karpenter(plural: &str) -> Resource {
+    Resource::new("karpenter.sh/v1", plural)
 }

@@ -1,9 +1,53 @@
 //! The newest known state of each object, from a watch and from the replies to our own requests.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use tracing::warn;
+
+use super::resource::Raw;
 use crate::api::meta::Key;
+
+/// What a watch or a reply has shown.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Update<'a> {
+    ListBegan,
+    Listed(&'a Raw),
+    ListEnded,
+    Watched(&'a Raw),
+    Deleted(&'a Raw),
+    /// It stands in until the watch catches up.
+    Replied(&'a Raw),
+    /// A reply has said that this object, and not some successor, is gone.
+    Gone(&'a Key, Identity),
+}
+
+/// A digest of a UID.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Identity(u64);
+
+impl Identity {
+    pub fn of(uid: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        uid.hash(&mut hasher);
+        Self(hasher.finish())
+    }
+}
+
+pub(crate) struct Change<T> {
+    pub key: Key,
+    pub old: Option<Arc<T>>,
+    pub new: Option<Arc<T>>,
+    /// It was learnt from a reply, by a pass that is acting on it already.
+    pub own: bool,
+}
+
+impl<T> Change<T> {
+    pub fn states(&self) -> [Option<&Arc<T>>; 2] {
+        [self.old.as_ref(), self.new.as_ref()]
+    }
+}
 
 pub(crate) struct Store<T> {
     entries: HashMap<Key, Entry<T>>,
@@ -15,6 +59,7 @@ pub(crate) struct Store<T> {
 
 struct Entry<T> {
     value: Arc<T>,
+    identity: Identity,
     version: u64,
     epoch: u32,
     /// It came from a reply, and the watch has yet to catch up with it.
@@ -22,27 +67,70 @@ struct Entry<T> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Source {
+enum Source {
     List,
     Watch,
     Reply,
 }
 
-impl<T> Store<T> {
-    pub fn new() -> Self {
+impl<T> Default for Store<T> {
+    fn default() -> Self {
         Self { entries: HashMap::new(), watched: 0, epoch: 0 }
     }
+}
 
+impl<T: PartialEq> Store<T> {
     pub fn get(&self, key: &Key) -> Option<&Arc<T>> {
         self.entries.get(key).map(|entry| &entry.value)
     }
 
-    pub fn keys(&self) -> impl ExactSizeIterator<Item = &Key> {
-        self.entries.keys()
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Key, &Arc<T>)> {
+        self.entries.iter().map(|(key, entry)| (key, &entry.value))
     }
 
-    /// Notes that a version was seen, and returns whether it is news that must be `put`.
-    pub fn offer(&mut self, key: &Key, version: u64, source: Source) -> bool {
+    /// Returns what changed, in order. `read` cuts an object down to what is kept.
+    pub fn apply(&mut self, update: Update, read: impl Fn(&str) -> serde_json::Result<T>) -> Vec<Change<T>> {
+        match update {
+            Update::ListBegan => {
+                (self.epoch, self.watched) = (self.epoch.wrapping_add(1), 0);
+                Vec::new()
+            }
+            Update::Listed(object) => Vec::from_iter(self.put(object, Source::List, read)),
+            Update::ListEnded => {
+                let epoch = self.epoch;
+                let unlisted = self.entries.extract_if(|_, entry| entry.epoch != epoch);
+                unlisted.map(|(key, entry)| Change { key, old: Some(entry.value), new: None, own: false }).collect()
+            }
+            Update::Watched(object) => Vec::from_iter(self.put(object, Source::Watch, read)),
+            Update::Deleted(object) => {
+                // Its last state can hold news, such as why it went.
+                let last = self.put(object, Source::Watch, read);
+                let is_no_successor = |entry: &Entry<T>| !entry.ahead || entry.version <= object.version();
+                last.into_iter().chain(self.remove(&object.key(), false, is_no_successor)).collect()
+            }
+            Update::Replied(object) => Vec::from_iter(self.put(object, Source::Reply, read)),
+            Update::Gone(key, identity) => Vec::from_iter(self.remove(key, true, |entry| entry.identity == identity)),
+        }
+    }
+
+    fn put(&mut self, object: &Raw, source: Source, read: impl Fn(&str) -> serde_json::Result<T>) -> Option<Change<T>> {
+        let (key, version, own) = (object.key(), object.version(), source == Source::Reply);
+        if !self.is_news(&key, version, source) {
+            return None;
+        }
+        let value = read(object.json());
+        let value =
+            value.inspect_err(|error| warn!(object = %key, %error, "ignoring an object that cannot be read")).ok()?;
+        let unchanged = self.get(&key).filter(|old| ***old == value).cloned();
+        let new = unchanged.clone().unwrap_or_else(|| Arc::new(value));
+        let identity = Identity::of(object.uid());
+        let entry = Entry { value: new.clone(), identity, version, epoch: self.epoch, ahead: own };
+        let old = self.entries.insert(key.clone(), entry).map(|old| old.value);
+        unchanged.is_none().then_some(Change { key, old, new: Some(new), own })
+    }
+
+    /// Also notes that the version was seen.
+    fn is_news(&mut self, key: &Key, version: u64, source: Source) -> bool {
         if source != Source::Reply {
             self.watched = self.watched.max(version);
         }
@@ -59,65 +147,62 @@ impl<T> Store<T> {
         !entry.ahead && version != entry.version
     }
 
-    pub fn put(&mut self, key: &Key, value: Arc<T>, version: u64, source: Source) -> Option<Arc<T>> {
-        let entry = Entry { value, version, epoch: self.epoch, ahead: source == Source::Reply };
-        self.entries.insert(key.clone(), entry).map(|old| old.value)
+    fn remove(&mut self, key: &Key, own: bool, is_it: impl Fn(&Entry<T>) -> bool) -> Option<Change<T>> {
+        self.entries.get(key).filter(|entry| is_it(entry))?;
+        self.entries.remove_entry(key).map(|(key, entry)| Change { key, old: Some(entry.value), new: None, own })
+    }
+}
+
+/// A store of any type.
+pub(crate) trait Inventory {
+    fn identity(&self, key: &Key) -> Option<Identity>;
+    fn count(&self) -> usize;
+}
+
+impl<T> Inventory for Store<T> {
+    fn identity(&self, key: &Key) -> Option<Identity> {
+        self.entries.get(key).map(|entry| entry.identity)
     }
 
-    /// Unless what is held is a successor of the deleted object.
-    pub fn remove(&mut self, key: &Key, version: u64) -> Option<Arc<T>> {
-        self.entries.get(key).filter(|entry| !entry.ahead || entry.version <= version)?;
-        self.entries.remove(key).map(|entry| entry.value)
-    }
-
-    pub fn begin_list(&mut self) {
-        self.epoch = self.epoch.wrapping_add(1);
-        self.watched = 0;
-    }
-
-    /// The objects that were deleted while no watch was open.
-    pub fn end_list(&mut self) -> Vec<(Key, Arc<T>)> {
-        let epoch = self.epoch;
-        self.entries.extract_if(|_, entry| entry.epoch != epoch).map(|(key, entry)| (key, entry.value)).collect()
+    fn count(&self) -> usize {
+        self.entries.len()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
+    use super::Update::*;
     use super::*;
 
-    fn see(store: &mut Store<u64>, name: &str, version: u64, source: Source) -> Option<u64> {
-        let key = Key::cluster_wide(name);
-        if store.offer(&key, version, source) {
-            store.put(&key, Arc::new(version), version, source);
+    fn job(uid: &str, version: u64) -> Raw {
+        let metadata = json!({"name": "job", "uid": uid, "resourceVersion": version.to_string()});
+        serde_json::from_str(&json!({"metadata": metadata}).to_string()).unwrap()
+    }
+
+    #[test]
+    fn the_newest_known_state_is_held() {
+        let (key, [v4, v7, v9], successor) =
+            (Key::cluster_wide("job"), [4, 7, 9].map(|version| job("first", version)), job("second", 12));
+        let cases: [(&str, &[Update], Option<u64>); 9] = [
+            ("a lagging watch does not undo our write", &[Replied(&v7), Watched(&v4)], Some(7)),
+            ("a watch that has caught up is followed", &[Replied(&v7), Watched(&v9)], Some(9)),
+            ("a late reply is ignored", &[Watched(&v9), Replied(&v7)], Some(9)),
+            ("a late reply brings nothing back", &[Watched(&v4), Deleted(&v9), Replied(&v7)], None),
+            ("a deletion spares a successor", &[Watched(&v4), Replied(&successor), Deleted(&v9)], Some(12)),
+            ("so does word that it is gone", &[Watched(&successor), Gone(&key, Identity::of("first"))], Some(12)),
+            ("word that it is gone is believed", &[Watched(&v4), Gone(&key, Identity::of("first"))], None),
+            ("a list finds what went unseen", &[Watched(&v4), ListBegan, ListEnded], None),
+            ("a list may go back in time", &[Watched(&v9), ListBegan, Listed(&v4), ListEnded], Some(4)),
+        ];
+        for (case, updates, expected) in cases {
+            let mut store = Store::default();
+            for update in updates {
+                store.apply(*update, |json| serde_json::from_str::<Value>(json));
+            }
+            let held = store.get(&key).map(|job| job["metadata"]["resourceVersion"].clone());
+            assert_eq!(held, expected.map(|version| json!(version.to_string())), "{case}");
         }
-        store.get(&key).map(|value| **value)
-    }
-
-    #[test]
-    fn a_lagging_watch_does_not_undo_our_own_write() {
-        let mut store = Store::new();
-        see(&mut store, "job", 9, Source::Reply);
-        assert_eq!(see(&mut store, "job", 4, Source::Watch), Some(9));
-        assert_eq!(store.remove(&Key::cluster_wide("job"), 5), None);
-        assert_eq!(see(&mut store, "job", 10, Source::Watch), Some(10));
-    }
-
-    #[test]
-    fn a_late_reply_does_not_bring_a_deleted_object_back() {
-        let mut store = Store::new();
-        see(&mut store, "job", 8, Source::Watch);
-        store.remove(&Key::cluster_wide("job"), 8);
-        assert_eq!(see(&mut store, "job", 7, Source::Reply), None);
-    }
-
-    #[test]
-    fn a_new_list_finds_what_went_unseen() {
-        let mut store = Store::new();
-        see(&mut store, "kept", 1, Source::Watch);
-        see(&mut store, "gone", 2, Source::Watch);
-        store.begin_list();
-        see(&mut store, "kept", 1, Source::List);
-        assert_eq!(store.end_list(), [(Key::cluster_wide("gone"), Arc::new(2))]);
     }
 }

@@ -9,8 +9,8 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::names;
 use crate::api::status::MESSAGE_LIMIT;
 use crate::client::requests::Cluster;
-use crate::decide::lifecycle::plan::Event;
-use crate::model::resource::Resource;
+use crate::decide::plan::Event;
+use crate::model::resource;
 use crate::util::json::text;
 use crate::util::text::one_line;
 
@@ -18,22 +18,22 @@ use crate::util::text::one_line;
 const BACKLOG: usize = 2048;
 
 /// A namespace, and an Event as bytes, which take a tenth of the room while they wait.
-type Letter = (String, Vec<u8>);
+type QueuedEvent = (String, Vec<u8>);
 
 /// Warnings have a line of their own, so that a flood of submissions neither delays nor displaces word of a failure.
 pub(crate) struct Events {
-    warnings: mpsc::Sender<Letter>,
-    others: mpsc::Sender<Letter>,
+    warnings: mpsc::Sender<QueuedEvent>,
+    others: mpsc::Sender<QueuedEvent>,
     outbox: Mutex<Outbox>,
 }
 
 struct Outbox {
-    warnings: mpsc::Receiver<Letter>,
-    others: mpsc::Receiver<Letter>,
+    warnings: mpsc::Receiver<QueuedEvent>,
+    others: mpsc::Receiver<QueuedEvent>,
 }
 
 impl Outbox {
-    async fn next(&mut self) -> Option<Letter> {
+    async fn next(&mut self) -> Option<QueuedEvent> {
         tokio::select! {
             biased;
             warning = self.warnings.recv() => warning,
@@ -83,7 +83,7 @@ impl Events {
     }
 
     pub async fn deliver(&self, cluster: &Cluster) {
-        let (events, mut outbox) = (Resource::new("v1", "events"), self.outbox.lock().await);
+        let (events, mut outbox) = (resource::events(), self.outbox.lock().await);
         while let Some((namespace, body)) = outbox.next().await {
             let Ok(event) = serde_json::from_slice(&body) else { continue };
             if let Err(error) = cluster.create(&events, &namespace, &event).await {

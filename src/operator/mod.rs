@@ -1,21 +1,14 @@
-//! The wiring: watches feed the decisions, and their plans are carried out.
+//! The wiring: watches feed the world, and workers run the pass on the real cluster.
 
-mod actions;
-mod context;
+mod cluster_io;
 mod events;
-mod gang_lookups;
-mod gang_room;
-mod gang_steps;
-mod index;
-mod job_steps;
-mod live;
 pub(crate) mod metrics;
-pub(crate) mod monitors;
-mod pass;
+mod monitors;
 mod queue;
+mod shared_world;
 mod transitions;
 mod uninstall;
-pub(crate) mod watches;
+mod watches;
 mod webhooks;
 mod workers;
 
@@ -23,14 +16,15 @@ use std::sync::Arc;
 
 use crate::client::requests::{Cluster, WritePermit};
 use crate::config::settings::Settings;
-use crate::operator::metrics::Metrics;
-use crate::operator::monitors::{gang_capacity, kueue_mode, nodes, slack_queue};
-use crate::operator::watches::{karpenter, kueue};
-use context::Context;
-pub(crate) use context::read_appwrapper;
-pub(crate) use monitors::kueue_mode::StoredMode;
+use crate::model::ruleset::Ruleset;
+use cluster_io::ClusterIo;
+use metrics::Metrics;
+use watches::Watches;
 
-pub(crate) struct Operator(Arc<Context>);
+pub(crate) struct Operator {
+    io: Arc<ClusterIo>,
+    watches: Arc<Watches>,
+}
 
 impl Operator {
     /// Starts the watches, which every replica needs for its webhooks. No write is made unless `may_write` allows it.
@@ -41,32 +35,29 @@ impl Operator {
         metrics: Arc<Metrics>,
         may_write: WritePermit,
     ) -> Self {
-        let context = Arc::new(Context::new(Cluster::new(client, may_write), settings, &namespace, metrics));
-        tokio::spawn(kueue::follow(context.clone()));
-        tokio::spawn(karpenter::follow(context.clone()));
-        Self(context)
+        let io = Arc::new(ClusterIo::new(Cluster::new(client, may_write), Ruleset::new(settings), metrics));
+        Self { watches: Arc::new(Watches::start(&io, &namespace)), io }
     }
 
-    /// Returns once the caches are filled. Before that, healthy work would look missing.
     pub async fn synced(&self) {
-        self.0.synced().await;
+        self.watches.synced().await;
     }
 
     pub fn webhook_routes(&self) -> axum::Router {
-        webhooks::routes(self.0.clone())
+        webhooks::routes(self.io.clone(), self.watches.clone())
     }
 
     /// Does the leader's work until dropped.
     pub async fn lead(&self) {
         self.synced().await;
-        let context = &self.0;
+        let (io, kueue) = (&self.io, &self.watches.kueue);
         tokio::join!(
-            workers::run(context),
-            context.events.deliver(&context.cluster),
-            kueue_mode::probe_as_needed(context),
-            nodes::run(context),
-            slack_queue::run(context),
-            gang_capacity::run(context),
+            workers::run(io),
+            io.events.deliver(&io.cluster),
+            monitors::kueue_mode::run(io, kueue),
+            monitors::nodes::run(io),
+            monitors::slack_queue::run(io),
+            monitors::gang_capacity::run(io, kueue),
         );
     }
 

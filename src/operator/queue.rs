@@ -1,12 +1,16 @@
 //! The AppWrappers that need a pass. Each has at most one at a time, and the most urgent goes first.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Mutex;
+use std::time::Duration;
 
+use chrono::Utc;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use crate::api::Time;
 use crate::api::meta::Key;
+use crate::model::wakeups::Priority;
 use crate::util::lock;
 
 /// Passes at once. The API server is the limit well before this is.
@@ -15,25 +19,6 @@ const MOST_PASSES: usize = 24;
 const MOST_ROUTINE_PASSES: usize = 16;
 /// Of those. More would only lengthen the line at the API server, in which every other request waits too.
 const MOST_ARRIVALS: usize = 8;
-
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(crate) enum Urgency {
-    /// It holds no quota yet, so no GPU idles while it waits.
-    Arrival,
-    Routine,
-    Fault,
-}
-
-impl Urgency {
-    pub fn of(is_fault: bool) -> Self {
-        if is_fault { Self::Fault } else { Self::Routine }
-    }
-
-    /// For a change that is no fault.
-    pub fn by_quota(holds_quota: bool) -> Self {
-        if holds_quota { Self::Routine } else { Self::Arrival }
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Queue {
@@ -44,13 +29,12 @@ pub(crate) struct Queue {
 
 #[derive(Default)]
 struct State {
-    waiting: HashMap<Key, Urgency>,
-    /// By urgency. They may hold keys that `waiting` no longer does.
+    waiting: HashMap<Key, Priority>,
+    /// By priority. They may hold keys that `waiting` no longer does.
     lines: [VecDeque<Key>; 3],
-    running: HashMap<Key, Urgency>,
-    timers: BTreeSet<(Instant, Key)>,
-    timer_of: HashMap<Key, Instant>,
-    parked: HashSet<Key>,
+    running: HashMap<Key, Priority>,
+    timers: BTreeSet<(Instant, Key, Priority)>,
+    timers_of: HashMap<Key, Vec<(Priority, Instant)>>,
 }
 
 /// Keeps the queue open.
@@ -75,39 +59,30 @@ impl Queue {
         }
     }
 
-    pub fn push(&self, key: &Key, urgency: Urgency) {
-        self.edit(|state| state.push(key, urgency));
+    pub fn push(&self, key: &Key, priority: Priority) {
+        self.edit(|state| state.push(key, priority));
     }
 
-    /// Until its next pass, `unpark` wakes it.
-    pub fn park(&self, key: &Key) {
-        self.edit(|state| state.parked.extend([key.clone()]));
-    }
-
-    pub fn unpark(&self) {
-        self.edit(|state| std::mem::take(&mut state.parked).iter().for_each(|key| state.push(key, Urgency::Routine)));
-    }
-
-    /// Ends a pass that `next` began. `wake` replaces the key's earlier timer.
-    pub fn done(&self, key: &Key, wake: Option<Instant>) {
+    /// Ends a pass that `next` began. `timers` replace the key's earlier ones.
+    pub fn done(&self, key: &Key, timers: Vec<(Priority, Instant)>) {
         self.edit(|state| {
             state.running.remove(key);
-            if let Some(urgency) = state.waiting.get(key) {
-                state.lines[*urgency as usize].push_back(key.clone());
+            if let Some(priority) = state.waiting.get(key) {
+                state.lines[*priority as usize].push_back(key.clone());
             }
-            if let Some(earlier) = state.timer_of.remove(key) {
-                state.timers.remove(&(earlier, key.clone()));
+            for (priority, at) in state.timers_of.remove(key).unwrap_or_default() {
+                state.timers.remove(&(at, key.clone(), priority));
             }
-            state.timer_of.extend(wake.map(|wake| (key.clone(), wake)));
-            state.timers.extend(wake.map(|wake| (wake, key.clone())));
+            state.timers.extend(timers.iter().map(|(priority, at)| (*at, key.clone(), *priority)));
+            state.timers_of.extend((!timers.is_empty()).then(|| (key.clone(), timers)));
         });
     }
 
-    pub async fn next(&self) -> Key {
+    pub async fn next(&self) -> (Key, Priority) {
         loop {
             let next_timer =
-                match lock(&self.state).as_mut().map(|state| (state.pop(), state.timers.first().map(|(at, _)| *at))) {
-                    Some((Some(key), _)) => return key,
+                match lock(&self.state).as_mut().map(|state| (state.pop(), state.timers.first().map(|(at, ..)| *at))) {
+                    Some((Some(next), _)) => return next,
                     Some((None, next_timer)) => next_timer,
                     None => None,
                 };
@@ -120,44 +95,47 @@ impl Queue {
 }
 
 impl State {
-    fn push(&mut self, key: &Key, urgency: Urgency) {
-        if self.waiting.get(key).is_none_or(|queued| *queued < urgency) {
-            self.waiting.insert(key.clone(), urgency);
+    fn push(&mut self, key: &Key, priority: Priority) {
+        if self.waiting.get(key).is_none_or(|queued| *queued < priority) {
+            self.waiting.insert(key.clone(), priority);
             if !self.running.contains_key(key) {
-                self.lines[urgency as usize].push_back(key.clone());
+                self.lines[priority as usize].push_back(key.clone());
             }
         }
     }
 
-    fn has_room_for(&self, urgency: Urgency) -> bool {
-        let arrivals = || self.running.values().filter(|other| **other == Urgency::Arrival).count();
-        match urgency {
-            Urgency::Fault => self.running.len() < MOST_PASSES,
-            Urgency::Routine => self.running.len() < MOST_ROUTINE_PASSES,
-            Urgency::Arrival => self.running.len() < MOST_ROUTINE_PASSES && arrivals() < MOST_ARRIVALS,
+    fn has_room_for(&self, priority: Priority) -> bool {
+        let arrivals = || self.running.values().filter(|other| **other == Priority::Arrival).count();
+        match priority {
+            Priority::Fault => self.running.len() < MOST_PASSES,
+            Priority::Routine => self.running.len() < MOST_ROUTINE_PASSES,
+            Priority::Arrival => self.running.len() < MOST_ROUTINE_PASSES && arrivals() < MOST_ARRIVALS,
         }
     }
 
-    fn pop(&mut self) -> Option<Key> {
-        while let Some((_, key)) = self.timers.first().filter(|(at, _)| *at <= Instant::now()).cloned() {
+    fn pop(&mut self) -> Option<(Key, Priority)> {
+        while let Some((_, key, priority)) = self.timers.first().filter(|(at, ..)| *at <= Instant::now()).cloned() {
             self.timers.pop_first();
-            self.timer_of.remove(&key);
-            self.push(&key, Urgency::Fault);
+            self.push(&key, priority);
         }
-        for urgency in [Urgency::Fault, Urgency::Routine, Urgency::Arrival] {
-            while self.has_room_for(urgency)
-                && let Some(key) = self.lines[urgency as usize].pop_front()
+        for priority in [Priority::Fault, Priority::Routine, Priority::Arrival] {
+            while self.has_room_for(priority)
+                && let Some(key) = self.lines[priority as usize].pop_front()
             {
-                if self.waiting.get(&key) == Some(&urgency) && !self.running.contains_key(&key) {
-                    self.running.insert(key.clone(), urgency);
+                if self.waiting.get(&key) == Some(&priority) && !self.running.contains_key(&key) {
+                    self.running.insert(key.clone(), priority);
                     self.waiting.remove(&key);
-                    self.parked.remove(&key);
-                    return Some(key);
+                    return Some((key, priority));
                 }
             }
         }
         None
     }
+}
+
+/// Deadlines are on the wall clock, and a machine can be paused, so none is trusted to the timer for more than an hour.
+pub(crate) fn instant_of(time: Time) -> Instant {
+    Instant::now() + (time - Utc::now()).to_std().unwrap_or_default().min(Duration::from_secs(3600))
 }
 
 #[cfg(test)]
@@ -171,16 +149,16 @@ mod tests {
     }
 
     fn drain(queue: &Queue) -> Vec<Key> {
-        std::iter::from_fn(|| queue.next().now_or_never()).collect()
+        std::iter::from_fn(|| queue.next().now_or_never()).map(|(key, _)| key).collect()
     }
 
     #[tokio::test]
     async fn a_fault_gets_through_a_burst() {
         let queue = Queue::default();
         let _open = queue.open();
-        (0..100).for_each(|number| queue.push(&key(number), Urgency::Routine));
+        (0..100).for_each(|number| queue.push(&key(number), Priority::Routine));
         assert_eq!(drain(&queue).len(), MOST_ROUTINE_PASSES);
-        queue.push(&key(99), Urgency::Fault);
+        queue.push(&key(99), Priority::Fault);
         assert_eq!(drain(&queue), [key(99)]);
     }
 
@@ -188,10 +166,10 @@ mod tests {
     async fn a_job_that_holds_quota_passes_those_that_have_just_arrived() {
         let queue = Queue::default();
         let _open = queue.open();
-        (0..100).for_each(|number| queue.push(&key(number), Urgency::Arrival));
+        (0..100).for_each(|number| queue.push(&key(number), Priority::Arrival));
         assert_eq!(drain(&queue).len(), MOST_ARRIVALS);
-        queue.push(&key(100), Urgency::Routine);
-        queue.done(&key(0), None);
+        queue.push(&key(100), Priority::Routine);
+        queue.done(&key(0), Vec::new());
         assert_eq!(drain(&queue), [key(100), key(MOST_ARRIVALS)]);
     }
 
@@ -199,14 +177,14 @@ mod tests {
     async fn changes_during_a_pass_bring_one_more_after_it() {
         let queue = Queue::default();
         let _open = queue.open();
-        queue.push(&key(1), Urgency::Routine);
+        queue.push(&key(1), Priority::Routine);
         assert_eq!(drain(&queue), [key(1)]);
-        queue.push(&key(1), Urgency::Routine);
-        queue.push(&key(1), Urgency::Fault);
+        queue.push(&key(1), Priority::Routine);
+        queue.push(&key(1), Priority::Fault);
         assert_eq!(drain(&queue), []);
-        queue.done(&key(1), None);
+        queue.done(&key(1), Vec::new());
         assert_eq!(drain(&queue), [key(1)]);
-        queue.done(&key(1), None);
+        queue.done(&key(1), Vec::new());
         assert_eq!(drain(&queue), []);
     }
 }

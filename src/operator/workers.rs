@@ -3,47 +3,48 @@
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
 
-use chrono::Utc;
 use futures::FutureExt;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
-use tracing::{Instrument, error, info_span, warn};
+use tracing::{Instrument, error, info_span};
 
-use super::context::Context;
-use super::pass::{self, Memo};
-use super::queue::Urgency;
-use crate::api::Time;
+use super::cluster_io::ClusterIo;
+use super::queue::instant_of;
 use crate::api::meta::Key;
-use crate::client::requests::Error;
+use crate::client::backoff::{self, Backoff};
+use crate::model::gang::turns::Turns;
+use crate::model::wakeups::Priority;
+use crate::reconcile::io::Io;
+use crate::reconcile::pass::{self, Memo};
 
 const CONTROLLER: &str = "AppWrapper";
-const LONGEST_BACKOFF: Duration = Duration::from_secs(15);
 
 /// Kept between an AppWrapper's passes, and only while it is not the default.
 #[derive(Default, PartialEq)]
 struct Notes {
     memo: Memo,
-    failures: u32,
+    backoff: Backoff,
     /// The API server asked for a rest until then.
     not_before: Option<Instant>,
 }
 
-pub(crate) async fn run(context: &Arc<Context>) {
-    let queue = &context.index.queue;
+pub(super) async fn run(io: &Arc<ClusterIo>) {
+    let queue = &io.shared.queue;
     let _open = queue.open();
-    wake_all(context);
+    io.world().turns = Turns::default();
+    io.world().wake_all();
     let mut notes: HashMap<Key, Notes> = HashMap::new();
     let mut passes = JoinSet::new();
     loop {
         tokio::select! {
-            key = queue.next() => {
+            (key, priority) = queue.next() => {
+                let (io, mut kept) = (io.clone(), notes.remove(&key).unwrap_or_default());
                 let span = info_span!("pass", appwrapper = %key);
-                passes.spawn(work(context.clone(), notes.remove(&key).unwrap_or_default(), key).instrument(span));
+                passes.spawn(async move { (work(&io, &key, priority, &mut kept).await, key, kept) }.instrument(span));
             }
-            Some(Ok((key, kept, wake))) = passes.join_next() => {
-                queue.done(&key, wake);
+            Some(Ok((timers, key, kept))) = passes.join_next() => {
+                queue.done(&key, timers);
                 if kept != Notes::default() {
                     notes.insert(key, kept);
                 }
@@ -52,59 +53,31 @@ pub(crate) async fn run(context: &Arc<Context>) {
     }
 }
 
-/// Includes the names in Workloads whose AppWrapper is gone.
-pub(crate) fn wake_all(context: &Context) {
-    let link = context.kueue.borrow().link.clone();
-    let owners = link.iter().flat_map(|link| link.state().workloads.keys().cloned().collect::<Vec<_>>());
-    for key in context.appwrappers.keys().into_iter().chain(owners) {
-        let is_active = context.appwrappers.get(&key).is_some_and(|appwrapper| appwrapper.status.is_active());
-        context.index.queue.push(&key, Urgency::by_quota(is_active));
-    }
-}
-
-async fn work(context: Arc<Context>, mut notes: Notes, key: Key) -> (Key, Notes, Option<Instant>) {
+/// Returns when to look again. A pass that failed keeps its priority.
+async fn work(io: &ClusterIo, key: &Key, priority: Priority, notes: &mut Notes) -> Vec<(Priority, Instant)> {
     if let Some(rest) = notes.not_before.filter(|rest| *rest > Instant::now()) {
-        return (key, notes, Some(rest));
+        return vec![(priority, rest)];
     }
-    let metrics = &context.metrics;
+    let metrics = &io.metrics;
     let timer = metrics.reconcile_duration.with_label_values(&[CONTROLLER]).start_timer();
-    let outcome = AssertUnwindSafe(pass::run(&context, &key, &mut notes.memo)).catch_unwind().await;
+    let outcome = AssertUnwindSafe(pass::run(io, key, &mut notes.memo)).catch_unwind().await;
     timer.observe_duration();
-    let (result, wake) = match outcome {
-        Ok(Ok(wake)) => {
-            (notes.failures, notes.not_before) = (0, None);
-            (if wake.is_some() { "requeue_after" } else { "success" }, wake.map(instant_of))
+    let (result, timers) = match outcome {
+        Ok(Ok(timers)) => {
+            (notes.backoff, notes.not_before) = Default::default();
+            let result = if timers.earliest().is_some() { "requeue_after" } else { "success" };
+            (result, timers.iter().map(|(priority, at)| (priority, instant_of(at))).collect())
         }
-        Ok(Err(error)) => ("error", Some(back_off(&mut notes, &error))),
+        Ok(Err(error)) => {
+            notes.not_before = Some(Instant::now() + error.retry_after());
+            ("error", vec![(priority, Instant::now() + notes.backoff.after("finish a pass", &error))])
+        }
         Err(_) => {
             error!("the pass panicked; this is a bug in the operator");
-            ("error", Some(Instant::now() + LONGEST_BACKOFF))
+            ("error", vec![(Priority::Arrival, Instant::now() + backoff::LONGEST)])
         }
     };
     metrics.reconciles.with_label_values(&[CONTROLLER, result]).inc();
     metrics.reconcile_errors.with_label_values(&[CONTROLLER]).inc_by((result == "error").into());
-    (key, notes, wake)
-}
-
-fn back_off(notes: &mut Notes, error: &Error) -> Instant {
-    notes.failures += 1;
-    if notes.failures.is_power_of_two() {
-        warn!(
-            error = crate::util::text::one_line(&error.to_string(), 1000),
-            failures = notes.failures,
-            "the pass failed; trying again"
-        );
-    }
-    let rest = Instant::now() + error.retry_after();
-    notes.not_before = Some(rest);
-    rest.max(Instant::now() + backoff(notes.failures))
-}
-
-pub(crate) fn backoff(failures: u32) -> Duration {
-    Duration::from_millis(50 << failures.min(10)).min(LONGEST_BACKOFF)
-}
-
-/// Deadlines are on the wall clock, and a machine can be paused, so none is trusted to the timer for more than an hour.
-pub(crate) fn instant_of(time: Time) -> Instant {
-    Instant::now() + (time - Utc::now()).to_std().unwrap_or_default().min(Duration::from_secs(3600))
+    timers
 }

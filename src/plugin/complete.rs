@@ -6,8 +6,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches};
 
+use super::arguments::Arguments;
+use super::output;
 use super::session::{Connection, Session};
-use super::{Arguments, output};
+use crate::api::meta::Meta;
+use crate::model::request::Selection;
 use crate::model::resource::appwrappers;
 
 const HELPER: &str = "kubectl_complete-appwrapper";
@@ -54,5 +57,6 @@ async fn names(before: &[String]) -> Result<Vec<String>> {
     let line = std::iter::once(HELPER).chain(before.iter().map(String::as_str)).chain(["any-name"]);
     let session =
         Session::open(&Connection::from_arg_matches(&Arguments::command().try_get_matches_from(line)?)?).await?;
-    Ok(session.cluster.list(&appwrappers(), &session.namespace, "", |raw| Ok(raw.key().name().to_owned())).await?)
+    let all = Selection::labelled(&session.namespace, "");
+    Ok(session.cluster.list(&appwrappers(), &all, |json| Ok(Meta::read(json)?.name)).await?)
 }

@@ -17,11 +17,10 @@ use crate::api::meta::Key;
 use crate::api::names::APPWRAPPER_LABEL;
 use crate::api::quantity::Quantity;
 use crate::api::status::{Cause, Failure};
-use crate::client::cache::Subject;
+use crate::client::watch::Subject;
 use crate::model::components::kinds::Kinds;
 use crate::model::pods::pod::{Pod, State};
 use crate::model::resource::{appwrappers, pods};
-use crate::operator::read_appwrapper;
 
 /// Pods that start together make one new line, not one each.
 const WATCH_BATCH: Duration = Duration::from_millis(250);
@@ -100,7 +99,7 @@ async fn watch(
 ) -> Result<ExitCode> {
     let subject =
         |resource, labels| Subject { namespace: namespace.to_owned(), ..Subject::all(resource).labelled(labels) };
-    let watched = session.watch(subject(appwrappers(), &options.selector), read_appwrapper);
+    let watched = session.watch(subject(appwrappers(), &options.selector), AppWrapper::read);
     let pods = with_pods.then(|| session.watch(subject(pods(), APPWRAPPER_LABEL), Pod::read));
     let (kinds, mut shown, mut widths) = (Kinds::new(&[]), HashMap::<Key, Item>::new(), Vec::new());
     let (mut items, mut skip_header) = (first.items, 0);
@@ -133,14 +132,10 @@ async fn watch(
         session.next_change().await;
         tokio::time::sleep(WATCH_BATCH).await;
         let ready = match &pods {
-            Some(pods) if pods.settled().await => {
-                let pods: Vec<_> = pods.keys().iter().filter_map(|key| pods.get(key)).collect();
-                Some(count_ready(pods.iter().map(AsRef::as_ref)))
-            }
+            Some(pods) if pods.settled().await => Some(count_ready(pods.all().iter().map(AsRef::as_ref))),
             _ => None,
         };
-        items =
-            watched.keys().iter().filter_map(|key| Some(item(&*watched.get(key)?, ready.as_ref(), &kinds))).collect();
+        items = watched.all().iter().map(|appwrapper| item(appwrapper, ready.as_ref(), &kinds)).collect();
     }
 }
 

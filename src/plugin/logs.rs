@@ -17,9 +17,10 @@ use super::session::{Name, Session, label_of};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::status::Phase;
-use crate::client::cache::{Cache, Subject};
+use crate::client::cache::Cache;
+use crate::client::watch::Subject;
+use crate::model::request::Selection;
 use crate::model::resource::{appwrappers, pods};
-use crate::operator::read_appwrapper;
 use crate::util::json::{items, text};
 
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
@@ -109,7 +110,7 @@ fn has_ended(appwrapper: &AppWrapper) -> bool {
 fn survive(copied: Result<()>) -> Result<bool> {
     match copied {
         Err(error) if error.is::<ClosedPipe>() => Err(error),
-        copied => Ok(copied.inspect_err(|error| remark("warning: ", &super::describe(error))).is_ok()),
+        copied => Ok(copied.inspect_err(|error| remark("warning: ", &crate::plugin::output::describe(error))).is_ok()),
     }
 }
 
@@ -120,7 +121,7 @@ impl Reader<'_> {
 
     async fn list(&self) -> Result<Vec<Source>> {
         let (Session { cluster, namespace, .. }, label) = (self.session, label_of(&self.appwrapper));
-        let listed = cluster.list(&pods(), namespace, &label, |pod| sources(pod.json())).await?;
+        let listed = cluster.list(&pods(), &Selection::labelled(namespace, &label), sources).await?;
         Ok(listed.into_iter().flatten().filter(|source| self.wants(source)).collect())
     }
 
@@ -131,7 +132,7 @@ impl Reader<'_> {
             ..Subject::all(pods()).labelled(&label_of(&self.appwrapper))
         };
         let pods = session.watch(own, sources);
-        let watched = session.watch(Subject::all(appwrappers()).only(&metadata.key()), read_appwrapper);
+        let watched = session.watch(Subject::all(appwrappers()).only(&metadata.key()), AppWrapper::read);
         ensure!(
             pods.settled().await && watched.settled().await,
             "following takes the rights list and watch on pods and appwrappers"
@@ -149,7 +150,7 @@ impl Reader<'_> {
             let present = if ended {
                 self.list().await?
             } else {
-                let cached = pods.keys().into_iter().filter_map(|key| pods.get(&key));
+                let cached = pods.all().into_iter();
                 cached.flat_map(|sources| sources.to_vec()).filter(|source| self.wants(source)).collect()
             };
             let new = present.into_iter().filter(|source| begun.insert(source.run.clone()));

@@ -184,6 +184,13 @@ pub(super) fn amounts(resources: &Resources) -> String {
     if each.is_empty() { "no resources".into() } else { each.join(", ") }
 }
 
+/// The chain of causes, without those that an outer one has already quoted.
+pub(super) fn describe(error: &anyhow::Error) -> String {
+    let mut causes = error.chain().map(ToString::to_string);
+    let first = causes.next().unwrap_or_default();
+    causes.fold(first, |said, cause| if said.contains(&cause) { said } else { format!("{said}: {cause}") })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -12,13 +12,15 @@ use serde_json::Value;
 use tokio::sync::Notify;
 
 use crate::api::appwrapper::AppWrapper;
-use crate::api::meta::Key;
+use crate::api::meta::{Key, Meta};
 use crate::api::names::APPWRAPPER_LABEL;
-use crate::client::cache::{Cache, Subject};
+use crate::client::cache::Cache;
 use crate::client::discovery::Discovery;
-use crate::client::requests::{self, Cluster};
+use crate::client::requests::Cluster;
+use crate::client::watch::Subject;
 use crate::config::installed::Installed;
 use crate::config::settings::Settings;
+use crate::model::error::{self, ApiError, Refusal};
 use crate::model::kueue::catalog::{Catalog, Kind};
 use crate::model::kueue::names::JOB_UID_LABEL;
 use crate::model::kueue::version::Version;
@@ -27,8 +29,8 @@ use crate::model::nodes::fleet::Fleet;
 use crate::model::nodes::node::Node;
 use crate::model::nodes::rules::HealthRules;
 use crate::model::pods::pod::Pod;
-use crate::model::resource::{Resource, appwrappers, nodes, pods};
-use crate::operator::read_appwrapper;
+use crate::model::request::Selection;
+use crate::model::resource::{Resource, appwrappers, events, nodes, pods};
 use crate::util::text::{is_dns_label, is_dns_subdomain};
 
 pub(super) const CONFIG_MAP: &str = "appwrapper-operator-config";
@@ -142,32 +144,31 @@ impl Session {
     pub async fn appwrapper(&self, Name { name }: &Name) -> Result<AppWrapper> {
         let found = self.cluster.get(&appwrappers(), &Key::new(&self.namespace, name)).await?;
         let found = found.with_context(|| format!("there is no AppWrapper {name} in namespace {}", self.namespace))?;
-        Ok(read_appwrapper(found.json())?)
+        Ok(AppWrapper::read(found.json())?)
     }
 
     /// An empty `namespace` or `labels` does not narrow the list.
     pub async fn appwrappers(&self, namespace: &str, labels: &str) -> Result<Vec<AppWrapper>> {
-        let listed = requests::found(
-            self.cluster.list(&appwrappers(), namespace, labels, |raw| read_appwrapper(raw.json())).await,
+        let listed = error::found(
+            self.cluster.list(&appwrappers(), &Selection::labelled(namespace, labels), AppWrapper::read).await,
         )?;
         listed.context("this cluster does not know AppWrappers; install the operator")
     }
 
-    pub async fn pods(&self, namespace: &str, labels: &str) -> requests::Result<Vec<Pod>> {
-        self.cluster.list(&pods(), namespace, labels, |raw| Pod::read(raw.json())).await
+    pub async fn pods(&self, namespace: &str, labels: &str) -> error::Result<Vec<Pod>> {
+        self.cluster.list(&pods(), &Selection::labelled(namespace, labels), Pod::read).await
     }
 
-    pub async fn object(&self, api_version: &str, plural: &str, key: &Key) -> requests::Result<Option<Value>> {
+    pub async fn object(&self, api_version: &str, plural: &str, key: &Key) -> error::Result<Option<Value>> {
         let found = self.cluster.get(&Resource::new(api_version, plural), key).await?;
         Ok(found.map(|found| serde_json::from_str(found.json())).transpose()?)
     }
 
     /// The words of the last warning event about an object.
     pub async fn last_warning(&self, uid: &str) -> Option<String> {
-        let selector = format!("involvedObject.uid%3D{uid},type%3DWarning");
-        let path = format!("/api/v1/namespaces/{}/events?fieldSelector={selector}", self.namespace);
-        let list: Value = serde_json::from_str(&self.optional("events", self.cluster.read_path(&path).await)?).ok()?;
-        Some(crate::util::json::items(&list["items"]).last()?["message"].as_str()?.to_owned())
+        let warnings = Selection::by_fields(&self.namespace, &format!("involvedObject.uid={uid},type=Warning"));
+        let listed = self.cluster.list(&events(), &warnings, |json| serde_json::from_str::<Value>(json)).await;
+        Some(self.optional("events", listed)?.last()?["message"].as_str()?.to_owned())
     }
 
     pub async fn installed(&self) -> Result<Installed> {
@@ -184,44 +185,35 @@ impl Session {
         installed.map(|installed| installed.settings).unwrap_or_default()
     }
 
-    /// None if Kueue is not installed.
-    pub async fn kueue(&self) -> requests::Result<Option<Version>> {
-        for version in Version::NEWEST_FIRST {
-            if self.discovery.find(version.api_version(), "Workload").await?.is_some() {
-                return Ok(Some(version));
-            }
-        }
-        Ok(None)
-    }
-
-    pub async fn workload(&self, appwrapper: &AppWrapper, kueue: Version) -> requests::Result<Option<Workload>> {
-        let (workloads, metadata) = (Resource::new(kueue.api_version(), "workloads"), &appwrapper.metadata);
+    pub async fn workload(&self, appwrapper: &AppWrapper, kueue: Version) -> error::Result<Option<Workload>> {
+        let (workloads, metadata) = (kueue.workloads(), &appwrapper.metadata);
         let owned = format!("{JOB_UID_LABEL}={}", metadata.uid);
-        Ok(self.cluster.list(&workloads, &metadata.namespace, &owned, |raw| Workload::read(raw.json())).await?.pop())
+        Ok(self
+            .cluster
+            .list(&workloads, &Selection::labelled(&metadata.namespace, &owned), Workload::read)
+            .await?
+            .pop())
     }
 
     /// The ClusterQueues and their flavors.
     pub async fn catalog(&self) -> Result<Catalog> {
-        let kueue = self.kueue().await?.context("Kueue is not installed")?;
+        let kueue = self.discovery.kueue().await?.context("Kueue is not installed")?;
         let mut catalog = Catalog::default();
         for kind in [Kind::ClusterQueue, Kind::ResourceFlavor] {
-            let (api_version, plural) = kind.resource(kueue);
-            let resource = Resource::new(api_version, plural);
-            for (key, kept) in
-                self.cluster.list(&resource, "", "", |raw| Ok((raw.key(), kind.read(raw.json())?))).await?
-            {
+            let read = |json: &str| Ok((Meta::read(json)?.key(), kind.read(json)?));
+            for (key, kept) in self.cluster.list(&kind.resource(kueue), &Selection::default(), read).await? {
                 catalog.update(kind, &key, Some(Arc::new(kept)));
             }
         }
         Ok(catalog)
     }
 
-    pub async fn fleet(&self, settings: &Settings) -> requests::Result<Fleet> {
+    pub async fn fleet(&self, settings: &Settings) -> error::Result<Fleet> {
         let rules = Arc::new(HealthRules::new(settings));
         let mut fleet = Fleet::new(rules.clone(), settings.autopilot.monitor_nodes);
         // Long ago, or each flag would count as just raised and still settling.
         let seen = Utc::now() - chrono::TimeDelta::hours(1);
-        for node in self.cluster.list(&nodes(), "", "", |raw| Node::read(raw.json(), &rules)).await? {
+        for node in self.cluster.list(&nodes(), &Selection::default(), |json| Node::read(json, &rules)).await? {
             fleet.update(&node.name.clone(), Some(Arc::new(node)), seen);
         }
         Ok(fleet)
@@ -239,9 +231,9 @@ pub(super) fn label_of(appwrapper: &AppWrapper) -> String {
 }
 
 pub(super) fn is_forbidden(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<requests::Error>().is_some_and(|error| error.code() == 403)
+    error.downcast_ref::<ApiError>().is_some_and(|error| error.is(Refusal::Forbidden))
 }
 
 fn brief(error: &anyhow::Error) -> String {
-    if is_forbidden(error) { "forbidden".into() } else { super::describe(error) }
+    if is_forbidden(error) { "forbidden".into() } else { crate::plugin::output::describe(error) }
 }

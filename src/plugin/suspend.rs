@@ -10,6 +10,7 @@ use super::session::{Name, Session};
 use super::why::{Queueing, is_paused};
 use crate::api::names::ANNOTATION_PREFIX;
 use crate::api::status::Phase;
+use crate::model::patch::Patch;
 use crate::model::resource::appwrappers;
 
 pub(super) async fn run(session: &Session, name: &Name, suspend: bool) -> Result<ExitCode> {
@@ -29,7 +30,7 @@ pub(super) async fn run(session: &Session, name: &Name, suspend: bool) -> Result
     if !queued {
         patch["spec"] = json!({"suspend": suspend});
     }
-    session.cluster.patch(&appwrappers(), &appwrapper.metadata.key(), patch).await?;
+    session.cluster.patch(&appwrappers(), &appwrapper.metadata.key(), &Patch::Merge(patch)).await?;
 
     let was_suspended = is_paused(&appwrapper) || (!queued && appwrapper.spec.suspend);
     let done = match (suspend, was_suspended) {

@@ -14,9 +14,8 @@ use super::why::{Queueing, why};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::duration::GoDuration;
 use crate::api::status::Phase;
-use crate::client::cache::Subject;
+use crate::client::watch::Subject;
 use crate::model::resource::appwrappers;
-use crate::operator::read_appwrapper;
 
 const FAILED: u8 = 3;
 const TIMED_OUT: u8 = 4;
@@ -68,7 +67,7 @@ fn outcome(appwrapper: &AppWrapper, goal: Goal) -> Option<ExitCode> {
 
 async fn follow(session: &Session, mut appwrapper: AppWrapper, goal: Goal) -> Result<ExitCode> {
     let (key, began, mut told) = (appwrapper.metadata.key(), Utc::now(), None);
-    let watched = session.watch(Subject::all(appwrappers()).only(&key), read_appwrapper);
+    let watched = session.watch(Subject::all(appwrappers()).only(&key), AppWrapper::read);
     loop {
         let phase = appwrapper.status.phase;
         let stopped = matches!(phase, Phase::Suspended | Phase::Suspending);

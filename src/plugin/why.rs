@@ -2,14 +2,15 @@
 
 use super::session::Session;
 use crate::api::appwrapper::AppWrapper;
-use crate::api::status::{DELETING_RESOURCES, PODS_READY, Phase, RESOURCES_DEPLOYED, UNHEALTHY};
+use crate::api::status::{
+    CAPACITY_REJECTED, DELETING_RESOURCES, PODS_READY, Phase, RESOURCES_DEPLOYED, UNHEALTHY, WAITING_FOR_CAPACITY,
+};
 use crate::config::policy::Policy;
 use crate::config::settings::FaultTolerance;
 use crate::decide::gang::backoff::end_of_pause;
-use crate::decide::gang::{CAPACITY_REJECTED, WAITING_FOR_CAPACITY};
 use crate::model::kueue::names as kueue;
 use crate::model::kueue::names::QUEUE_LABEL;
-use crate::model::kueue::workload::Workload;
+use crate::model::kueue::workload::{CheckState, Workload};
 
 /// Where an AppWrapper stands with Kueue.
 pub(super) enum Queueing {
@@ -23,7 +24,7 @@ pub(super) enum Queueing {
 
 impl Queueing {
     pub async fn read(session: &Session, appwrapper: &AppWrapper) -> Self {
-        let Some(Some(version)) = session.optional("Kueue's API", session.kueue().await) else {
+        let Some(Some(version)) = session.optional("Kueue's API", session.discovery.kueue().await) else {
             return Self::NotQueued;
         };
         match session.optional("Kueue's Workloads", session.workload(appwrapper, version).await) {
@@ -119,9 +120,10 @@ fn in_queue(workload: &Workload) -> String {
     let (conditions, queue) = (&workload.status.conditions, &workload.queue_name);
     let evicted = conditions.holding(kueue::EVICTED).map(|evicted| format!("Kueue evicted it: {}", evicted.message));
     let evicted = evicted.unwrap_or_default();
-    let pending = workload.status.admission_checks.iter().filter(|check| check.state != "Ready");
-    let checks: Vec<String> =
-        pending.map(|check| format!("admission check {} is {}: {}", check.name, check.state, check.message)).collect();
+    let pending = workload.status.admission_checks.iter().filter(|check| check.state != CheckState::Ready);
+    let checks: Vec<String> = pending
+        .map(|check| format!("admission check {} is {:?}: {}", check.name, check.state, check.message))
+        .collect();
     let checks = checks.iter().map(|check| check.trim_end_matches([':', ' '])).collect::<Vec<_>>().join("; ");
     let said = conditions.message(kueue::QUOTA_RESERVED);
     let standing = match (workload.holds_quota(), shortfalls(said).as_slice()) {

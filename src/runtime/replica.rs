@@ -53,7 +53,7 @@ impl Replica<'_> {
     async fn operate(&self) -> Result<()> {
         // Opened first, so that a port in use stops the start at once.
         let listener =
-            if self.config.webhooks_enabled { self.flags.webhook_bind_address.listen().await? } else { None };
+            if self.config.webhooks_enabled { http::listen(&self.flags.webhook_bind_address).await? } else { None };
         let tenure = (self.flags.leader_elect || self.config.controller_manager.leader_election).then(Tenure::new);
         let operator = self.start_operator(tenure.clone());
         tokio::select! {
@@ -138,14 +138,14 @@ impl Replica<'_> {
     async fn serve_probes(&self, until: CancellationToken) -> Result<()> {
         let configured = &self.config.controller_manager.health.bind_address;
         let address = self.flags.health_bind_address.as_ref().unwrap_or(configured);
-        let Some(listener) = address.listen().await? else { return Ok(()) };
+        let Some(listener) = http::listen(address).await? else { return Ok(()) };
         http::serve("probes", listener, probes::routes(self.stage.subscribe()), None, until).await
     }
 
     async fn serve_metrics(&self, until: CancellationToken) -> Result<()> {
         let configured = &self.config.controller_manager.metrics;
         let address = self.flags.metrics_bind_address.as_ref().unwrap_or(&configured.bind_address);
-        let Some(listener) = address.listen().await? else { return Ok(()) };
+        let Some(listener) = http::listen(address).await? else { return Ok(()) };
         let loopback = listener.local_addr()?.ip().is_loopback();
         if loopback {
             warn!(%address, "metrics are on a loopback address, which no scraper outside this pod reaches");

@@ -1,132 +1,94 @@
-//! The modelled workload controllers, garbage collector and kubelet, and what can befall a pod.
+//! The modelled Job and Deployment controllers and garbage collector.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
-use chrono::SubsecRound;
+use serde_json::json;
 
-use super::cluster::{Cluster, NODES, UID};
-use crate::api::status::Disruption;
-use crate::config::node_rules::GPU;
-use crate::model::components::kinds::Outcome;
-use crate::model::components::object::Object;
-use crate::model::pods::deletion::Deletion;
-use crate::model::pods::pod::{Pod, State};
-use crate::model::pods::trouble::Trouble;
+use super::cluster::{Cluster, DEPLOYMENTS, JOBS};
+use super::server::Stored;
+use crate::api::meta::Key;
+use crate::model::request::Collection;
+use crate::util::json::items;
 
-/// A Job has two pods and no retries of its own; a Deployment replaces its one pod for ever.
-fn size_of(object: &Object) -> usize {
-    match object.kind.as_str() {
-        "Job" => 2,
-        "Deployment" => 1,
-        _ => 0,
-    }
-}
+const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 
 impl Cluster {
-    /// Makes one change that a controller owes, chosen by `pick`. Returns false if none does.
+    /// Makes one change that somebody other than the operator owes, chosen by `pick`. Returns false if nobody does.
     pub fn control(&mut self, pick: usize) -> bool {
-        let (objects, pods) = (self.objects.now(), self.pods.now());
-        let count = objects.len() + pods.len();
-        (0..count).map(|step| (pick + step) % count).any(|index| match objects.get(index) {
-            Some(object) => object.controller.is_some() && self.control_object(object, &pods),
-            None => self.control_pod(&pods[index - objects.len()], &objects),
+        let others = [Collection::Pods, Collection::Placeholders, Collection::Workloads, Collection::AppWrappers];
+        let mut all = self.objects();
+        all.extend(others.iter().flat_map(|collection| self.server.list(collection)));
+        (0..all.len()).map(|step| &all[(pick + step) % all.len()]).any(|object| {
+            let is_orphan = object.owner_uid().is_some_and(|owner| all.iter().all(|other| other.uid() != owner));
+            let version = self.server.version();
+            if is_orphan {
+                self.collect(object);
+            }
+            self.server.version() > version
+                || match &object.collection {
+                    Collection::Pods | Collection::Placeholders => self.run_pod(object),
+                    Collection::Workloads => self.run_workload(object),
+                    kind if *kind == *JOBS && object.owner_uid().is_some() => self.run_job(object),
+                    kind if *kind == *DEPLOYMENTS => self.run_deployment(object),
+                    _ => false,
+                }
         })
     }
 
-    fn control_object(&mut self, object: &Object, pods: &[Arc<Pod>]) -> bool {
-        let own: Vec<_> = pods.iter().filter(|pod| pod.controller.as_ref() == Some(&object.uid)).collect();
-        let origin = self.origins[&object.uid];
-        let outcome = match object.kind.as_str() {
-            _ if object.outcome != Outcome::Open => return false,
-            "Job" if own.iter().any(|pod| pod.trouble.is_some()) => Outcome::Failed("BackoffLimitExceeded".into()),
-            "Job" if own.len() == 2 && own.iter().all(|pod| pod.state == State::Succeeded) => Outcome::Succeeded,
-            _ if own.iter().filter(|pod| pod.deletion.is_none()).count() < size_of(object) => {
-                let uid = self.new_uid(origin);
-                self.add_pod(format!("{}-{uid}", object.name), uid, &object.uid);
-                return true;
-            }
-            _ => return false,
-        };
-        self.facts.finished.extend((outcome == Outcome::Succeeded).then_some(origin.0));
-        self.objects.edit(|objects| {
-            objects
-                .iter_mut()
-                .filter(|stored| stored.uid == object.uid)
-                .for_each(|stored| stored.outcome = outcome.clone())
-        });
-        true
+    fn collect(&mut self, orphan: &Stored) {
+        if orphan.collection == Collection::Pods {
+            self.server.merge(orphan, json!({"metadata": {"finalizers": null}}));
+        }
+        self.server.delete(orphan, false);
     }
 
-    fn control_pod(&mut self, pod: &Pod, objects: &[Object]) -> bool {
-        let owned = pod
-            .controller
-            .as_deref()
-            .is_some_and(|owner| owner == UID || objects.iter().any(|object| object.uid == owner));
-        match &pod.deletion {
-            Some(_) if pod.live && self.stubborn.contains(&pod.uid) => return false,
-            Some(_) => self.remove_pod(&pod.uid),
-            None if !owned => self.delete_pod(&pod.uid, None),
-            None if pod.state == State::Pending => {
-                let is_well = |node: &&str| self.fleet.get(node).is_some_and(|node| node.signals.is_empty());
-                let first = pod.uid.parse::<usize>().unwrap_or_default();
-                let Some(node) = NODES.into_iter().cycle().skip(first % 3).take(3).find(is_well) else { return false };
-                let now = self.now.trunc_subsecs(0);
-                self.edit_pod(&pod.uid, |pod| {
-                    (pod.state, pod.node, pod.placed) = (State::Running, Some(node.into()), now)
-                });
+    fn pods_made_by(&self, owner: &Stored) -> Vec<Rc<Stored>> {
+        self.pods().into_iter().filter(|pod| pod.owner_uid() == Some(owner.uid())).collect()
+    }
+
+    fn make_pod(&mut self, owner: &Stored, finalizers: &[&str]) {
+        let mut pod = owner["spec"]["template"].clone();
+        pod["metadata"]["ownerReferences"] = json!([{"kind": owner["kind"], "uid": owner.uid(), "controller": true}]);
+        pod["metadata"]["finalizers"] = json!(finalizers);
+        let key = Key::new(owner.key.namespace(), &format!("{}-{}", owner.key.name(), self.server.version()));
+        self.server.create(&Collection::Pods, &key, pod).unwrap();
+    }
+
+    /// It has no retries of its own. A pod that is being deleted counts as failed, unless it is first seen succeeded.
+    fn run_job(&mut self, job: &Stored) -> bool {
+        let count = |field: &str| job["status"][field].as_u64().unwrap_or(0);
+        let (pods, size) = (self.pods_made_by(job), job["spec"]["parallelism"].as_u64().unwrap());
+        let tracked = Vec::from_iter(pods.iter().filter(|pod| !items(&pod["metadata"]["finalizers"]).is_empty()));
+        let now = self.server.stamp();
+        let ended = |end| json!({"conditions": [{"type": end, "status": "True", "lastTransitionTime": now}]});
+        if let Some(pod) = tracked.iter().find(|pod| !pod.is_live() || pod.is_deleting()) {
+            let field = if pod.phase() == "Succeeded" { "succeeded" } else { "failed" };
+            self.server.merge(job, json!({"status": {field: count(field) + 1}}));
+            self.server.merge(pod, json!({"metadata": {"finalizers": null}}));
+        } else if job.is("Failed") || job.is("Complete") {
+            return false;
+        } else if count("failed") > 0 {
+            match tracked.first() {
+                Some(pod) => self.server.delete(pod, false),
+                None if pods.iter().any(|pod| pod.is_live()) => return false,
+                None => self.server.merge(job, json!({"status": ended("Failed")})),
             }
-            None => return false,
+        } else if count("succeeded") == size {
+            self.server.merge(job, json!({"status": ended("Complete")}));
+        } else if count("succeeded") + (tracked.len() as u64) < size {
+            self.make_pod(job, &[JOB_TRACKING]);
+        } else {
+            return false;
         }
         true
     }
 
-    pub fn add_pod(&mut self, name: String, uid: String, controller: &str) {
-        let pod = Pod {
-            name,
-            component: Some(self.origins[&uid].0),
-            attempt: Some(self.origins[&uid].1),
-            uid,
-            controller: Some(controller.into()),
-            created: self.now.trunc_subsecs(0),
-            resources: vec![GPU.into()],
-            ..Pod::read(
-                r#"{"metadata": {"namespace": "team", "labels": {"workload.codeflare.dev/appwrapper": "train"}}}"#,
-            )
-            .unwrap()
-        };
-        self.pods.edit(|pods| pods.push(Arc::new(pod)));
-    }
-
-    pub fn delete_pod(&mut self, uid: &str, disruption: Option<Disruption>) {
-        let began = self.now.trunc_subsecs(0);
-        self.edit_pod(uid, |pod| {
-            if pod.deletion.is_none() && pod.live {
-                pod.state = State::Lost;
-                pod.trouble = Some(Box::new(Trouble { time: began, lost: true, disruption, ..Trouble::default() }));
-            }
-            pod.deletion.get_or_insert(Deletion { began, forced: false, finalizers: Vec::new() });
-        });
-    }
-
-    pub fn end_pod(&mut self, pod: &Pod, code: i32) {
-        let trouble = Trouble {
-            time: self.now.trunc_subsecs(0),
-            exit_code: Some(code),
-            judged_codes: vec![code],
-            ..Trouble::default()
-        };
-        self.edit_pod(&pod.uid, |pod| {
-            (pod.live, pod.state) = (false, if code == 0 { State::Succeeded } else { State::Failed });
-            pod.trouble = (code != 0).then(|| Box::new(trouble));
-        });
-        if code == 0 && pod.controller.as_deref() == Some(UID) {
-            self.facts.finished.extend(pod.component);
+    /// It replaces its one pod for ever.
+    fn run_deployment(&mut self, deployment: &Stored) -> bool {
+        let is_short = !self.pods_made_by(deployment).iter().any(|pod| pod.is_live() && !pod.is_deleting());
+        if is_short {
+            self.make_pod(deployment, &[]);
         }
-    }
-
-    /// The running pods that will end by themselves.
-    pub fn working_pods(&self) -> Vec<Arc<Pod>> {
-        let working = |pod: &&Arc<Pod>| pod.state == State::Running && !pod.name.starts_with("board");
-        self.pods.now().iter().filter(working).cloned().collect()
+        is_short
     }
 }

@@ -1,52 +1,28 @@
-//! One random history: an AppWrapper, a run of faults, and then calm.
+//! One random history: a run of faults, and then calm.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::sync::{Arc, LazyLock};
+use std::rc::Rc;
 
 use chrono::TimeDelta;
 use fastrand::Rng;
-use serde_json::{Value, json};
 
-use super::cluster::{Cluster, NODES, UID};
-use super::operator::{Bug, Operator, SETTINGS};
+use super::bugs::Bug;
+use super::cluster::Cluster;
 use super::promises::{Kept, require};
-use crate::api::appwrapper::{AppWrapper, Component};
-use crate::api::names::{ANNOTATION_PREFIX, AUXILIARY, FINALIZER};
-use crate::api::status::Disruption;
-use crate::config::policy::Policy;
-use crate::model::kueue::names::QUEUE_LABEL;
-use crate::model::nodes::fleet::Fleet;
-use crate::model::nodes::node::Node;
-use crate::model::nodes::rules::HealthRules;
-use crate::model::pods::pod::State;
+use super::sim_io::{Mishap, SimIo};
+use super::stage;
+use super::workers::Workers;
+use crate::model::request::Collection;
 
-const STEPS: usize = 70;
-/// The job side's decision is the slower by far.
-const HISTORIES_PER_KUEUE_HISTORY: u64 = 20;
-const NO_LOST_REPLY: usize = usize::MAX;
-
-static RULES: LazyLock<Arc<HealthRules>> = LazyLock::new(|| Arc::new(HealthRules::new(&SETTINGS)));
-
-/// Three ways to do the work, then two things to put beside it.
-static COMPONENTS: LazyLock<[Component; 5]> = LazyLock::new(|| {
-    let pod = json!({"spec": {"containers": []}});
-    let job = |metadata: Value| json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"parallelism": 2, "template": pod}});
-    let board = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "board"}, "spec": {"template": pod}});
-    let components = json!([
-        {"template": job(json!({"name": "work"}))},
-        {"template": job(json!({"generateName": "work-"}))},
-        {"template": {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "work"}, "spec": pod["spec"]}},
-        {"template": {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "peers"}}},
-        {"template": board, "annotations": {AUXILIARY: "true"}},
-    ]);
-    serde_json::from_value(components).unwrap()
-});
+const STEPS: usize = 220;
+/// More pauses than any pass makes.
+const LONGEST_PASS: usize = 500;
 
 struct History {
     random: Rng,
-    cluster: Cluster,
-    operator: Operator,
-    policy: Policy,
+    cluster: Rc<RefCell<Cluster>>,
+    workers: Workers,
     bug: Option<Bug>,
     /// The true state after each change, kept only when a failed history is played again.
     trace: Option<Vec<String>>,
@@ -59,173 +35,125 @@ pub(super) fn run(seed: u64, bug: Option<Bug>) -> Result<BTreeSet<String>, Strin
         ((0..STEPS).try_for_each(|_| history.step()).and_then(|()| history.settle()), history)
     };
     match play(None) {
-        (Ok(()), history) => Ok(history.cluster.visited),
+        (Ok(()), history) => Ok(std::mem::take(&mut history.cluster.borrow_mut().reached)),
         (Err(promise), _) => {
-            let (_, mut again) = play(Some(Vec::new()));
-            again.note();
-            Err(format!("{promise}\n{}", again.trace.unwrap_or_default().join("\n")))
+            Err(format!("{promise}\n{}", play(Some(Vec::new())).1.trace.unwrap_or_default().join("\n")))
         }
     }
-}
-
-fn random_appwrapper(random: &mut Rng, has_kueue: bool) -> AppWrapper {
-    let mut appwrapper = AppWrapper::default();
-    let (metadata, spec) = (&mut appwrapper.metadata, &mut appwrapper.spec);
-    (metadata.namespace, metadata.name, metadata.uid) = ("team".into(), "train".into(), UID.into());
-    metadata.finalizers.extend(random.bool().then(|| FINALIZER.to_owned()));
-    metadata.labels.extend(has_kueue.then(|| (QUEUE_LABEL.to_owned(), "gpus".to_owned())));
-    let settings = [
-        ("retryLimit", "1"),
-        ("terminalExitCodes", "42"),
-        ("retryPausePeriodDuration", "0s"),
-        ("failureGracePeriodDuration", "0s"),
-        ("deletionOnFailureGracePeriodDuration", "5m"),
-    ];
-    let chosen = settings.into_iter().filter(|_| random.bool());
-    metadata.annotations =
-        chosen.map(|(name, value)| (format!("{ANNOTATION_PREFIX}{name}"), value.to_owned())).collect();
-    spec.suspend = has_kueue && random.bool();
-    spec.components = vec![COMPONENTS[random.usize(..3)].clone()];
-    spec.components.extend(COMPONENTS[3..].iter().filter(|_| random.u8(..3) == 0).cloned());
-    appwrapper
 }
 
 impl History {
     fn new(seed: u64, bug: Option<Bug>, trace: Option<Vec<String>>) -> Self {
-        let (mut random, has_kueue) = (Rng::with_seed(seed), seed.is_multiple_of(HISTORIES_PER_KUEUE_HISTORY));
-        let appwrapper = random_appwrapper(&mut random, has_kueue);
-        let policy = Policy::new(&SETTINGS.fault_tolerance, &appwrapper.metadata.annotations);
-        let mut cluster = Cluster::new(appwrapper, Fleet::new(RULES.clone(), true), has_kueue);
-        if random.u8(..20) == 0 {
-            cluster.add_object(["batch/v1", "Job", "work"], "somebody else's".into(), None);
-        }
-        let operator = Operator::start(&cluster, policy.clone(), bug, [0; 4]);
-        let mut history = Self { random, cluster, operator, policy, bug, trace };
-        NODES.into_iter().for_each(|node| history.label(node, "PASS"));
-        history
+        let mut random = Rng::with_seed(seed);
+        let cluster = stage::cluster(&mut random);
+        let (rules, cluster) = (stage::rules(&cluster), Rc::new(RefCell::new(cluster)));
+        let workers = Workers::new(SimIo::start(cluster.clone(), rules, random.u8(..4) > 0, || 0), bug);
+        Self { random, cluster, workers, bug, trace }
     }
 
-    fn note(&mut self) {
+    fn check(&mut self) -> Kept {
+        let cluster = self.cluster.borrow();
         if let Some(trace) = &mut self.trace {
-            trace.push(format!("{} | caches behind by {:?}", self.cluster, self.operator.lag(&self.cluster)));
+            trace.push(cluster.to_string());
             trace.dedup();
         }
-    }
-
-    fn label(&mut self, node: &str, health: &str) {
-        let json =
-            format!(r#"{{"metadata": {{"name": "{node}", "labels": {{"autopilot.ibm.com/gpuhealth": "{health}"}}}}}}"#);
-        let read = Arc::new(Node::read(&json, &RULES).unwrap());
-        self.operator.woken |= !self.cluster.fleet.update(node, Some(read), self.cluster.now).is_empty();
+        cluster.check()
     }
 
     fn step(&mut self) -> Kept {
-        let (cluster, random) = (&mut self.cluster, &mut self.random);
+        let (random, io) = (&mut self.random, self.workers.io.clone());
         match random.u8(..100) {
-            0..25 => self.operator.pass(cluster, NO_LOST_REPLY)?,
-            25..32 => self.operator.pass(cluster, random.usize(..3))?,
-            32..55 => (0..3).for_each(|_| _ = cluster.control(random.usize(..8)) || cluster.admit()),
-            55..80 => (0..8).for_each(|_| _ = self.operator.watch(cluster, random.usize(..4))),
-            80..83 => {
-                self.operator =
-                    Operator::start(cluster, self.policy.clone(), self.bug, [0; 4].map(|_| random.usize(..5)));
-                // The only word of an eviction may have been in the old process.
-                cluster.facts.to_blame |= cluster.facts.harmed;
-            }
-            83..89 => {
-                let seconds = [1, 3, 20, 100, 700][random.usize(..5)];
-                self.let_time_pass(TimeDelta::seconds(seconds));
-            }
-            _ => self.disturb(),
-        }
-        self.note();
-        self.cluster.check()
-    }
-
-    fn let_time_pass(&mut self, time: TimeDelta) {
-        let cluster = &mut self.cluster;
-        let expected = Option::as_ref(&cluster.appwrapper.now())
-            .map_or(0, |stored| stored.status.component_status.iter().map(|status| status.expected_pods()).sum());
-        let well =
-            cluster.pods.now().iter().filter(|pod| matches!(pod.state, State::Running | State::Succeeded)).count();
-        // Pods that are late may miss a deadline, and word of an eviction may grow too old to count.
-        if (well as i64) < expected || cluster.facts.harmed {
-            (cluster.facts.harmed, cluster.facts.to_blame) = (true, true);
-        }
-        cluster.now += time;
-    }
-
-    fn disturb(&mut self) {
-        let (cluster, random) = (&mut self.cluster, &mut self.random);
-        let running: Vec<_> = cluster.pods.now().iter().filter(|pod| pod.state == State::Running).cloned().collect();
-        match (random.u8(..22), random.choice(running)) {
-            (0..3, _) => random.choice(cluster.working_pods()).into_iter().for_each(|pod| cluster.end_pod(&pod, 0)),
-            (3..7, Some(pod)) => {
-                (cluster.facts.harmed, cluster.facts.to_blame) = (true, true);
-                cluster.end_pod(&pod, [1, 42][random.usize(..2)]);
-            }
-            (kind @ 7..10, Some(pod)) => {
-                let disruption = (kind > 7).then_some(Disruption::Evicted);
-                cluster.facts.harmed = true;
-                cluster.facts.to_blame |= disruption.is_none();
-                cluster.facts.component_removed |= pod.controller.as_deref() == Some(UID);
-                cluster.delete_pod(&pod.uid, disruption);
-            }
-            (10..12, Some(pod)) => _ = cluster.stubborn.insert(pod.uid.clone()),
-            (12..14, Some(pod)) => {
-                cluster.facts.harmed = true;
-                self.label(pod.node.as_deref().unwrap_or_default(), "EVICT");
-            }
-            (14, _) => NODES.into_iter().for_each(|node| self.label(node, "PASS")),
-            (15..19, _) if cluster.has_kueue && random.u8(..4) > 0 => cluster.preempt(),
-            (15..19, _) => cluster.edit_appwrapper(|stored| stored.spec.suspend ^= true),
-            (19, _) => {
-                let now = cluster.now;
-                cluster.edit_appwrapper(|stored| stored.metadata.deletion_timestamp = Some(now));
-            }
-            (20, _) => {
-                if let Some(object) =
-                    random.choice(cluster.objects.now().iter()).filter(|object| object.controller.is_some())
-                {
-                    (cluster.facts.harmed, cluster.facts.to_blame, cluster.facts.component_removed) =
-                        (true, true, true);
-                    cluster.remove_object(&object.uid);
+            0..36 => {
+                let Some(key) = random.choice(self.workers.busy()) else { return Ok(()) };
+                (0..random.usize(1..12)).any(|_| self.workers.advance(&key) || io.is_killed.get());
+                if io.is_killed.get() {
+                    self.restart(4);
                 }
             }
+            36..58 => (0..4).for_each(|_| _ = self.cluster.borrow_mut().control(random.usize(..16))),
+            58..82 => (0..8).for_each(|_| random.choice(io.lagging()).iter().for_each(|watch| io.deliver(watch))),
+            82 => {
+                let Some(watch) = random.choice(io.lagging()) else { return Ok(()) };
+                io.relist(&watch);
+                if matches!(watch, Collection::Pods | Collection::Nodes) {
+                    self.cluster.borrow_mut().lose_evidence();
+                }
+            }
+            83 if random.bool() => self.restart(4),
+            84..89 if io.mishap.get().is_none() => {
+                let others = random.u8(..4);
+                io.mishap.set(random.choice([Mishap::Throttled, Mishap::ReplyLost(others), Mishap::Killed(others)]));
+            }
+            89..93 => {
+                // A request has a deadline, so little time passes in the middle of a pass.
+                let choices = if self.workers.is_mid_pass() { 2 } else { 5 };
+                self.cluster
+                    .borrow_mut()
+                    .let_time_pass(TimeDelta::seconds([1, 3, 20, 100, 700][random.usize(..choices)]));
+            }
+            93.. => self.cluster.borrow_mut().disturb(random),
             _ => {}
         }
+        self.check()
     }
 
-    /// No more faults: everybody does what they owe, work ends, and time moves only when nothing else does.
+    /// Kills the operator wherever it is. Its successor's watches are behind by up to `lag` changes.
+    fn restart(&mut self, lag: usize) {
+        let (old, rules) = (&self.workers.io, stage::rules(&self.cluster.borrow()));
+        let io = SimIo::start(self.cluster.clone(), rules, old.may_watch_services, || self.random.usize(..=lag));
+        self.workers = Workers::new(io, self.bug);
+        self.cluster.borrow_mut().lose_evidence();
+        self.trace.iter_mut().for_each(|trace| trace.push("the operator is killed".into()));
+    }
+
+    /// Everybody does what they owe now. Returns whether anybody did.
+    fn catch_up(&mut self) -> Result<bool, String> {
+        let (io, mut was_busy) = (self.workers.io.clone(), false);
+        while self.cluster.borrow_mut().control(0) {
+            was_busy = true;
+            self.check()?;
+        }
+        while let Some(watch) = io.lagging().pop() {
+            io.deliver(&watch);
+        }
+        for key in self.workers.busy() {
+            was_busy = true;
+            require((0..LONGEST_PASS).any(|_| self.workers.advance(&key)), "quiet at rest: a pass does not end")?;
+            self.check()?;
+        }
+        Ok(was_busy)
+    }
+
+    /// No more faults: work ends, and time moves only when nothing else does.
     fn settle(&mut self) -> Kept {
-        NODES.into_iter().for_each(|node| self.label(node, "PASS"));
-        for _ in 0..200 {
-            let mut busy = false;
-            while self.cluster.control(0)
-                || self.cluster.admit()
-                || (0..4).any(|cache| self.operator.watch(&self.cluster, cache))
-            {
-                busy = true;
-                self.cluster.check()?;
-            }
-            busy |= self.operator.is_due(&self.cluster);
-            self.operator.pass(&mut self.cluster, NO_LOST_REPLY)?;
-            self.note();
-            if busy {
+        self.workers.io.mishap.take();
+        self.cluster.borrow_mut().clear_flags();
+        for _ in 0..400 {
+            if self.catch_up()? {
                 continue;
             }
-            match (self.cluster.working_pods().first(), self.operator.timer) {
-                (Some(pod), _) => self.cluster.end_pod(pod, 0),
-                (None, Some(timer)) => self.let_time_pass(timer - self.cluster.now),
-                (None, None) => return self.cluster.check_at_rest().and_then(|()| self.check_quiet()),
+            let mut cluster = self.cluster.borrow_mut();
+            match (cluster.working_pods().first(), self.workers.next_timer()) {
+                (Some(pod), _) => cluster.finish_pod(pod),
+                (None, Some(timer)) => {
+                    // Late, so that a poll does not make ten minutes two hundred passes.
+                    let wait = timer - cluster.server.now + TimeDelta::seconds(self.random.i64(0..60));
+                    cluster.let_time_pass(wait);
+                }
+                (None, None) => {
+                    drop(cluster);
+                    return self.check_quiet();
+                }
             }
         }
         Err("settles: it never comes to rest".into())
     }
 
     fn check_quiet(&mut self) -> Kept {
-        let mut restarted = Operator::start(&self.cluster, self.policy.clone(), self.bug, [0; 4]);
-        restarted.pass(&mut self.cluster, 0)?;
-        require(!restarted.woken, "quiet at rest: a restart wrote something")
+        self.cluster.borrow().check_at_rest()?;
+        let version = self.cluster.borrow().server.version();
+        self.restart(0);
+        self.catch_up()?;
+        require(self.cluster.borrow().server.version() == version, "quiet at rest: a restart wrote something")
     }
 }

@@ -1,56 +1,65 @@
-//! Kueue's core, modelled: it admits what is pending, preempts, and frees nothing by itself.
+//! Kueue's core, modelled: it reserves quota, admits once the checks pass, evicts, and frees nothing by itself.
 
-use std::rc::Rc;
-use std::sync::Arc;
-
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
+use super::server::Stored;
+use crate::api::condition::Conditions;
 use crate::model::kueue::names::{ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
-use crate::model::kueue::workload::Workload;
+use crate::model::request::Collection;
+use crate::util::json::items;
+
+pub(super) const CHECK: &str = "gang";
+pub(super) const FLAVOR: &str = "gpus";
+
+pub(super) fn uses_quota(workload: &Stored) -> bool {
+    workload.is(QUOTA_RESERVED) && !workload.is(FINISHED)
+}
 
 impl Cluster {
-    /// Applies a merge patch, or stores a new Workload.
-    pub fn patch_workload(&mut self, patch: &Value) {
-        let mut stored = Option::as_ref(&self.workload.now()).map_or(json!({}), |(json, _)| Value::clone(json));
-        json_patch::merge(&mut stored, patch);
-        stored["metadata"]["resourceVersion"] = json!((self.workload.head() + 1).to_string());
-        let read = Arc::new(Workload::read(&stored.to_string()).unwrap());
-        self.workload.edit(|workload| *workload = Some((Rc::new(stored), read)));
-    }
-
-    pub fn current_workload(&self) -> Option<Arc<Workload>> {
-        Option::as_ref(&self.workload.now()).map(|(_, read)| read.clone())
-    }
-
-    fn set_conditions(&mut self, workload: &Workload, changes: &[(&str, bool, &str)], mut status: Value) {
-        let mut conditions = workload.status.conditions.clone();
-        for (condition, holds, reason) in changes {
-            conditions.set(condition, *holds, reason, "", self.now);
-        }
-        status["conditions"] = json!(conditions);
-        self.patch_workload(&json!({"status": status}));
-    }
-
-    /// Returns whether there was something to admit.
-    pub fn admit(&mut self) -> bool {
-        let Some(workload) =
-            self.current_workload().filter(|workload| !workload.holds_quota() && !workload.is(FINISHED))
-        else {
+    /// Makes the Workload's next change. Returns false if none is owed.
+    pub fn run_workload(&mut self, workload: &Stored) -> bool {
+        let Some(queue) = self.queue.filter(|_| !workload.is(FINISHED) && !workload.is_deleting()) else {
             return false;
         };
-        let admission = json!({"clusterQueue": "gpus", "podSetAssignments": vec![json!({}); workload.pod_sets.len()]});
-        let changes =
-            [(QUOTA_RESERVED, true, QUOTA_RESERVED), (ADMITTED, true, ADMITTED), (EVICTED, false, QUOTA_RESERVED)];
-        self.set_conditions(&workload, &changes, json!({"admission": admission}));
+        let (active, checks) = (workload["spec"]["active"] != false, items(&workload["status"]["admissionChecks"]));
+        let taken = self.server.list(&Collection::Workloads).iter().filter(|other| uses_quota(other)).count();
+        match workload.is(QUOTA_RESERVED) {
+            false if active && taken < queue.slots => {
+                let assignments = vec![json!({"flavors": {"cpu": FLAVOR}}); items(&workload["spec"]["podSets"]).len()];
+                let status = json!({"admission": {"clusterQueue": "all", "podSetAssignments": assignments}});
+                self.set_conditions(workload, &[(QUOTA_RESERVED, true), (EVICTED, false)], QUOTA_RESERVED, status);
+            }
+            false => return false,
+            true if workload.is(EVICTED) => return false,
+            true if !active => self.evict(workload, "Deactivated"),
+            true if checks.iter().any(|check| check["state"] == "Rejected") => {
+                self.server.merge(workload, json!({"spec": {"active": false}}));
+            }
+            true if !workload.is(ADMITTED) && checks.iter().all(|check| check["state"] == "Ready") => {
+                self.set_conditions(workload, &[(ADMITTED, true)], ADMITTED, json!({"admissionChecks": checks}));
+            }
+            true => return false,
+        }
         true
     }
 
-    pub fn preempt(&mut self) {
-        if let Some(workload) =
-            self.current_workload().filter(|workload| workload.holds_quota() && !workload.is(FINISHED))
-        {
-            self.set_conditions(&workload, &[(EVICTED, true, "Preempted")], json!({}));
+    pub fn evict(&mut self, workload: &Stored, reason: &str) {
+        self.set_conditions(workload, &[(EVICTED, true)], reason, json!({}));
+    }
+
+    /// The checks start afresh, unless `status` says otherwise.
+    fn set_conditions(&mut self, workload: &Stored, changes: &[(&str, bool)], reason: &str, mut status: Value) {
+        let mut conditions = Conditions::deserialize(&workload["status"]["conditions"]).unwrap_or_default();
+        for (condition, holds) in changes {
+            conditions.set(condition, *holds, reason, "", self.server.now);
         }
+        status["conditions"] = json!(conditions);
+        if self.queue.is_some_and(|queue| queue.checks_capacity) && status["admissionChecks"].is_null() {
+            status["admissionChecks"] =
+                json!([{"name": CHECK, "state": "Pending", "lastTransitionTime": self.server.stamp()}]);
+        }
+        self.server.merge(workload, json!({"status": status}));
     }
 }

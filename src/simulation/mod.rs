@@ -1,69 +1,115 @@
-//! Drives the decision functions through seeded random histories against a modelled cluster.
+//! Runs the real pass, world and deciders through seeded random histories against a modelled cluster.
 //!
-//! The model's operator sees the cluster through caches that lag by any amount, is killed between writes, loses
-//! replies, and runs only when a watch or a timer wakes it. The promises are checked after every change. Once the
-//! faults stop, the AppWrapper must come to rest in the right state.
+//! Watches lag by any amount or start afresh, requests fail, replies are lost, and the operator is killed at any
+//! point of a pass. The promises are checked after every change. Once the faults stop, everything must come to rest.
 
+mod bugs;
 mod cluster;
 mod controllers;
+mod disturbances;
 mod history;
+mod kubelet;
 mod kueue;
-mod operator;
 mod promises;
+mod server;
+mod sim_io;
+mod stage;
+mod workers;
 
-use operator::Bug;
+use std::collections::BTreeMap;
+use std::ops::Range;
 
-const HISTORIES: u64 = 10_000;
+use bugs::Bug;
+
+const HISTORIES: u64 = 600;
+/// Histories that never got anywhere would keep every promise too, so each state must be reached by this many.
+const OFTEN_ENOUGH: usize = 2;
+const STATES: [&str; 21] = [
+    "Suspended",
+    "Resuming",
+    "Running",
+    "Suspending",
+    "Succeeded",
+    "Terminating",
+    "Failed CreateFailed",
+    "Failed FailedComponent",
+    "Failed MissingComponent",
+    "Resetting AutopilotNoExecute",
+    "Resetting FailedComponent",
+    "Resetting FoundFailedPods",
+    "Resetting InsufficientPodsReady",
+    "Resetting NoProgress",
+    "Workload",
+    "Evicted",
+    "NodeFault",
+    "NodeFlagged",
+    "forced deletion",
+    "log read",
+    "unwatched component",
+];
+/// After each of these the operator is killed, and the reply to each is lost.
+const CRASH_POINTS: [&str; 9] = [
+    "status AppWrappers",
+    "patch AppWrappers",
+    "create Components",
+    "delete Components",
+    "create Workloads",
+    "status Workloads",
+    "create Placeholders",
+    "delete Placeholders",
+    "patch Nodes",
+];
+
+/// Returns how many histories reached each state.
+fn play(seeds: Range<u64>) -> BTreeMap<String, usize> {
+    let half =
+        |parity| {
+            let seeds = seeds.clone().filter(move |seed| seed % 2 == parity);
+            move || {
+                Vec::from_iter(seeds.flat_map(|seed| {
+                    history::run(seed, None).unwrap_or_else(|broken| panic!("history {seed}: {broken}"))
+                }))
+            }
+        };
+    let mut reached = BTreeMap::new();
+    for thread in [0, 1].map(|parity| std::thread::spawn(half(parity))) {
+        thread
+            .join()
+            .expect("every promise is kept")
+            .into_iter()
+            .for_each(|state| *reached.entry(state).or_default() += 1);
+    }
+    reached
+}
 
 #[test]
 fn no_history_breaks_a_promise_and_each_settles() {
-    let mut reached = std::collections::BTreeSet::new();
-    for seed in 0..HISTORIES {
-        match history::run(seed, None) {
-            Ok(visited) => reached.extend(visited),
-            Err(broken) => panic!("history {seed}: {broken}"),
-        }
-    }
-    // Histories that never got anywhere would keep every promise too.
-    let expected = [
-        "Failed CreateFailed",
-        "Failed FailedComponent",
-        "Failed MissingComponent",
-        "Resetting AutopilotNoExecute",
-        "Resetting FailedComponent",
-        "Resetting FoundFailedPods",
-        "Resetting InsufficientPodsReady",
-        "Succeeded",
-        "Suspending",
-        "Terminating",
-        "forced deletion",
-        "quota released",
+    let reached = play(0..HISTORIES);
+    let crashes = CRASH_POINTS.iter().flat_map(|write| [format!("killed: {write}"), format!("reply lost: {write}")]);
+    let mut rare = Vec::from_iter(STATES.map(str::to_owned).into_iter().chain(crashes));
+    rare.retain(|state| reached.get(state).is_none_or(|times| *times < OFTEN_ENOUGH));
+    assert!(rare.is_empty(), "too seldom reached: {rare:?}, of {reached:#?}");
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn nor_does_any_of_ten_thousand_more() {
+    play(HISTORIES..HISTORIES + 10_000);
+}
+
+#[test]
+fn each_planted_bug_is_caught() {
+    let cases: [(Bug, &[&str]); 3] = [
+        (
+            Bug::ListsNoPods,
+            &["quota covers pods", "no verdict from a stale cache", "one copy", "a disruption", "settles"],
+        ),
+        (Bug::WritesStatusUnconditionally, &["restart anywhere", "quota covers pods", "one copy", "no verdict"]),
+        (Bug::NeverForces, &["settles"]),
     ];
-    let missed: Vec<_> = expected.iter().filter(|state| !reached.contains(**state)).collect();
-    assert!(missed.is_empty(), "never reached {missed:?}");
-}
-
-fn first_broken_promise(bug: Bug) -> String {
-    (0..HISTORIES).find_map(|seed| history::run(seed, Some(bug)).err()).expect("the planted bug went unnoticed")
-}
-
-#[test]
-fn catches_an_operator_that_takes_verdicts_from_its_cache() {
-    let broken = first_broken_promise(Bug::TrustsItsCaches);
-    assert!(broken.starts_with("no verdict from a stale cache") || broken.starts_with("quota covers pods"), "{broken}");
-}
-
-#[test]
-fn catches_an_operator_that_acts_on_an_old_status() {
-    let broken = first_broken_promise(Bug::TrustsItsAppWrapper);
-    assert!(
-        ["quota covers pods", "one copy", "only ours"].iter().any(|promise| broken.starts_with(promise)),
-        "{broken}"
-    );
-}
-
-#[test]
-fn catches_an_operator_that_forgets_its_timers() {
-    let broken = first_broken_promise(Bug::ForgetsDeadlines);
-    assert!(broken.starts_with("settles"), "{broken}");
+    for (bug, promises) in cases {
+        let broken = (0..HISTORIES).find_map(|seed| history::run(seed, Some(bug)).err());
+        let broken = broken.unwrap_or_else(|| panic!("{bug:?} went unnoticed"));
+        assert!(promises.iter().any(|promise| broken.starts_with(promise)), "{bug:?}: {broken}");
+    }
 }

@@ -2,9 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::cluster::{Cluster, Facts};
-use crate::api::status::{Cause, Phase, Status};
-use crate::model::kueue::names::{FINALIZER, FINISHED};
+use serde::Deserialize;
+
+use super::cluster::{Cluster, Facts, appwrapper_of};
+use super::kueue::uses_quota;
+use super::server::Stored;
+use crate::api::names::ATTEMPT;
+use crate::api::status::{Cause, DELETING_RESOURCES, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, Status};
+use crate::model::kueue::names::FINALIZER;
+use crate::model::request::{Collection, Verb, Write};
+use crate::util::json::{items, text};
 
 pub(super) type Kept = Result<(), String>;
 
@@ -12,59 +19,92 @@ pub(super) fn require(holds: bool, promise: &str) -> Kept {
     if holds { Ok(()) } else { Err(promise.to_owned()) }
 }
 
+fn status_of(appwrapper: &Stored) -> Status {
+    Status::deserialize(&appwrapper["status"]).unwrap_or_default()
+}
+
 impl Cluster {
     /// Holds at every moment.
     pub fn check(&self) -> Kept {
-        let (appwrapper, pods) = (self.appwrapper.now(), self.pods.now());
-        let status = Option::as_ref(&appwrapper).map(|appwrapper| &appwrapper.status);
-        if pods.iter().any(|pod| pod.live) {
-            require(
-                status.is_some_and(|status| status.is_active() && status.phase != Phase::Succeeded),
-                "quota covers pods",
-            )?;
-            let charged =
-                self.current_workload().is_some_and(|workload| workload.holds_quota() && !workload.is(FINISHED));
-            require(charged || !self.has_kueue, "quota covers pods: the Workload holds none")?;
+        self.broken.clone().map_or(Ok(()), Err)?;
+        for pod in self.pods() {
+            let appwrapper = self.server.get(&Collection::AppWrappers, &appwrapper_of(&pod));
+            let Some(appwrapper) = appwrapper else {
+                return require(!pod.is_live(), "quota covers pods: none is left");
+            };
+            let attempt = text(&pod["metadata"]["annotations"][ATTEMPT]).parse().ok();
+            require(attempt == appwrapper["status"]["attempt"]["number"].as_i64(), "one copy: attempts overlap")?;
+            if pod.is_live() {
+                require(appwrapper.is(QUOTA_RESERVED) && appwrapper.phase() != "Succeeded", "quota covers pods")?;
+                let charged = self.queue.is_none() || self.workload_of(&appwrapper).is_some_and(|own| uses_quota(&own));
+                require(charged, "quota covers pods: the Workload holds none")?;
+            }
         }
-        let objects = self.objects.now();
-        let mut components = BTreeSet::new();
-        let mut made = objects.iter().filter_map(|object| self.origins.get(&object.uid));
-        require(made.all(|(component, _)| components.insert(component)), "one copy of each component")?;
-        let mut attempts = pods
-            .iter()
-            .map(|pod| &pod.uid)
-            .chain(objects.iter().map(|object| &object.uid))
-            .filter_map(|uid| self.origins.get(uid));
-        require(
-            attempts.all(|(_, attempt)| status.is_none_or(|status| status.attempt.number == *attempt)),
-            "one copy: attempts overlap",
-        )
+        let (objects, mut seen) = (self.objects(), BTreeSet::new());
+        let mut own = objects.iter().filter_map(|object| Some((object.owner_uid()?, text(&object["kind"]))));
+        require(own.all(|component| seen.insert(component)), "one copy of each component")
     }
 
-    /// Judges a status before it is stored.
-    pub fn judge(&mut self, old: &Status, new: &Status) -> Kept {
+    /// Judges a write of the operator's that is about to take effect, or to be refused.
+    pub fn judge_request(&mut self, write: &Write) -> Kept {
+        if !matches!(write.collection, Collection::Pods | Collection::Components { .. }) {
+            return Ok(());
+        }
+        match (&write.verb, self.server.get(&write.collection, &write.key)) {
+            (Verb::Create(object), None) => {
+                let owner = text(&object["metadata"]["ownerReferences"][0]["uid"]);
+                let all = self.server.list(&Collection::AppWrappers);
+                let resumes =
+                    all.iter().any(|appwrapper| appwrapper.uid() == owner && appwrapper.phase() == "Resuming");
+                require(resumes, "quota covers pods: a component was created outside Resuming")?;
+                let placeholders = self.server.list(&Collection::Placeholders);
+                require(placeholders.iter().all(|pod| pod.owner_uid() != Some(owner)), "room is handed over first")
+            }
+            (Verb::Delete { uid, force }, Some(target)) if target.uid() == uid => {
+                require(target.owner_uid().is_some(), "only ours: it deleted somebody else's object")?;
+                if *force {
+                    self.reach("forced deletion");
+                }
+                let appwrapper = self.server.get(&Collection::AppWrappers, &appwrapper_of(&target));
+                let is_due = appwrapper.is_none_or(|appwrapper| {
+                    let has_succeeded = status_of(&appwrapper).component_status[0].has_succeeded();
+                    appwrapper.is(DELETING_RESOURCES) || !appwrapper.is(RESOURCES_DEPLOYED) || has_succeeded
+                });
+                require(is_due, "only ours: it deleted from an attempt that goes on")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Judges a status that has just been stored.
+    pub fn judge_status(&mut self, before: &Stored, after: &Stored) -> Kept {
+        let (old, new) = (status_of(before), status_of(after));
         let charged = |status: &Status| status.resetting_count + status.disruption_count;
         let resets = new.phase == Phase::Resetting && old.phase != Phase::Resetting;
-        require(charged(new) - charged(old) == i64::from(resets), "restart anywhere: each reset is counted once")?;
+        require(charged(&new) - charged(&old) == i64::from(resets), "restart anywhere: each reset is counted once")?;
         if new.phase == old.phase {
             return Ok(());
         }
-        self.visited.insert(new.phase.name().into());
+        self.reach(new.phase.name());
+        let is_name_taken = self.objects().iter().any(|object| object.owner_uid().is_none());
+        let facts = self.facts.entry(after.key.clone()).or_default();
         match (new.phase, new.failures.last()) {
-            (Phase::Resuming, _) => self.facts = Facts::default(),
+            (Phase::Resuming, _) => *facts = Facts::default(),
             (Phase::Succeeded, _) => {
-                require(self.facts.finished.contains(&0), "no verdict from a stale cache: it has not succeeded")?
+                let has_finished = facts.finished as i64 == new.component_status[0].expected_pods();
+                require(has_finished || facts.deletion_may_be_unseen, "no false success")?;
             }
             (Phase::Resetting | Phase::Failed, Some(failure)) => {
-                self.visited.insert(format!("{} {}", new.phase.name(), failure.reason));
                 let grounded = match failure.reason.as_str() {
-                    "CreateFailed" => self.objects.now().iter().any(|object| object.controller.is_none()),
-                    "MissingComponent" => self.facts.component_removed,
-                    _ => self.facts.harmed,
+                    "CreateFailed" => is_name_taken || facts.to_blame,
+                    "MissingComponent" => facts.component_removed,
+                    _ => facts.harmed,
                 };
                 require(grounded, &format!("no verdict from a stale cache: {} without cause", failure.reason))?;
-                let unjust = resets && failure.cause == Cause::Workload && !self.facts.to_blame;
+                let unjust = resets && failure.cause == Cause::Workload && !facts.to_blame;
                 require(!unjust, &format!("a disruption is not charged to the job: {}", failure.reason))?;
+                self.reach(format!("{} {}", new.phase.name(), failure.reason));
+                self.reach(failure.disruption.map_or("Workload".into(), |disruption| format!("{disruption:?}")));
             }
             _ => {}
         }
@@ -73,20 +113,25 @@ impl Cluster {
 
     /// Holds once nothing more happens.
     pub fn check_at_rest(&self) -> Kept {
-        let appwrapper = self.appwrapper.now();
-        let workload_is_done = self.current_workload().is_none_or(|workload| {
-            !workload.metadata.has_finalizer(FINALIZER)
-                && (workload.is(FINISHED) || !workload.holds_quota() || appwrapper.is_none())
-        });
-        let rests = Option::as_ref(&appwrapper).is_none_or(|appwrapper| {
-            let status = &appwrapper.status;
-            let ended = status.is_finished()
-                || (status.phase == Phase::Suspended && appwrapper.spec.suspend && !self.has_kueue);
-            ended && !status.is_active() && !status.is_deployed() && !appwrapper.metadata.is_deleting()
-        });
-        require(rests && workload_is_done, "settles: it is stuck")?;
-        let nothing_left =
-            self.pods.now().is_empty() && self.objects.now().iter().all(|object| object.controller.is_none());
+        for appwrapper in self.server.list(&Collection::AppWrappers) {
+            let (status, workload) = (status_of(&appwrapper), self.workload_of(&appwrapper));
+            let is_held =
+                workload.as_ref().map_or(self.queue.is_none(), |workload| workload["spec"]["active"] == false);
+            let waits = status.phase == Phase::Suspended && appwrapper["spec"]["suspend"] == true && is_held;
+            let is_idle = !status.is_active() && !status.is_deployed() && !appwrapper.is_deleting();
+            let has_let_go = workload.is_none_or(|workload| {
+                !uses_quota(&workload)
+                    && (waits || !items(&workload["metadata"]["finalizers"]).contains(&FINALIZER.into()))
+            });
+            require((status.is_finished() || waits) && is_idle && has_let_go, "settles: it is stuck")?;
+        }
+        let [placeholders, workloads, nodes] =
+            [Collection::Placeholders, Collection::Workloads, Collection::Nodes].map(|kind| self.server.list(&kind));
+        let nothing_left = self.pods().is_empty()
+            && placeholders.is_empty()
+            && self.objects().iter().all(|object| object.owner_uid().is_none())
+            && workloads.iter().all(|workload| !workload.is_deleting())
+            && nodes.iter().all(|node| items(&node["spec"]["taints"]).is_empty());
         require(nothing_left, "settles: something has leaked")
     }
 }

@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 
-use super::pod_fields::UnknownField;
 use crate::util::text::one_line;
 
 #[derive(Debug, Default)]
@@ -26,6 +25,13 @@ pub(crate) struct WrappedKind {
     pub field: String,
     pub api_version: String,
     pub kind: String,
+}
+
+#[derive(Debug)]
+pub(crate) struct UnknownField {
+    pub field: String,
+    /// The names that lead to it from the pod's spec.
+    pub steps: Vec<String>,
 }
 
 impl Findings {

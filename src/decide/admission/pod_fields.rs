@@ -6,16 +6,9 @@ use k8s_openapi::api::core::v1::PodSpec;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::findings::Findings;
+use super::findings::{Findings, UnknownField};
 use crate::api::quantity::Quantity;
 use crate::util::json::{items, normalized};
-
-#[derive(Debug)]
-pub(crate) struct UnknownField {
-    pub field: String,
-    /// The names that lead to it from the pod's spec.
-    steps: Vec<String>,
-}
 
 /// `field` is the path of the spec.
 pub(super) fn check(spec: &Value, field: &str, findings: &mut Findings) {

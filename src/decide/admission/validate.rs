@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::findings::{Findings, WrappedKind};
 use super::pod_fields;
-use crate::api::appwrapper::{AppWrapper, Component, PodSet};
+use crate::api::appwrapper::{AppWrapper, Component};
 use crate::api::meta::group_of;
+use crate::api::pod_set::PodSet;
 use crate::api::{names, path};
 use crate::config::policy::{Policy, switch};
 use crate::model::components::kinds::Kinds;

@@ -4,14 +4,13 @@ use chrono::SubsecRound;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::CAPACITY_REJECTED;
-use super::check::{PENDING, REJECTED, Request};
-use super::decide::{Gang, Plan, Step};
+use super::check::Request;
+use super::decide::Gang;
 use crate::api::Time;
-use crate::decide::kueue::step::Write;
-use crate::decide::lifecycle::plan::Event;
+use crate::api::status::CAPACITY_REJECTED;
+use crate::decide::plan::{Event, Plan};
 use crate::model::kueue::names::CAPACITY_BACKOFF;
-use crate::model::kueue::workload::Workload;
+use crate::model::kueue::workload::{CheckState, Workload};
 use crate::util::text::one_line;
 
 #[derive(Default, Deserialize, Serialize)]
@@ -33,11 +32,9 @@ pub(crate) fn end_of_pause(workload: &Workload) -> Option<Time> {
     Record::of(workload)?.until
 }
 
-fn store(workload: &Workload, record: Option<Record>, active: bool) -> Step {
+fn store(workload: &Workload, record: Option<Record>, active: bool) -> Plan {
     let annotations = json!({CAPACITY_BACKOFF: record.map(|record| json!(record).to_string())});
-    let metadata = json!({"resourceVersion": workload.metadata.resource_version, "annotations": annotations});
-    let patch = json!({"metadata": metadata, "spec": {"active": active}});
-    Step::Workload(Write::Patch { name: workload.metadata.name.clone(), patch })
+    workload.patch(json!({"metadata": {"annotations": annotations}, "spec": {"active": active}})).into()
 }
 
 impl Gang<'_> {
@@ -55,16 +52,16 @@ impl Gang<'_> {
             self.now + doubled.map_or(settings.backoff_ceiling.0, |pause| pause.min(settings.backoff_ceiling.0));
         let record = Record { retries: retries + 1, until: Some(until.trunc_subsecs(0)), why: one_line(why, 800) };
         let event = Event::warning("CapacityTimeout", self.pause_message(&record));
-        Plan { event: Some(event), ..store(&request.workload, Some(record), false).into() }
+        store(&request.workload, Some(record), false).with_event(event)
     }
 
     pub(super) fn reject(&self, request: &Request, why: &str) -> Plan {
         // Kueue wipes the check's message as it deactivates the Workload, and the event lasts an hour.
         if let Some(report) = self.report(CAPACITY_REJECTED, why) {
-            return report.into();
+            return report;
         }
-        let step = request.answer(REJECTED, why, self.now).map(Step::Workload);
-        Plan { step, event: Some(Event::warning(CAPACITY_REJECTED, why)), ..Plan::default() }
+        Plan::from_iter(request.answer(CheckState::Rejected, why, self.now))
+            .with_event(Event::warning(CAPACITY_REJECTED, why))
     }
 
     fn pause_message(&self, record: &Record) -> String {
@@ -77,16 +74,14 @@ impl Gang<'_> {
         let workload = &request.workload;
         let Some(record) = Record::of(workload) else { return Plan::default() };
         match record.until {
-            None if !workload.active || self.appwrapper.status.is_ready() => {
-                store(workload, None, workload.active).into()
-            }
+            None if !workload.active || self.appwrapper.status.is_ready() => store(workload, None, workload.active),
             None => Plan::default(),
             Some(_) if !workload.active && (workload.holds_quota() || self.policy.paused) => Plan::default(),
             Some(until) if !workload.active && self.now < until => {
-                let step = request.answer(PENDING, &self.pause_message(&record), self.now).map(Step::Workload);
-                Plan { step, wake: Some(until), ..Plan::default() }
+                Plan::from_iter(request.answer(CheckState::Pending, &self.pause_message(&record), self.now))
+                    .waking(until)
             }
-            Some(_) => store(workload, Some(Record { retries: record.retries, ..Record::default() }), true).into(),
+            Some(_) => store(workload, Some(Record { retries: record.retries, ..Record::default() }), true),
         }
     }
 }

@@ -12,40 +12,31 @@ use crate::api::Time;
 use crate::api::appwrapper::PodSetInfo;
 use crate::api::condition::Conditions;
 use crate::api::status::MESSAGE_LIMIT;
-use crate::decide::kueue::step::Write;
 use crate::model::gang::fence;
 use crate::model::kueue::assignments::{self, Unusable};
 use crate::model::kueue::catalog::{Catalog, Kind};
 use crate::model::kueue::names::{EVICTED, FINISHED};
-use crate::model::kueue::workload::{Check, Workload};
+use crate::model::kueue::workload::{Check, CheckState, Workload};
+use crate::model::patch::{Patch, add};
+use crate::model::request::{Collection, Write};
 use crate::util::text::{hex, one_line};
 
 const CONTROLLER: &str = "workload.codeflare.dev/gang-capacity";
-pub(super) const PENDING: &str = "Pending";
-pub(super) const READY: &str = "Ready";
-pub(super) const REJECTED: &str = "Rejected";
 
 /// The status patch that an AdmissionCheck of ours lacks. Until it is active, its ClusterQueues admit nothing.
-pub(crate) fn activation(check: &Value, now: Time) -> Option<Value> {
+pub(crate) fn activation(check: &Value, now: Time) -> Option<Patch> {
     let mut conditions = Conditions::deserialize(&check["status"]["conditions"]).unwrap_or_default();
     if check["spec"]["controllerName"] != CONTROLLER || conditions.is_true("Active") {
         return None;
     }
     conditions.set("Active", true, "Active", "The AppWrapper operator serves this check", now);
-    Some(json!({"status": {"conditions": conditions}}))
+    Some(Patch::Merge(json!({"status": {"conditions": conditions}})))
 }
 
-/// Whether a Workload of some other kind of job is holding quota while it waits for a check.
-pub(crate) fn is_waiting_stranger(workload: &Workload) -> bool {
-    // One with no owner yet may be prebuilt for an AppWrapper.
-    let is_stranger = workload.owner().is_none() && !workload.metadata.owner_references.is_empty();
-    is_stranger && workload.holds_quota() && workload.status.admission_checks.iter().any(|check| check.state == PENDING)
-}
-
-/// The answer for such a Workload. Without one it would keep its quota for ever, and never run.
-pub(crate) fn wave_through(stranger: &Arc<Workload>, catalog: &Catalog, now: Time) -> Option<Write> {
-    let request = Some(Request::new(stranger, catalog)).filter(Request::is_live)?;
-    request.answer(READY, "Not an AppWrapper, so no room is held for it", now)
+/// The answer for the Workload of some other kind of job. Without one it would keep its quota for ever, and never run.
+pub(crate) fn pass_foreign_workload(workload: &Arc<Workload>, catalog: &Catalog, now: Time) -> Option<Write> {
+    let request = Some(Request::new(workload, catalog)).filter(Request::is_live)?;
+    request.answer(CheckState::Ready, "Not an AppWrapper, so no room is held for it", now)
 }
 
 /// A Workload, as the check sees it.
@@ -82,7 +73,7 @@ impl Request {
     pub(super) fn is_live(&self) -> bool {
         let workload = &self.workload;
         let has_ended = workload.is(EVICTED) || workload.is(FINISHED) || workload.metadata.is_deleting();
-        let is_turned_away = |entry: &Check| ![PENDING, READY].contains(&entry.state.as_str());
+        let is_turned_away = |entry: &Check| ![CheckState::Pending, CheckState::Ready].contains(&entry.state);
         !self.entries.is_empty()
             && workload.holds_quota()
             && workload.active
@@ -105,7 +96,7 @@ impl Request {
     }
 
     /// None if our entries say that already.
-    pub(super) fn answer(&self, state: &str, message: &str, now: Time) -> Option<Write> {
+    pub(super) fn answer(&self, state: CheckState, message: &str, now: Time) -> Option<Write> {
         let (workload, message) = (&self.workload, one_line(message, MESSAGE_LIMIT));
         if self.entries().all(|entry| entry.state == state && entry.message == message) {
             return None;
@@ -113,9 +104,7 @@ impl Request {
         let tolerations = [fence::toleration(&workload.metadata.uid)];
         let updates =
             Vec::from_iter(workload.pod_sets.iter().map(|set| json!({"name": set.name, "tolerations": tolerations})));
-        let mut patch = vec![
-            json!({"op": "replace", "path": "/metadata/resourceVersion", "value": workload.metadata.resource_version}),
-        ];
+        let mut patch = Vec::new();
         for (index, entry) in self.entries.iter().zip(self.entries()) {
             let since = entry.last_transition_time.filter(|_| entry.state == state).unwrap_or(now.trunc_subsecs(0));
             let fields = [
@@ -125,8 +114,8 @@ impl Request {
                 ("podSetUpdates", json!(updates)),
             ];
             let path = |field| format!("/status/admissionChecks/{index}/{field}");
-            patch.extend(fields.map(|(field, value)| json!({"op": "add", "path": path(field), "value": value})));
+            patch.extend(fields.map(|(field, value)| add(&path(field), value)));
         }
-        Some(Write::PatchStatus { name: workload.metadata.name.clone(), patch: patch.into() })
+        Some(Write::patch_status(Collection::Workloads, &workload.metadata, Patch::Json(patch)))
     }
 }

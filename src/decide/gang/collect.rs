@@ -6,17 +6,18 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::check::{PENDING, READY, Request};
-use super::decide::{Gang, Plan, Step, delete};
-use super::shape::{self, Shape};
-use super::{CAPACITY_FOUND, WAITING_FOR_CAPACITY};
+use super::check::Request;
+use super::decide::{Gang, delete};
+use super::shape;
 use crate::api::Time;
 use crate::api::duration::GoDuration;
-use crate::api::status::{PODS_READY, Phase, RESOURCES_DEPLOYED};
-use crate::model::gang::fence::Site;
-use crate::model::gang::placeholder::Placeholder;
+use crate::api::status::{CAPACITY_FOUND, PODS_READY, Phase, RESOURCES_DEPLOYED, WAITING_FOR_CAPACITY};
+use crate::decide::plan::{Create, Gate, Plan, Read};
+use crate::model::gang::fence::FenceableNode;
+use crate::model::gang::placeholder::{Placeholder, Shape};
 use crate::model::gang::turns::{Ticket, Turns};
 use crate::model::kueue::names::QUOTA_RESERVED;
+use crate::model::kueue::workload::CheckState;
 use crate::model::pods::pod::State;
 use crate::util::text::counted;
 
@@ -27,7 +28,7 @@ const BOOT_PATIENCE: TimeDelta = TimeDelta::minutes(2);
 
 impl<'a> Gang<'a> {
     pub(super) fn collect(&self, request: &Request, turns: &mut Turns) -> Plan {
-        let waiting = |plan| Plan { holds: true, in_line: true, ..plan };
+        let waiting = |plan| Plan { gate: Gate::AwaitingRoom, parks: true, ..plan };
         let additions = match &request.additions {
             Ok(additions) => additions,
             Err(problem) => return waiting(self.tell(request, &format!("Cannot look for capacity: {problem}"))),
@@ -40,27 +41,27 @@ impl<'a> Gang<'a> {
             (BTreeSet::from_iter(shapes.iter().flat_map(|shape| &shape.names)), request.reservation());
         let is_useful = |held: &&Arc<Placeholder>| {
             let is_lost =
-                held.pod.trouble.is_some() || !held.pod.live || self.site_of(held).is_some_and(|site| site.deleting);
+                held.pod.trouble.is_some() || !held.pod.live || self.node_of(held).is_some_and(|node| node.deleting);
             names.contains(&held.pod.name) && self.is_own(held, &reservation) && !is_lost
         };
-        let (held, useless): (Vec<_>, Vec<_>) = self.room.placeholders_of(self.key).partition(is_useful);
-        if let Some(step) = delete(useless.into_iter()).or_else(|| self.fence_only(request, self.sites_to_keep(&held)))
+        let (held, useless): (Vec<_>, Vec<_>) = self.reservations.placeholders_of(self.key).partition(is_useful);
+        if let Some(step) = delete(useless.into_iter()).or_else(|| self.fence_only(request, self.nodes_to_keep(&held)))
         {
-            return waiting(step.into());
+            return waiting(step);
         }
 
         let has_room = |held: &Placeholder| {
-            held.pod.state == State::Running && self.site_of(held).is_some_and(|site| !site.is_leaving())
+            held.pod.state == State::Running && self.node_of(held).is_some_and(|node| !node.is_leaving())
         };
         let (placed, total) = (held.iter().filter(|held| has_room(held)).count(), names.len());
         if placed == total {
             let message = format!("There is room for {}", counted(total as i64, "pod"));
             let has_waited = self.appwrapper.status.conditions.reason(PODS_READY) == WAITING_FOR_CAPACITY;
-            let answer = request.answer(READY, &message, self.now).map(Step::Workload);
+            let answer = request.answer(CheckState::Ready, &message, self.now).map(Plan::from);
             let step = answer.or_else(|| self.report(CAPACITY_FOUND, &message).filter(|_| has_waited));
-            return Plan { step, ..Plan::default() };
+            return step.unwrap_or_default();
         }
-        if !self.is_reset() && request.entries().any(|entry| entry.state == READY) {
+        if !self.is_reset() && request.entries().any(|entry| entry.state == CheckState::Ready) {
             return waiting(self.tell(request, "Waiting for capacity: some of the room that was held is lost"));
         }
         if !self.has_turn(request, turns, !held.is_empty()) {
@@ -72,7 +73,7 @@ impl<'a> Gang<'a> {
             missing if missing.is_empty() || self.findings.refusal.is_some() => {
                 self.wait(request, &held, &format!("{placed}/{total} pods have room"))
             }
-            missing => Step::Create(missing).into(),
+            missing => Plan { create: Some(Create::Placeholders(missing)), ..Plan::default() },
         })
     }
 
@@ -90,12 +91,12 @@ impl<'a> Gang<'a> {
         let workload = &request.workload;
         let rank = (Reverse(workload.priority), workload.metadata.creation_timestamp);
         let ticket = Ticket { flavors: request.flavors(), rank, granted: has_begun || self.is_reset() };
-        let everybodys = self.room.placeholders.values().flat_map(BTreeMap::values).map(Arc::as_ref);
+        let everybodys = self.reservations.placeholders.values().flat_map(BTreeMap::values).map(Arc::as_ref);
         turns.ask(self.key, ticket, everybodys, self.settings.gangs_per_flavor)
     }
 
     fn missing(&self, mut shapes: Vec<Shape>) -> Vec<Shape> {
-        let existing = self.room.placeholders.get(self.key);
+        let existing = self.reservations.placeholders.get(self.key);
         shapes
             .iter_mut()
             .for_each(|shape| shape.names.retain(|name| existing.is_none_or(|existing| !existing.contains_key(name))));
@@ -103,45 +104,47 @@ impl<'a> Gang<'a> {
         shapes
     }
 
-    fn sites_to_keep(&self, held: &[&Arc<Placeholder>]) -> impl Iterator<Item = &'a Site> + use<'a> {
+    fn nodes_to_keep(&self, held: &[&Arc<Placeholder>]) -> impl Iterator<Item = &'a FenceableNode> + use<'a> {
         let occupied: BTreeSet<&String> = held.iter().filter_map(|held| held.pod.node.as_ref()).collect();
-        let kept = self.room.fenced_for(self.key).filter(|site| self.is_reset() || occupied.contains(&site.name));
-        let mut sites: Vec<&Site> = kept.collect();
+        let kept =
+            self.reservations.fenced_for(self.key).filter(|node| self.is_reset() || occupied.contains(&node.name));
+        let mut nodes: Vec<&FenceableNode> = kept.collect();
         if self.settings.fence_booting_nodes {
-            sites.extend(self.booting_sites(held, &occupied));
+            nodes.extend(self.booting_nodes(held, &occupied));
         }
-        sites.into_iter()
+        nodes.into_iter()
     }
 
     /// Nothing says whom a node was launched for. These came after the placeholders that wait, and have their labels.
-    fn booting_sites(&self, held: &[&Arc<Placeholder>], occupied: &BTreeSet<&String>) -> Vec<&'a Site> {
+    fn booting_nodes(&self, held: &[&Arc<Placeholder>], occupied: &BTreeSet<&String>) -> Vec<&'a FenceableNode> {
         let unbound: Vec<_> = held.iter().filter(|held| held.is_unbound()).collect();
-        let suits = |site: &Site, held: &Placeholder| {
-            site.created >= Some(held.pod.created)
-                && held.node_selector.iter().all(|(key, value)| site.labels.get(key) == Some(value))
+        let suits = |node: &FenceableNode, held: &Placeholder| {
+            node.created >= Some(held.pod.created)
+                && held.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
         };
-        let is_booting = |site: &&Site| {
-            site.ready_since.is_none_or(|ready| self.now < ready + BOOT_PATIENCE)
-                && !occupied.contains(&site.name)
-                && !site.is_leaving()
-                && site.tenant().is_none_or(|tenant| tenant == *self.key)
-                && unbound.iter().any(|held| suits(site, held))
+        let is_booting = |node: &&FenceableNode| {
+            node.ready_since.is_none_or(|ready| self.now < ready + BOOT_PATIENCE)
+                && !occupied.contains(&node.name)
+                && !node.is_leaving()
+                && node.tenant().is_none_or(|tenant| tenant == *self.key)
+                && unbound.iter().any(|held| suits(node, held))
         };
-        let mut sites: Vec<&Site> = self.room.sites.values().map(Arc::as_ref).filter(is_booting).collect();
-        sites.sort_by_key(|site| (site.tenant().is_none(), site.created, &site.name));
-        sites.truncate(unbound.len());
-        sites
+        let mut nodes: Vec<&FenceableNode> =
+            self.reservations.nodes.values().map(Arc::as_ref).filter(is_booting).collect();
+        nodes.sort_by_key(|node| (node.tenant().is_none(), node.created, &node.name));
+        nodes.truncate(unbound.len());
+        nodes
     }
 
     fn wait(&self, request: &Request, held: &[&Arc<Placeholder>], progress: &str) -> Plan {
         let deadline = self.began(request, held) + self.timeout().0;
         let wake = Some(self.now + POLL).min(Some(deadline).filter(|end| *end > self.now));
         if self.now < deadline && self.findings.quiet_until > Some(self.now) {
-            return Plan { wake, ..Plan::default() };
+            return Plan::default().waking(wake);
         }
         let Some(explanation) = self.findings.refusal.as_ref().or(self.findings.explanation.as_ref()) else {
             let unbound = held.iter().filter(|held| held.is_unbound()).map(|held| Arc::clone(held));
-            return Step::Explain(unbound.collect()).into();
+            return Plan::default().after_reading(Read::Launches(unbound.collect()));
         };
         let obstacle =
             || held.iter().find_map(|held| held.pod.obstacle.as_deref()).unwrap_or("The placeholders are starting");
@@ -149,7 +152,7 @@ impl<'a> Gang<'a> {
         if self.now >= deadline {
             return self.give_up(request, &format!("{progress}. {why}"));
         }
-        Plan { wake, ..self.tell(request, &format!("Waiting for capacity until {deadline}: {progress}. {why}")) }
+        self.tell(request, &format!("Waiting for capacity until {deadline}: {progress}. {why}")).waking(wake)
     }
 
     /// The time spent waiting for a turn does not count.
@@ -165,10 +168,9 @@ impl<'a> Gang<'a> {
 
     /// A reset keeps its admission, so its check stays ready.
     fn tell(&self, request: &Request, message: &str) -> Plan {
-        let step = match self.is_reset() {
-            true => self.report(WAITING_FOR_CAPACITY, message),
-            false => request.answer(PENDING, message, self.now).map(Step::Workload),
-        };
-        Plan { step, ..Plan::default() }
+        match self.is_reset() {
+            true => self.report(WAITING_FOR_CAPACITY, message).unwrap_or_default(),
+            false => Plan::from_iter(request.answer(CheckState::Pending, message, self.now)),
+        }
     }
 }

@@ -78,7 +78,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::nodes::node_claim::Claim;
+    use crate::model::nodes::node_claim::NodeClaim;
 
     const NOON: &str = "2030-01-01T12:00:00Z";
 
@@ -91,7 +91,7 @@ mod tests {
     fn launch(name: &str, pool: &str, began: &str, reason: &str) -> Launch {
         let metadata = json!({"name": name, "creationTimestamp": began, "labels": {"karpenter.sh/nodepool": pool}});
         let status = json!({"conditions": [{"type": "Launched", "reason": reason, "message": "no"}]});
-        *Claim::read(&json!({"metadata": metadata, "status": status}).to_string()).unwrap().launch.unwrap()
+        *NodeClaim::read(&json!({"metadata": metadata, "status": status}).to_string()).unwrap().launch.unwrap()
     }
 
     #[test]

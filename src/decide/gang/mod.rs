@@ -14,8 +14,3 @@ mod properties;
 pub(crate) mod shape;
 #[cfg(test)]
 mod tests;
-
-/// Reasons of an AppWrapper's `PodsReady` condition.
-pub(crate) const WAITING_FOR_CAPACITY: &str = "WaitingForCapacity";
-pub(crate) const CAPACITY_REJECTED: &str = "CapacityRejected";
-const CAPACITY_FOUND: &str = "CapacityFound";

@@ -7,20 +7,21 @@ use chrono::TimeDelta;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::check::{READY, Request};
-use super::decide::{Findings, Gang, Plan, Room, Step};
+use super::check::Request;
+use super::decide::{Findings, Gang};
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::condition::Conditions;
 use crate::api::meta::Key;
-use crate::api::status::{PODS_READY, Phase, RESOURCES_DEPLOYED};
+use crate::api::status::{Phase, RESOURCES_DEPLOYED};
 use crate::config::autoscaler::GangCapacity;
 use crate::config::policy::Policy;
 use crate::config::settings::Settings;
-use crate::decide::kueue::step::Write;
+use crate::decide::plan::{Create, Gate, Plan};
 use crate::model::components::kinds::Kinds;
-use crate::model::gang::fence::Site;
-use crate::model::gang::placeholder::Placeholder;
+use crate::model::gang::fence::FenceableNode;
+use crate::model::gang::placeholder::{Placeholder, Shape};
+use crate::model::gang::reservations::Reservations;
 use crate::model::gang::turns::Turns;
 use crate::model::kueue::catalog::{Catalog, Kind};
 use crate::model::kueue::names::{ADMITTED, QUOTA_RESERVED};
@@ -28,6 +29,7 @@ use crate::model::kueue::workload::Workload;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::nodes::rules::HealthRules;
 use crate::model::pods::group::PodGroup;
+use crate::model::request::{Collection, Write};
 use crate::util::json::text;
 
 const SEEDS: u64 = 60;
@@ -58,17 +60,8 @@ struct World<'a> {
     handed_over: bool,
 }
 
-fn site(node: &Value) -> Site {
-    Site::read(&node.to_string()).unwrap()
-}
-
-fn apply(object: &mut Value, patch: Value) {
-    match patch {
-        Value::Array(_) => {
-            json_patch::patch(object, &serde_json::from_value::<json_patch::Patch>(patch).unwrap().0).unwrap()
-        }
-        _ => json_patch::merge(object, &patch),
-    }
+fn site(node: &Value) -> FenceableNode {
+    FenceableNode::read(&node.to_string()).unwrap()
 }
 
 impl<'a> World<'a> {
@@ -126,7 +119,7 @@ impl<'a> World<'a> {
             self.set_quota(&[]);
         } else if !workload.holds_quota() {
             self.set_quota(&[QUOTA_RESERVED]);
-        } else if self.check_is(READY) && !workload.is(ADMITTED) {
+        } else if self.check_is("Ready") && !workload.is(ADMITTED) {
             self.set_quota(&[QUOTA_RESERVED, ADMITTED]);
             (self.appwrapper.spec.suspend, self.appwrapper.status.phase) = (false, Phase::Resuming);
             self.appwrapper.status.conditions.restart(RESOURCES_DEPLOYED, true, "Resuming", "", self.now);
@@ -163,20 +156,20 @@ impl<'a> World<'a> {
     }
 
     fn decide(&self, findings: &Findings) -> Plan {
-        let (Fixed { key, catalog, fleet, kinds, policy }, mut room) = (self.fixed, Room::default());
+        let (Fixed { key, catalog, fleet, kinds, policy }, mut room) = (self.fixed, Reservations::default());
         for (name, pod) in &self.placeholders {
             let held = Arc::new(Placeholder::read(&pod.to_string()).unwrap());
             room.placeholders.entry(key.clone()).or_default().insert(name.clone(), held);
         }
         for site in self.nodes.values().map(site) {
             site.tenant().map(|tenant| room.fences.entry(tenant).or_default().insert(site.name.clone()));
-            room.sites.insert(site.name.clone(), Arc::new(site));
+            room.nodes.insert(site.name.clone(), Arc::new(site));
         }
         let gang = Gang {
             key,
             appwrapper: &self.appwrapper,
             request: Some(&Request::new(&Arc::new(self.workload()), catalog)),
-            room: &room,
+            reservations: &room,
             pods: &PodGroup::default(),
             fleet,
             kinds,
@@ -188,39 +181,28 @@ impl<'a> World<'a> {
         gang.decide(&mut Turns::default())
     }
 
-    fn staying_node_of(&self, pod: &Value) -> Option<Site> {
+    fn staying_node_of(&self, pod: &Value) -> Option<FenceableNode> {
         self.nodes.get(text(&pod["spec"]["nodeName"])).map(site).filter(|site| !site.is_leaving())
     }
 
-    fn carry_out(&mut self, step: Step, findings: &mut Findings) {
-        let seed = self.seed;
-        match step {
-            Step::Create(shapes) => {
-                for (name, pod) in shapes.iter().flat_map(|shape| shape.names.iter().map(|name| (name, &shape.pod))) {
-                    let mut pod = pod.clone();
-                    apply(&mut pod, json!({"metadata": {"name": name, "creationTimestamp": self.now}}));
-                    assert!(self.placeholders.insert(name.clone(), pod).is_none(), "seed {seed}: a second copy");
-                }
-            }
-            Step::Delete(held) => {
-                let hands_over = self.appwrapper.status.phase == Phase::Resuming;
-                for name in held.iter().map(|held| &held.pod.name) {
-                    let site = self.staying_node_of(&self.placeholders[name]).filter(|_| hands_over);
-                    assert!(site.is_none_or(|site| site.admits("w")), "seed {seed}: room is given up unfenced");
-                    self.placeholders.get_mut(name).unwrap()["metadata"]["deletionTimestamp"] = json!(self.now);
-                }
+    fn create(&mut self, shapes: &[Shape]) {
+        for (name, pod) in shapes.iter().flat_map(|shape| shape.names.iter().map(|name| (name, &shape.pod))) {
+            let mut pod = pod.clone();
+            json_patch::merge(&mut pod, &json!({"metadata": {"name": name, "creationTimestamp": self.now}}));
+            assert!(self.placeholders.insert(name.clone(), pod).is_none(), "seed {}: a second copy", self.seed);
+        }
+    }
+
+    fn write(&mut self, write: &Write) {
+        let (name, hands_over) = (write.key.name(), self.appwrapper.status.phase == Phase::Resuming);
+        match write.collection {
+            Collection::Nodes => write.verb.edit(self.nodes.get_mut(name).unwrap()),
+            Collection::Workloads => write.verb.edit(&mut self.workload),
+            _ => {
+                let site = self.staying_node_of(&self.placeholders[name]).filter(|_| hands_over);
+                assert!(site.is_none_or(|site| site.admits("w")), "seed {}: room is given up unfenced", self.seed);
+                self.placeholders.get_mut(name).unwrap()["metadata"]["deletionTimestamp"] = json!(self.now);
                 self.handed_over |= hands_over;
-            }
-            Step::Fence(patches) => {
-                patches.into_iter().for_each(|(node, patch)| apply(self.nodes.get_mut(&node).unwrap(), patch));
-            }
-            Step::Workload(Write::Patch { patch, .. } | Write::PatchStatus { patch, .. }) => {
-                apply(&mut self.workload, patch);
-            }
-            Step::Workload(other) => panic!("seed {seed}: {other:?}"),
-            Step::Explain(_) => findings.explanation = Some(String::new()),
-            Step::Report { reason, message } => {
-                self.appwrapper.status.conditions.set(PODS_READY, false, reason, &message, self.now);
             }
         }
     }
@@ -228,9 +210,19 @@ impl<'a> World<'a> {
     fn come_to_rest(&mut self) -> Plan {
         let mut findings = Findings::default();
         for _ in 0..MOST_STEPS {
-            let mut plan = self.decide(&findings);
-            let Some(step) = plan.step.take() else { return plan };
-            self.carry_out(step, &mut findings);
+            let plan = self.decide(&findings);
+            if !plan.reads.is_empty() {
+                (findings.explanation, findings.placeholders_are_live) = (Some(String::new()), true);
+                continue;
+            }
+            if plan.changes_nothing() {
+                return plan;
+            }
+            plan.status.into_iter().for_each(|status| self.appwrapper.status = status);
+            plan.writes.iter().for_each(|write| self.write(write));
+            if let Some(Create::Placeholders(shapes)) = &plan.create {
+                self.create(shapes);
+            }
         }
         panic!("seed {}: it never comes to rest", self.seed)
     }
@@ -238,12 +230,16 @@ impl<'a> World<'a> {
     fn assert_promises(&self, plan: &Plan) {
         let (seed, workload) = (self.seed, self.workload());
         let staying = || self.placeholders.values().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
-        if self.check_is(READY) && workload.active && !workload.is(ADMITTED) {
+        if self.check_is("Ready") && workload.active && !workload.is(ADMITTED) {
             let has_room = |pod: &&Value| pod["status"]["phase"] == "Running" && self.staying_node_of(pod).is_some();
             assert_eq!(staying().filter(has_room).count(), PODS, "seed {seed}: ready without room");
         }
         if self.appwrapper.status.phase == Phase::Resuming {
-            assert_eq!(plan.holds, !self.placeholders.is_empty(), "seed {seed}: pods beside their placeholders");
+            assert_eq!(
+                plan.gate == Gate::AwaitingRoom,
+                !self.placeholders.is_empty(),
+                "seed {seed}: pods beside their placeholders"
+            );
         }
         if !workload.holds_quota() || !workload.active {
             let is_as_found =

@@ -11,7 +11,7 @@ use crate::model::components::kinds::Kinds;
 use crate::model::components::protection::ON_PODS;
 use crate::model::components::{pod_sets, requests};
 use crate::model::gang::fence;
-use crate::model::gang::placeholder::{FLAVORS, LABEL, POD_SET_LABEL};
+use crate::model::gang::placeholder::{FLAVORS, LABEL, POD_SET_LABEL, Shape};
 use crate::util::json::{items, list_at, map_at, normalized, text};
 
 /// Pods that ask for nothing are bounded by no quota.
@@ -30,15 +30,6 @@ const COPIED: [&str; 8] = [
 const OWNER_LABELS: [&str; 4] =
     ["job-name", "batch.kubernetes.io/job-name", "training.kubeflow.org/job-name", "jobset.sigs.k8s.io/jobset-name"];
 const NOBODY: u32 = 65534;
-
-/// The placeholders of one pod set.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Shape {
-    pub names: Vec<String>,
-    pub pod: Value,
-    /// The PersistentVolumeClaims that the real pods mount.
-    pub volume_claims: Vec<String>,
-}
 
 /// An error says why the gang cannot be imitated.
 pub(super) fn shapes(
@@ -143,24 +134,5 @@ fn admit(spec: &mut Value, info: &PodSetInfo, workload_uid: &str) {
         if !tolerations.contains(&toleration) {
             tolerations.push(toleration);
         }
-    }
-}
-
-impl Shape {
-    /// Keeps it to the nodes that can reach a PersistentVolume.
-    pub fn stay_near(&mut self, volume: &Value) {
-        let reach = items(&volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"]);
-        if reach.is_empty() {
-            return;
-        }
-        let required = ["spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"];
-        let terms = list_at(map_at(&mut self.pod, &required), "nodeSelectorTerms");
-        let own = if terms.is_empty() { vec![Value::Null] } else { std::mem::take(terms) };
-        let both = |a: &Value, b: &Value| {
-            Value::from_iter(
-                ["matchExpressions", "matchFields"].map(|key| (key, [items(&a[key]), items(&b[key])].concat())),
-            )
-        };
-        terms.extend(own.iter().flat_map(|own| reach.iter().map(move |term| both(own, term))));
     }
 }

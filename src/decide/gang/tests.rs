@@ -6,31 +6,34 @@ use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use super::check::Request;
-use super::decide::{Findings, Gang, Plan, Room, Step};
+use super::decide::{Findings, Gang};
 use crate::api::meta::Key;
 use crate::api::names::ANNOTATION_PREFIX;
 use crate::api::{Strings, Time};
 use crate::config::autoscaler::GangCapacity;
 use crate::config::policy::Policy;
 use crate::config::settings::Settings;
-use crate::decide::kueue::step::Write;
+use crate::decide::plan::{Create, Plan};
 use crate::model::components::kinds::Kinds;
-use crate::model::gang::fence::Site;
+use crate::model::gang::fence::FenceableNode;
 use crate::model::gang::placeholder::Placeholder;
+use crate::model::gang::reservations::Reservations;
 use crate::model::gang::turns::Turns;
 use crate::model::kueue::catalog::{Catalog, Kind};
 use crate::model::kueue::names::CAPACITY_BACKOFF;
 use crate::model::kueue::workload::Workload;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::nodes::rules::HealthRules;
+use crate::model::patch::Patch;
 use crate::model::pods::group::PodGroup;
+use crate::model::request::Verb;
 
 const START: &str = "2030-01-01T00:00:00Z";
 
 /// A gang of one pod that has just been given quota.
 struct Case {
     workload: Value,
-    room: Room,
+    reservations: Reservations,
     findings: Findings,
     annotations: Strings,
     minutes: i64,
@@ -49,7 +52,13 @@ impl Case {
             "admissionChecks": [{"name": "gang", "state": "Pending"}],
         });
         let workload = json!({"metadata": {"uid": "w"}, "spec": {"podSets": [{"name": "main"}]}, "status": status});
-        Self { workload, room: Room::default(), findings: Findings::default(), annotations: Strings::new(), minutes: 0 }
+        Self {
+            workload,
+            reservations: Reservations::default(),
+            findings: Findings::default(),
+            annotations: Strings::new(),
+            minutes: 0,
+        }
     }
 
     fn decide(&self) -> Plan {
@@ -65,7 +74,7 @@ impl Case {
             key: &key(),
             appwrapper: &serde_json::from_value(appwrapper).unwrap(),
             request: Some(&Request::new(&Arc::new(Workload::read(&self.workload.to_string()).unwrap()), &catalog)),
-            room: &self.room,
+            reservations: &self.reservations,
             pods: &PodGroup::default(),
             fleet: &Fleet::new(Arc::new(HealthRules::new(&Settings::default())), false),
             kinds: &Kinds::new(&[]),
@@ -78,7 +87,7 @@ impl Case {
     }
 
     fn wanted_placeholder(&self) -> Value {
-        let Some(Step::Create(mut shapes)) = self.decide().step else { panic!("nothing is created") };
+        let Some(Create::Placeholders(mut shapes)) = self.decide().create else { panic!("nothing is created") };
         let mut pod = shapes[0].pod.take();
         json_patch::merge(&mut pod, &json!({"metadata": {"name": shapes[0].names[0], "creationTimestamp": START}}));
         pod
@@ -88,20 +97,20 @@ impl Case {
         let mut pod = self.wanted_placeholder();
         json_patch::merge(&mut pod, &changes);
         let held = Placeholder::read(&pod.to_string()).unwrap();
-        self.room.placeholders.entry(key()).or_default().insert(held.pod.name.clone(), Arc::new(held));
+        self.reservations.placeholders.entry(key()).or_default().insert(held.pod.name.clone(), Arc::new(held));
         self
     }
 
     fn with_node(mut self, name: &str, created: &str, taints: Value) -> Self {
         let node = json!({"metadata": {"name": name, "creationTimestamp": created}, "spec": {"taints": taints}});
-        self.room.sites.insert(name.into(), Arc::new(Site::read(&node.to_string()).unwrap()));
+        self.reservations.nodes.insert(name.into(), Arc::new(FenceableNode::read(&node.to_string()).unwrap()));
         self
     }
 
     fn written(&self) -> Value {
-        match self.decide().step {
-            Some(Step::Workload(Write::Patch { patch, .. })) => patch,
-            Some(Step::Workload(Write::PatchStatus { patch, .. })) => json!([patch[1]["value"], patch[2]["value"]]),
+        match self.decide().writes.pop().map(|write| write.verb) {
+            Some(Verb::Patch(Patch::Merge(patch))) => patch,
+            Some(Verb::PatchStatus(Patch::Json(patch))) => json!([patch[0]["value"], patch[1]["value"]]),
             other => panic!("{other:?}"),
         }
     }
@@ -133,15 +142,14 @@ fn room_on_a_node_that_is_being_emptied_takes_readiness_back() {
 #[test]
 fn a_failed_placeholder_is_replaced() {
     let case = Case::new().with_placeholder(json!({"status": {"phase": "Failed"}}));
-    assert!(matches!(case.decide().step, Some(Step::Delete(_))));
+    assert!(case.decide().writes[0].deletes().is_some());
 }
 
 #[test]
 fn no_more_new_nodes_are_fenced_than_placeholders_wait() {
     let case = Case::new().with_placeholder(json!({})).with_node("old", "2029-01-01T00:00:00Z", json!([]));
     let case = case.with_node("x", START, json!([])).with_node("y", START, json!([]));
-    let Some(Step::Fence(patches)) = case.decide().step else { panic!("nothing is fenced") };
-    assert_eq!(Vec::from_iter(patches.iter().map(|(node, _)| node)), ["x"]);
+    assert_eq!(Vec::from_iter(case.decide().writes.iter().map(|write| write.key.name())), ["x"]);
 }
 
 #[test]
@@ -169,7 +177,7 @@ fn an_annotation_can_only_shorten_the_wait() {
 fn a_workload_that_somebody_else_deactivated_stays_so() {
     let mut case = Case::new();
     case.workload["spec"]["active"] = false.into();
-    assert_eq!(case.decide().step, None);
+    assert!(case.decide().changes_nothing());
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! The job side's writes to a Workload's status.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::step::Step;
 use crate::api::Time;
 use crate::api::condition::{Conditions, Truth};
 use crate::model::kueue::names::{ADMITTED, EVICTED, FINISHED, PODS_READY, QUOTA_RESERVED, REQUEUED};
 use crate::model::kueue::version::Version;
-use crate::model::kueue::workload::Workload;
+use crate::model::kueue::workload::{CheckState, Workload};
+use crate::model::patch::Patch;
+use crate::model::request::{Collection, Write};
 
 const OUT_OF_TIME: &str = "DeactivatedDueToMaximumExecutionTimeExceeded";
 
@@ -29,18 +30,22 @@ impl<'a> Edit<'a> {
         self
     }
 
-    fn step(self) -> Step {
-        Step::patch_status(self.workload, json!({"conditions": self.conditions}))
+    fn write(self) -> Write {
+        patch_status(self.workload, json!({"conditions": self.conditions}))
     }
 }
 
-pub(super) fn finish(workload: &Workload, reason: &str, message: &str, now: Time) -> Step {
-    Edit::new(workload, now).set(FINISHED, true, reason, message).step()
+fn patch_status(workload: &Workload, status: Value) -> Write {
+    Write::patch_status(Collection::Workloads, &workload.metadata, Patch::Merge(json!({"status": status})))
+}
+
+pub(super) fn finish(workload: &Workload, reason: &str, message: &str, now: Time) -> Write {
+    Edit::new(workload, now).set(FINISHED, true, reason, message).write()
 }
 
 /// Written whatever Kueue's `waitForPodsReady` says: it ignores the condition when that is off, and evicts every job
 /// that lacks it when that is on.
-pub(super) fn report_readiness(workload: &Workload, ready: bool, now: Time) -> Option<Step> {
+pub(super) fn report_readiness(workload: &Workload, ready: bool, now: Time) -> Option<Write> {
     let previous = workload.status.conditions.reason(PODS_READY);
     let (status, reason) = match (workload.is(ADMITTED), ready, previous) {
         (true, true, "WaitForRecovery" | "Recovered") => (true, "Recovered"),
@@ -52,11 +57,11 @@ pub(super) fn report_readiness(workload: &Workload, ready: bool, now: Time) -> O
         if status { "Enough pods are running or have succeeded" } else { "Too few pods are running or have succeeded" };
     let stored = workload.status.conditions.get(PODS_READY).map(|condition| (condition.status, previous));
     (stored != Some((Truth::from(status), reason)))
-        .then(|| Edit::new(workload, now).set(PODS_READY, status, reason, message).step())
+        .then(|| Edit::new(workload, now).set(PODS_READY, status, reason, message).write())
 }
 
 /// Gives an evicted Workload's quota back.
-pub(super) fn release(workload: &Workload, version: Version, now: Time) -> Step {
+pub(super) fn release(workload: &Workload, version: Version, now: Time) -> Write {
     let stored = &workload.status.conditions;
     let (reason, message) = (stored.reason(EVICTED), stored.message(EVICTED));
     // Kueue reactivates only what was requeued with the bare reason.
@@ -71,7 +76,7 @@ pub(super) fn release(workload: &Workload, version: Version, now: Time) -> Step 
     }
     let mut status = json!({"admission": null});
     if let Some(admitted) = stored.holding(ADMITTED) {
-        let checks_pass = workload.status.admission_checks.iter().all(|check| check.state == "Ready");
+        let checks_pass = workload.status.admission_checks.iter().all(|check| check.state == CheckState::Ready);
         let why = if checks_pass { "NoReservation" } else { "NoReservationUnsatisfiedChecks" };
         edit = edit.set(ADMITTED, false, why, "The workload has no reservation");
         let ran = (now - admitted.last_transition_time).num_seconds().max(0);
@@ -80,5 +85,5 @@ pub(super) fn release(workload: &Workload, version: Version, now: Time) -> Step 
         status[version.past_execution_field()] = json!(spent);
     }
     status["conditions"] = json!(edit.conditions);
-    Step::patch_status(workload, status)
+    patch_status(workload, status)
 }

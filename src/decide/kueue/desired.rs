@@ -3,7 +3,7 @@
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use serde_json::{Value, json};
 
-use super::job_side::JobSide;
+use super::observation::JobSide;
 use crate::api::meta::Meta;
 use crate::api::{Strings, names as ours};
 use crate::model::kueue::catalog::Kind;

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::step::{JobPlan, Step};
 use crate::api::meta::Meta;
+use crate::decide::plan::Plan;
 use crate::model::kueue::names::GATES_ANNOTATION;
 use crate::model::kueue::workload::Workload;
 
@@ -13,13 +13,13 @@ fn gates(metadata: &Meta) -> Vec<&str> {
 }
 
 /// Follows only the lifting of a gate, since Kueue refuses to add one to a Workload that exists.
-pub(super) fn follow(workload: &Workload, appwrapper: &Meta) -> Option<JobPlan> {
+pub(super) fn follow(workload: &Workload, appwrapper: &Meta) -> Option<Plan> {
     let wanted = gates(appwrapper);
     let (kept, lifted): (Vec<_>, Vec<_>) =
         gates(&workload.metadata).into_iter().partition(|gate| wanted.contains(gate));
     (!lifted.is_empty()).then(|| {
         let kept = (!kept.is_empty()).then(|| kept.join(","));
-        JobPlan::take(Step::patch(workload, json!({"metadata": {"annotations": {GATES_ANNOTATION: kept}}})))
+        Plan::from(workload.patch(json!({"metadata": {"annotations": {GATES_ANNOTATION: kept}}})))
             .announced("UpdatedWorkload", format!("Lifted the admission gates {}", lifted.join(", ")))
     })
 }

@@ -5,52 +5,36 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::step::{JobPlan, Step, Write};
+use super::desired::workload_name;
+use super::observation::{JobSide, blocked};
 use super::{conditions, defaults, gates, pause, projection};
-use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
+use crate::api::meta::Key;
+use crate::api::names::SUBMITTED;
 use crate::api::status::Phase;
-use crate::config::settings::{Mode, Settings};
-use crate::decide::lifecycle::observation::Gate;
-use crate::decide::lifecycle::plan::Event;
-use crate::model::components::kinds::Kinds;
+use crate::config::settings::Mode;
+use crate::decide::plan::{Event, Gate, Plan, Read};
 use crate::model::components::pod_sets::{self, Parsed};
 use crate::model::kueue::assignments::{self, Unusable};
-use crate::model::kueue::catalog::Catalog;
 use crate::model::kueue::names::{self, ADMITTED, EVICTED, FINISHED};
-use crate::model::kueue::version::Version;
-use crate::model::kueue::workload::Workload;
-
-pub(crate) use super::desired::workload_name;
+use crate::model::kueue::workload::{CheckState, Workload};
+use crate::model::patch::add;
+use crate::model::request::{Collection, Verb, Write};
 
 /// Kueue's own integration makes a Workload in well under this.
 const PATIENCE: chrono::TimeDelta = chrono::TimeDelta::seconds(10);
 
-/// Everything that the job side's decision reads.
-pub(crate) struct JobSide<'a> {
-    pub appwrapper: &'a AppWrapper,
-    /// Those that name the AppWrapper as an owner, and after a live read the prebuilt one too.
-    pub workloads: &'a [Arc<Workload>],
-    /// Whether `workloads` were read from the API server just now.
-    pub live: bool,
-    /// None while that is not known.
-    pub mode: Option<Mode>,
-    pub version: Version,
-    pub catalog: &'a Catalog,
-    pub settings: &'a Settings,
-    pub kinds: &'a Kinds,
-    pub paused: bool,
-    pub now: Time,
-}
-
 /// The next step for Workloads whose AppWrapper is gone. Kueue frees only those that have no owner reference.
-pub(crate) fn release_orphans<'a>(mut orphans: impl Iterator<Item = &'a Arc<Workload>>) -> Option<JobPlan> {
-    orphans.find_map(|orphan| Step::drop_finalizer(orphan)).map(|step| JobPlan::take(step).checked())
+pub(crate) fn release_orphans<'a>(mut orphans: impl Iterator<Item = &'a Arc<Workload>>) -> Option<Plan> {
+    orphans.find_map(|orphan| orphan.drop_finalizer()).map(|write| Plan::from(write).after_reading(Read::AppWrapper))
 }
 
 impl<'a> JobSide<'a> {
-    pub fn decide(&self) -> JobPlan {
+    pub fn decide(&self) -> Plan {
         let metadata = &self.appwrapper.metadata;
+        if let Some(plan) = self.supply_missed_defaults() {
+            return plan;
+        }
         if self.mode == Some(Mode::External) {
             let of_predecessors = self.workloads.iter().filter(|workload| {
                 workload.owner().is_some_and(|owner| owner.name == metadata.name && owner.uid != metadata.uid)
@@ -65,37 +49,42 @@ impl<'a> JobSide<'a> {
         let queued = defaults::is_queued(metadata, self.settings, self.catalog);
         let parent = self.catalog.parents.admit(metadata).filter(|_| self.own_workloads().next().is_none());
         match (self.mode, parent) {
-            _ if metadata.is_deleting() => JobPlan::idle(Gate::Open),
+            _ if metadata.is_deleting() => Plan::from(Gate::Open),
             (Some(Mode::External), Some(admitted)) => self.follow_parent(admitted),
             (Some(Mode::External), None) if queued => self.keep_in_step(),
             _ => self.stand_by(queued),
         }
     }
 
-    /// Kueue would suspend it for good. Holding it back instead cannot strand it over an admission that is seen late.
-    fn follow_parent(&self, admitted: bool) -> JobPlan {
-        let gate = if admitted && !self.paused { Gate::Open } else { Gate::Paused };
-        JobPlan { waits_for_catalog: true, ..JobPlan::idle(gate) }
+    /// The queue that the webhook would have given it, had it seen it.
+    fn supply_missed_defaults(&self) -> Option<Plan> {
+        let AppWrapper { metadata, status, .. } = self.appwrapper;
+        if status.phase != Phase::New || metadata.annotations.contains_key(SUBMITTED) || metadata.is_deleting() {
+            return None;
+        }
+        let mut defaulted = self.appwrapper.clone();
+        defaults::apply(&mut defaulted, self.mode, self.settings, self.catalog);
+        let labels = || vec![add("/metadata/labels", json!(defaulted.metadata.labels))];
+        (defaulted.metadata.label(names::QUEUE_LABEL) != metadata.label(names::QUEUE_LABEL))
+            .then(|| self.set_suspend(defaulted.spec.suspend, labels()))
     }
 
-    pub(super) fn own_workloads(&self) -> impl Iterator<Item = &'a Workload> + use<'a> {
-        let uid = &self.appwrapper.metadata.uid;
-        self.workloads
-            .iter()
-            .map(Arc::as_ref)
-            .filter(move |workload| workload.owner().is_some_and(|owner| owner.uid == *uid))
+    /// Kueue would suspend it for good. Holding it back instead cannot strand it over an admission that is seen late.
+    fn follow_parent(&self, admitted: bool) -> Plan {
+        let gate = if admitted && !self.paused { Gate::Open } else { Gate::Paused };
+        Plan { parks: true, ..Plan::from(gate) }
     }
 
     /// Somebody else is the job side, or nobody is.
-    fn stand_by(&self, queued: bool) -> JobPlan {
+    fn stand_by(&self, queued: bool) -> Plan {
         if let Some(workload) = self.own_workloads().next().filter(|_| self.mode == Some(Mode::Builtin)) {
-            return pause::follow(workload, self.paused).unwrap_or(JobPlan::idle(if self.paused {
+            return pause::follow(workload, self.paused).unwrap_or(Plan::from(if self.paused {
                 Gate::Closed
             } else {
                 Gate::Open
             }));
         }
-        let mut plan = JobPlan::idle(match self.mode {
+        let mut plan = Plan::from(match self.mode {
             None if queued => Gate::Closed,
             _ if self.paused => Gate::Paused,
             _ => Gate::Open,
@@ -109,9 +98,9 @@ impl<'a> JobSide<'a> {
         {
             let overdue = self.appwrapper.metadata.creation_timestamp.unwrap_or_default() + PATIENCE;
             if self.now < overdue {
-                plan.wake = Some(overdue);
+                plan = plan.waking(overdue);
             } else {
-                plan.event = Some(Event::warning(
+                plan.events.push(Event::warning(
                     "NoJobSide",
                     format!("Nothing is making a Workload for this AppWrapper: {}", self.why_nobody()),
                 ));
@@ -136,24 +125,24 @@ impl<'a> JobSide<'a> {
     }
 
     /// The quota is held until the tear-down is over, even if the Workload itself is being deleted.
-    fn let_go(&self) -> JobPlan {
+    fn let_go(&self) -> Plan {
         let releasable = !self.appwrapper.status.is_active() || !self.appwrapper.is_ours();
-        let step = self.own_workloads().filter(|_| releasable).find_map(|workload| {
+        let write = self.own_workloads().filter(|_| releasable).find_map(|workload| {
             match workload.holds_quota() && !workload.is(FINISHED) {
                 true => Some(conditions::finish(workload, "OwnerNotFound", "The AppWrapper was deleted", self.now)),
-                false => Step::drop_finalizer(workload),
+                false => workload.drop_finalizer(),
             }
         });
-        step.map_or(JobPlan::idle(Gate::Closed), |step| JobPlan::take(step).checked())
+        write.map_or(Plan::from(Gate::Closed), |write| Plan::from(write).after_reading(Read::AppWrapper))
     }
 
-    fn keep_in_step(&self) -> JobPlan {
+    fn keep_in_step(&self) -> Plan {
         let projected = pod_sets::parse_all(self.appwrapper, self.kinds).and_then(|components| {
             Ok((projection::pod_sets(&self.appwrapper.metadata.name, &components, self.catalog)?, components))
         });
         let (pod_sets, components) = match projected {
             Ok(projected) => projected,
-            Err(problem) => return JobPlan::blocked(&problem),
+            Err(problem) => return blocked(&problem),
         };
         let workload = match self.settle(&pod_sets) {
             ControlFlow::Break(plan) => return plan,
@@ -162,41 +151,43 @@ impl<'a> JobSide<'a> {
         };
         // Edits come last, so that one which Kueue refuses cannot hold up an eviction or the end of the job.
         let plan = self.with_workload(workload, &components);
-        if plan.step.is_some() || workload.is(FINISHED) {
+        if !plan.changes_nothing() || workload.is(FINISHED) {
             return plan;
         }
         let metadata = &self.appwrapper.metadata;
         let lifted = gates::follow(workload, metadata).filter(|_| defaults::prebuilt_name(metadata).is_none());
         match lifted.map(Ok).or_else(|| self.reprioritize(workload, &pod_sets)) {
             Some(Ok(edit)) => edit,
-            Some(Err(problem)) => JobPlan { gate: plan.gate, wake: plan.wake, ..JobPlan::blocked(&problem) },
+            Some(Err(problem)) => Plan { gate: plan.gate, timers: plan.timers, ..blocked(&problem) },
             None => plan,
         }
     }
 
-    fn without_workload(&self, pod_sets: &[Value], components: &[Parsed]) -> JobPlan {
+    fn without_workload(&self, pod_sets: &[Value], components: &[Parsed]) -> Plan {
         let status = &self.appwrapper.status;
         if !status.is_finished() && !self.appwrapper.spec.suspend {
             return self.stop("Missing Workload");
         }
         if status.is_finished() || status.is_active() {
-            return JobPlan::idle(Gate::Closed);
+            return Plan::from(Gate::Closed);
         }
-        let key = format!("{}/{}", self.appwrapper.metadata.namespace, workload_name(&self.appwrapper.metadata));
+        let key = Key::new(&self.appwrapper.metadata.namespace, &workload_name(&self.appwrapper.metadata));
         match projection::require_runtime_classes(components, self.catalog).and_then(|()| self.new_workload(pod_sets)) {
-            Ok(workload) => JobPlan::take(Step::Workload(Write::Create(workload)))
-                .announced("CreatedWorkload", format!("Created Workload: {key}")),
-            Err(problem) => JobPlan::blocked(&problem),
+            Ok(workload) => {
+                Plan::from(Write { collection: Collection::Workloads, key: key.clone(), verb: Verb::Create(workload) })
+                    .announced("CreatedWorkload", format!("Created Workload: {key}"))
+            }
+            Err(problem) => blocked(&problem),
         }
     }
 
-    fn with_workload(&self, workload: &Workload, components: &[Parsed]) -> JobPlan {
+    fn with_workload(&self, workload: &Workload, components: &[Parsed]) -> Plan {
         let (status, suspended) = (&self.appwrapper.status, self.appwrapper.spec.suspend);
-        let dropping_finalizer = || Step::drop_finalizer(workload).map_or(JobPlan::idle(Gate::Closed), JobPlan::take);
+        let dropping_finalizer = || workload.drop_finalizer().map_or(Plan::from(Gate::Closed), Plan::from);
         if workload.is(FINISHED) {
             let plan = dropping_finalizer();
             let words = format!("Workload '{}' is declared finished", workload.metadata.key());
-            return if plan.step.is_some() { plan.announced("FinishedWorkload", words) } else { plan };
+            return if plan.changes_nothing() { plan } else { plan.announced("FinishedWorkload", words) };
         }
         if workload.metadata.is_deleting() {
             return if suspended || status.is_finished() {
@@ -208,13 +199,13 @@ impl<'a> JobSide<'a> {
         if status.is_finished() {
             let message =
                 if status.phase == Phase::Succeeded { "AppWrapper finished successfully" } else { "AppWrapper failed" };
-            return JobPlan::take(conditions::finish(workload, status.phase.name(), message, self.now));
+            return Plan::from(conditions::finish(workload, status.phase.name(), message, self.now));
         }
         if let Some(plan) = pause::follow(workload, self.paused) {
             return plan;
         }
-        if let Some(step) = conditions::report_readiness(workload, status.is_ready(), self.now) {
-            return JobPlan::take(step);
+        if let Some(write) = conditions::report_readiness(workload, status.is_ready(), self.now) {
+            return write.into();
         }
         if workload.is(EVICTED) && (!suspended || workload.holds_quota()) {
             return self.give_way(workload);
@@ -222,47 +213,46 @@ impl<'a> JobSide<'a> {
         let started = self.appwrapper.spec.components.iter().any(|component| !component.pod_set_infos.is_empty());
         match (suspended, workload.is(ADMITTED)) {
             // Kueue is about to evict it.
-            (_, true) if !workload.active => JobPlan::idle(Gate::Closed),
+            (_, true) if !workload.active => Plan::from(Gate::Closed),
             // A new leader's cache may still show an admission that the last one released.
-            (true, true) => JobPlan { needs_live_read: !self.live, ..self.start(workload, components) },
+            (true, true) => self.on_live_workloads(self.start(workload, components)),
             (true, false) => self.queued(workload),
-            (false, true) if started || status.is_active() => JobPlan::idle(Gate::Open),
+            (false, true) if started || status.is_active() => Plan::from(Gate::Open),
             // Unsuspended by hand just as it was admitted: it must not run without its flavor.
             (false, true) => self.stop("Unsuspended without its admission's pod set infos"),
             (false, false) => self.stop("Not admitted by cluster queue"),
         }
     }
 
-    fn give_way(&self, workload: &Workload) -> JobPlan {
+    fn give_way(&self, workload: &Workload) -> Plan {
         if !self.appwrapper.spec.suspend {
             self.stop(workload.status.conditions.message(EVICTED))
         } else if self.appwrapper.status.is_active() {
-            JobPlan::idle(Gate::Closed)
+            Plan::from(Gate::Closed)
         } else {
-            JobPlan::take(conditions::release(workload, self.version, self.now)).checked()
+            Plan::from(conditions::release(workload, self.version, self.now)).after_reading(Read::AppWrapper)
         }
     }
 
-    fn start(&self, workload: &Workload, components: &[Parsed]) -> JobPlan {
+    fn start(&self, workload: &Workload, components: &[Parsed]) -> Plan {
         match assignments::pod_set_infos(workload, self.catalog) {
             Ok(infos) => {
                 let mut infos = infos.into_iter();
                 let by_component =
                     components.iter().map(|component| infos.by_ref().take(component.pod_sets.len()).collect());
                 let queue = workload.status.admission.as_ref().map_or("", |admission| &admission.cluster_queue);
-                JobPlan::take(Step::Start(by_component.collect()))
-                    .announced("Started", format!("Admitted by clusterQueue {queue}"))
+                self.unsuspend(by_component).announced("Started", format!("Admitted by clusterQueue {queue}"))
             }
-            Err(Unusable::ForNow(problem)) => JobPlan::blocked(&problem),
-            Err(Unusable::ForGood(problem)) => JobPlan {
-                event: Some(Event::warning("FailedToStart", &problem)),
-                ..JobPlan::take(conditions::finish(workload, "FailedToStart", &problem, self.now))
-            },
+            Err(Unusable::ForNow(problem)) => blocked(&problem),
+            Err(Unusable::ForGood(problem)) => {
+                Plan::from(conditions::finish(workload, "FailedToStart", &problem, self.now))
+                    .with_event(Event::warning("FailedToStart", &problem))
+            }
         }
     }
 
-    fn queued(&self, workload: &Workload) -> JobPlan {
-        let mut plan = JobPlan::idle(Gate::Closed);
+    fn queued(&self, workload: &Workload) -> Plan {
+        let mut plan = Plan::from(Gate::Closed);
         let queue = self.appwrapper.metadata.label(names::QUEUE_LABEL);
         let deactivated = workload
             .status
@@ -272,32 +262,25 @@ impl<'a> JobSide<'a> {
         if let Some((evicted, retention)) = deactivated.zip(self.settings.kueue.after_deactivated_by_kueue) {
             let end = evicted.last_transition_time + retention.0;
             if self.now >= end {
+                let metadata = &self.appwrapper.metadata;
                 return self.confirmed(
-                    JobPlan::take(Step::DeleteAppWrapper)
+                    Plan::from(Write::delete(Collection::AppWrappers, metadata.key(), &metadata.uid, false))
                         .announced("Deleted", "Deleted: Kueue deactivated its Workload"),
                 );
             }
-            plan.wake = Some(end);
+            plan = plan.waking(end);
         }
         if workload.holds_quota() {
             let pending = workload
                 .status
                 .admission_checks
                 .iter()
-                .filter(|check| check.state == "Pending" && !check.message.is_empty());
+                .filter(|check| check.state == CheckState::Pending && !check.message.is_empty());
             let words: Vec<String> = pending.map(|check| format!("{}: {}", check.name, check.message)).collect();
-            plan.event = (!words.is_empty()).then(|| Event::normal("UpdatedAdmissionCheck", words.join("; ")));
+            plan.events.extend((!words.is_empty()).then(|| Event::normal("UpdatedAdmissionCheck", words.join("; "))));
         } else if queue.unwrap_or_default() != workload.queue_name {
-            plan.step = Some(Step::patch(workload, json!({"spec": {"queueName": queue}})));
+            plan.writes.push(workload.patch(json!({"spec": {"queueName": queue}})));
         }
         plan
-    }
-
-    pub(super) fn stop(&self, why: &str) -> JobPlan {
-        self.confirmed(JobPlan::take(Step::Stop).announced("Stopped", why))
-    }
-
-    pub(super) fn confirmed(&self, plan: JobPlan) -> JobPlan {
-        JobPlan { needs_live_read: !self.live, ..plan.checked() }
     }
 }

@@ -6,16 +6,16 @@ use serde_json::{Value, json};
 
 use super::conditions;
 use super::desired::{time_limit, workload_name};
-use super::job_side::JobSide;
-use super::step::{JobPlan, Step, Write};
-use crate::decide::lifecycle::observation::Gate;
+use super::observation::{JobSide, blocked};
+use crate::decide::plan::{Gate, Plan, Read};
 use crate::model::kueue::names;
 use crate::model::kueue::version::PrioritySource;
 use crate::model::kueue::workload::Workload;
+use crate::model::request::{Collection, Write};
 
 impl<'a> JobSide<'a> {
     /// Breaks with what must be done first.
-    pub(super) fn settle(&self, pod_sets: &[Value]) -> ControlFlow<JobPlan, Option<&'a Workload>> {
+    pub(super) fn settle(&self, pod_sets: &[Value]) -> ControlFlow<Plan, Option<&'a Workload>> {
         if let Some(name) = super::defaults::prebuilt_name(&self.appwrapper.metadata) {
             return self.adopt(name, pod_sets);
         }
@@ -35,36 +35,37 @@ impl<'a> JobSide<'a> {
                 return Break(self.stop("No matching Workload"));
             }
             if status.is_active() && other.holds_quota() {
-                return Break(JobPlan::idle(Gate::Closed));
+                return Break(Plan::from(Gate::Closed));
             }
             if !other.holds_quota() && !other.metadata.is_deleting() {
                 return Break(match self.spec(pod_sets) {
-                    Ok(spec) => JobPlan::take(Step::patch(other, json!({"spec": spec}))).announced(
+                    Ok(spec) => Plan::from(other.patch(json!({"spec": spec}))).announced(
                         "UpdatedWorkload",
                         format!("Updated not matching Workload for suspended job: {key}"),
                     ),
-                    Err(problem) => JobPlan::blocked(&problem),
+                    Err(problem) => blocked(&problem),
                 });
             }
         }
         if !other.metadata.is_deleting() {
-            let delete =
-                Step::Workload(Write::Delete { name: other.metadata.name.clone(), uid: other.metadata.uid.clone() });
+            let delete = Write::delete(Collection::Workloads, key.clone(), &other.metadata.uid, false);
             return Break(self.confirmed(
-                JobPlan::take(delete).announced("DeletedWorkload", format!("Deleted not matching Workload: {key}")),
+                Plan::from(delete).announced("DeletedWorkload", format!("Deleted not matching Workload: {key}")),
             ));
         }
-        Step::drop_finalizer(other).map_or(Continue(chosen), |step| Break(JobPlan::take(step).checked()))
+        other
+            .drop_finalizer()
+            .map_or(Continue(chosen), |write| Break(Plan::from(write).after_reading(Read::AppWrapper)))
     }
 
-    fn adopt(&self, name: &str, pod_sets: &[Value]) -> ControlFlow<JobPlan, Option<&'a Workload>> {
+    fn adopt(&self, name: &str, pod_sets: &[Value]) -> ControlFlow<Plan, Option<&'a Workload>> {
         let uid = &self.appwrapper.metadata.uid;
         let named = self.workloads.iter().find(|workload| workload.metadata.name == name);
         let Some(workload) =
             named.filter(|workload| workload.metadata.controller().is_none_or(|owner| owner.uid == *uid))
         else {
             return Break(match self.appwrapper.status.is_finished() {
-                true => JobPlan::idle(Gate::Closed),
+                true => Plan::from(Gate::Closed),
                 false => {
                     self.do_without(&format!("the prebuilt Workload {name:?} is missing or belongs to something else"))
                 }
@@ -75,7 +76,7 @@ impl<'a> JobSide<'a> {
             let others = others.map(|owner| json!({"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}));
             let owners: Vec<Value> = others.chain([self.appwrapper.controller_reference()]).collect();
             let patch = json!({"metadata": {"ownerReferences": owners, "labels": {names::JOB_UID_LABEL: uid}}});
-            return Break(JobPlan::take(Step::patch(workload, patch)));
+            return Break(Plan::from(workload.patch(patch)));
         }
         if workload.is_equivalent(pod_sets, time_limit(&self.appwrapper.metadata)) {
             return Continue(Some(workload));
@@ -83,16 +84,16 @@ impl<'a> JobSide<'a> {
         let problem = format!("the prebuilt Workload {name:?} does not match the AppWrapper's pod sets");
         Break(match workload.is(names::FINISHED) {
             true => self.do_without(&problem),
-            false => JobPlan::take(conditions::finish(workload, "OutOfSync", &problem, self.now)),
+            false => Plan::from(conditions::finish(workload, "OutOfSync", &problem, self.now)),
         })
     }
 
-    fn do_without(&self, problem: &str) -> JobPlan {
-        if self.appwrapper.spec.suspend { self.confirmed(JobPlan::blocked(problem)) } else { self.stop(problem) }
+    fn do_without(&self, problem: &str) -> Plan {
+        if self.appwrapper.spec.suspend { self.confirmed(blocked(problem)) } else { self.stop(problem) }
     }
 
     /// Follows a changed priority label. A changed value of the same class is Kueue's to follow.
-    pub(super) fn reprioritize(&self, workload: &Workload, pod_sets: &[Value]) -> Option<Result<JobPlan, String>> {
+    pub(super) fn reprioritize(&self, workload: &Workload, pod_sets: &[Value]) -> Option<Result<Plan, String>> {
         let label = self.appwrapper.metadata.label(names::PRIORITY_LABEL).filter(|name| !name.is_empty());
         let of_kueue = workload.priority_class.as_ref().filter(|(source, _)| *source == PrioritySource::Workload);
         // While it holds quota, Kueue allows only a change from one class of its own to another.
@@ -100,8 +101,8 @@ impl<'a> JobSide<'a> {
         if frozen || label == of_kueue.map(|(_, name)| name.as_str()) {
             return None;
         }
-        let patch = |priority| Step::patch(workload, json!({"spec": self.version.priority_fields(&priority)}));
+        let patch = |priority| workload.patch(json!({"spec": self.version.priority_fields(&priority)}));
         let words = format!("Updated workload priority class: {}", workload.metadata.key());
-        Some(self.priority(pod_sets).map(|priority| JobPlan::take(patch(priority)).announced("UpdatedWorkload", words)))
+        Some(self.priority(pod_sets).map(|priority| Plan::from(patch(priority)).announced("UpdatedWorkload", words)))
     }
 }

@@ -2,14 +2,14 @@
 
 mod conditions;
 pub(crate) mod defaults;
-mod desired;
+pub(crate) mod desired;
 mod gates;
 pub(crate) mod job_side;
 mod matching;
+pub(crate) mod observation;
 mod pause;
 mod projection;
 #[cfg(test)]
 mod properties;
 pub(crate) mod slack;
-pub(crate) mod step;
 mod topology;

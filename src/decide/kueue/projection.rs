@@ -17,7 +17,7 @@ use crate::util::json::{items, normalized, text};
 
 pub(super) fn pod_sets(appwrapper_name: &str, components: &[Parsed], catalog: &Catalog) -> Result<Vec<Value>, String> {
     let templates = components.iter().flat_map(Parsed::pod_templates).enumerate();
-    let project = |(index, (pod_set, template)): (usize, (&crate::api::appwrapper::PodSet, &Value))| {
+    let project = |(index, (pod_set, template)): (usize, (&crate::api::pod_set::PodSet, &Value))| {
         let metadata = &template["metadata"];
         Ok(normalized(&json!({
             "name": pod_set_name(appwrapper_name, index),

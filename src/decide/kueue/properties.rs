@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::job_side::JobSide;
-use super::step::{JobPlan, Step, Write};
+use super::observation::JobSide;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::condition::Conditions;
 use crate::config::settings::{Mode, Settings};
-use crate::decide::lifecycle::observation::Gate;
+use crate::decide::plan::{Gate, Plan, Read};
 use crate::model::components::kinds::Kinds;
 use crate::model::kueue::catalog::Catalog;
 use crate::model::kueue::names::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use crate::model::kueue::version::Version;
 use crate::model::kueue::workload::Workload;
+use crate::model::patch::Patch;
+use crate::model::request::{Collection, Verb, Write};
 use crate::util::json::text;
 
 const SEEDS: u64 = 300;
@@ -52,7 +53,7 @@ impl World {
 
     fn random(seed: u64, kinds: &Kinds) -> Self {
         let (mut rng, mut world) = (fastrand::Rng::with_seed(seed), Self::queued());
-        let Some(Step::Workload(Write::Create(made))) = world.decide(Mode::External, kinds).step else {
+        let Some(Write { verb: Verb::Create(made), .. }) = world.decide(Mode::External, kinds).writes.pop() else {
             panic!("a queued AppWrapper gets a Workload")
         };
         let mut one_in = |odds| rng.u8(..odds) == 0;
@@ -89,7 +90,7 @@ impl World {
         self.workloads.iter().map(|workload| Arc::new(Workload::read(&workload.to_string()).unwrap())).collect()
     }
 
-    fn decide(&self, mode: Mode, kinds: &Kinds) -> JobPlan {
+    fn decide(&self, mode: Mode, kinds: &Kinds) -> Plan {
         JobSide {
             appwrapper: &self.appwrapper,
             workloads: &self.read(),
@@ -106,25 +107,19 @@ impl World {
     }
 
     /// As the API server would.
-    fn apply(&mut self, step: Step) {
-        let mut merge = |name: &str, patch: &Value| {
-            let named = self.workloads.iter_mut().find(|workload| text(&workload["metadata"]["name"]) == name);
-            json_patch::merge(named.expect("only what exists is written"), patch);
-        };
-        match step {
-            Step::Workload(Write::Patch { name, patch } | Write::PatchStatus { name, patch }) => merge(&name, &patch),
-            Step::Workload(Write::Delete { name, .. }) => {
-                merge(&name, &json!({"metadata": {"deletionTimestamp": Time::default()}}));
+    fn apply(&mut self, write: Write) {
+        let named = self.workloads.iter_mut().find(|workload| text(&workload["metadata"]["name"]) == write.key.name());
+        match (write.collection, write.verb, named) {
+            (Collection::AppWrappers, verb, _) => {
+                let mut stored = json!({"metadata": {"resourceVersion": ""}, "spec": self.appwrapper.spec});
+                verb.edit(&mut stored);
+                self.appwrapper.spec = serde_json::from_str(&stored["spec"].to_string()).unwrap();
             }
-            Step::Workload(Write::Create(workload)) => self.workloads.push(workload),
-            Step::Start(mut infos) => {
-                (self.appwrapper.spec.suspend, self.appwrapper.spec.components[0].pod_set_infos) =
-                    (false, infos.remove(0));
+            (_, Verb::Create(workload), None) => self.workloads.push(workload),
+            (_, Verb::Delete { .. }, Some(workload)) => {
+                workload["metadata"]["deletionTimestamp"] = json!(Time::default())
             }
-            Step::Stop => {
-                (self.appwrapper.spec.suspend, self.appwrapper.spec.components[0].pod_set_infos) = (true, Vec::new());
-            }
-            Step::DeleteAppWrapper => panic!("no retention is configured"),
+            (_, verb, named) => verb.edit(named.expect("only what exists is written")),
         }
         self.workloads.retain(|workload| {
             workload["metadata"]["deletionTimestamp"].is_null() || workload["metadata"]["finalizers"] != json!([])
@@ -138,8 +133,15 @@ impl World {
     }
 }
 
+fn sets_suspend(plan: &Plan, suspend: bool) -> bool {
+    let wanted = crate::model::patch::add("/spec/suspend", json!(suspend));
+    plan.writes
+        .iter()
+        .any(|write| matches!(&write.verb, Verb::Patch(Patch::Json(operations)) if operations.contains(&wanted)))
+}
+
 /// Shows `check` every decision on the way to rest, and requires that it has something to say about some of them.
-fn explore(mode: Mode, check: impl Fn(&World, &JobPlan) -> Option<bool>) {
+fn explore(mode: Mode, check: impl Fn(&World, &Plan) -> Option<bool>) {
     let (kinds, mut checked) = (Kinds::new(&[]), 0);
     for seed in 0..SEEDS {
         let mut world = World::random(seed, &kinds);
@@ -148,7 +150,7 @@ fn explore(mode: Mode, check: impl Fn(&World, &JobPlan) -> Option<bool>) {
             let verdict = check(&world, &plan);
             assert_ne!(verdict, Some(false), "seed {seed}: {plan:?} in {world:?}");
             checked += usize::from(verdict.is_some());
-            plan.step.map(|step| world.apply(step)).is_none()
+            plan.writes.into_iter().map(|write| world.apply(write)).count() == 0
         });
         assert!(rests, "seed {seed} never comes to rest: {world:?}");
     }
@@ -158,7 +160,7 @@ fn explore(mode: Mode, check: impl Fn(&World, &JobPlan) -> Option<bool>) {
 #[test]
 fn nothing_starts_without_an_admitted_workload() {
     explore(Mode::External, |world, plan| {
-        let starts = plan.gate == Gate::Open || matches!(plan.step, Some(Step::Start(_)));
+        let starts = (plan.gate == Gate::Open && plan.changes_nothing()) || sets_suspend(plan, false);
         starts.then(|| world.is_admitted() && !world.paused)
     });
 }
@@ -166,16 +168,17 @@ fn nothing_starts_without_an_admitted_workload() {
 #[test]
 fn quota_is_released_only_by_an_appwrapper_known_to_be_suspended_and_torn_down() {
     explore(Mode::External, |world, plan| {
-        let Some(Step::Workload(Write::PatchStatus { patch, .. })) = &plan.step else { return None };
+        let Verb::PatchStatus(Patch::Merge(patch)) = &plan.writes.first()?.verb else { return None };
         let is_idle = world.appwrapper.spec.suspend && !world.appwrapper.status.is_active();
-        patch["status"].get("admission").map(|_| is_idle && plan.needs_current_appwrapper)
+        patch["status"].get("admission").map(|_| is_idle && plan.reads.contains(&Read::AppWrapper))
     });
 }
 
 #[test]
 fn a_cache_alone_never_stops_a_job_or_deletes_a_workload() {
     explore(Mode::External, |_, plan| {
-        matches!(plan.step, Some(Step::Stop | Step::Workload(Write::Delete { .. }))).then_some(plan.needs_live_read)
+        let harms = sets_suspend(plan, true) || plan.writes.iter().any(|write| write.deletes().is_some());
+        harms.then(|| plan.reads.first() == Some(&Read::Workloads))
     });
 }
 
@@ -183,15 +186,15 @@ fn a_cache_alone_never_stops_a_job_or_deletes_a_workload() {
 fn at_rest_an_idle_appwrapper_holds_no_quota_that_kueue_asked_back() {
     explore(Mode::External, |world, plan| {
         let owes = |workload: &Arc<Workload>| workload.is(EVICTED) && workload.holds_quota() && !workload.is(FINISHED);
-        (plan.step.is_none() && !world.appwrapper.status.is_active()).then(|| !world.read().iter().any(owes))
+        (plan.changes_nothing() && !world.appwrapper.status.is_active()).then(|| !world.read().iter().any(owes))
     });
 }
 
 #[test]
 fn beside_kueues_own_job_side_the_only_write_is_a_pause() {
     explore(Mode::Builtin, |world, plan| {
-        plan.step.as_ref().map(|step| {
-            matches!(step, Step::Workload(Write::Patch { patch, .. }) if patch["spec"] == json!({"active": !world.paused}))
+        plan.writes.first().map(|write| {
+            matches!(&write.verb, Verb::Patch(Patch::Merge(patch)) if patch["spec"] == json!({"active": !world.paused}))
         })
     });
 }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::api::appwrapper::Hints;
 use crate::api::names;
+use crate::api::pod_set::Hints;
 
 const CONSTRAINTS: &str = "slice-required-topology-constraints";
 

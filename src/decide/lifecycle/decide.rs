@@ -2,13 +2,14 @@
 
 use super::observation::Observation;
 use super::phases::Decision;
-use super::plan::Plan;
 use crate::api::status::Phase;
+use crate::decide::plan::Plan;
 
 /// Takes at most one step between phases, so that each is stored and seen.
 pub(crate) fn decide(seen: &Observation) -> Plan {
     let (appwrapper, mut decision) = (seen.appwrapper, Decision::new(seen));
     match appwrapper.status.phase {
+        _ if let Some(problem) = &appwrapper.unreadable => decision.unreadable(problem),
         _ if !appwrapper.is_ours() => decision.set_finalizer(false),
         _ if appwrapper.metadata.is_deleting() => decision.terminating(),
         Phase::New | Phase::Suspended => decision.suspended(),

@@ -6,9 +6,9 @@
 mod decide;
 mod diagnosis;
 mod finding;
+pub(crate) mod forecast;
 pub(crate) mod observation;
 mod phases;
-pub(crate) mod plan;
 mod reason;
 mod remedy;
 #[cfg(test)]

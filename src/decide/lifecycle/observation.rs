@@ -3,6 +3,7 @@
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::config::policy::Policy;
+use crate::decide::plan::Gate;
 use crate::model::components::kinds::Kinds;
 use crate::model::components::object::Object;
 use crate::model::nodes::fleet::Fleet;
@@ -25,18 +26,6 @@ pub(crate) struct Observation<'a> {
     /// For generated names.
     pub seed: u64,
     pub now: Time,
-}
-
-/// What Kueue allows, beyond `spec.suspend`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Gate {
-    Open,
-    /// Nothing may start; what runs may go on.
-    Closed,
-    /// Not even a reset may start again, until the gang has room.
-    AwaitingRoom,
-    /// Nothing may run.
-    Paused,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::decide;
-use super::observation::{Creation, Gate, LogEvidence, Observation};
-use super::plan::Plan;
+use super::observation::{Creation, LogEvidence, Observation};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::status::Phase;
 use crate::api::{Time, names};
 use crate::config::policy::Policy;
 use crate::config::settings::Settings;
+use crate::decide::plan::{Gate, Plan};
 use crate::model::components::kinds::Kinds;
 use crate::model::components::object::Object;
 use crate::model::nodes::fleet::Fleet;
@@ -166,7 +166,7 @@ impl Scene {
             seed: 0,
             now: self.now,
         });
-        self.appwrapper.status = self.plan.status.clone();
+        self.plan.status.iter().for_each(|status| self.appwrapper.status = status.clone());
     }
 }
 

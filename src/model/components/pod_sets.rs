@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::kinds::Kinds;
-use crate::api::appwrapper::{AppWrapper, Component, Hints, PodSet};
+use crate::api::appwrapper::{AppWrapper, Component};
+use crate::api::pod_set::{Hints, PodSet};
 use crate::api::{names, path};
 use crate::config::profile::{Factor, PodSetRule, Profile};
 use crate::util::json::items;

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::kinds::Kinds;
-use crate::api::appwrapper::{AppWrapper, PodSet};
+use crate::api::appwrapper::AppWrapper;
+use crate::api::pod_set::PodSet;
 use crate::api::{names, path};
 use crate::config::policy::switch;
 use crate::util::json::map_at;

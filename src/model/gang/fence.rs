@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 use crate::api::meta::{Key, Meta};
 use crate::api::{Strings, Time};
 use crate::model::components::protection::ON_NODES;
-use crate::model::nodes::departures::is_drain_taint;
+use crate::model::nodes::node::is_drain_taint;
 use crate::model::nodes::node_claim::condition;
+use crate::model::patch::Patch;
+use crate::model::request::{Collection, Verb, Write};
 use crate::util::json::{items, text};
 
 /// Valued with the Workload's UID.
@@ -30,7 +32,7 @@ struct Record {
 
 /// A node, cut down to what fencing reads.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Site {
+pub(crate) struct FenceableNode {
     pub(crate) name: String,
     version: String,
     pub(crate) created: Option<Time>,
@@ -42,7 +44,7 @@ pub(crate) struct Site {
     record: Option<Record>,
 }
 
-impl Site {
+impl FenceableNode {
     pub fn read(json: &str) -> serde_json::Result<Self> {
         let node: Value = serde_json::from_str(json)?;
         let (metadata, ready) = (Meta::deserialize(&node["metadata"])?, condition(&node, "Ready"));
@@ -78,7 +80,7 @@ impl Site {
         self.deleting || self.taints.iter().any(|taint| is_drain_taint(text(&taint["key"])))
     }
 
-    pub(crate) fn raise(&self, gang: &Key, workload_uid: &str) -> Value {
+    pub fn raise(&self, gang: &Key, workload_uid: &str) -> Write {
         let record = Record {
             namespace: gang.namespace().into(),
             appwrapper: gang.name().into(),
@@ -91,18 +93,19 @@ impl Site {
     }
 
     /// Removes what `raise` added, and nothing else.
-    pub fn lift(&self) -> Value {
+    pub fn lift(&self) -> Write {
         let was_added = |key: &&str| self.record.iter().flat_map(|record| &record.added).any(|added| added == key);
         let keys = ON_NODES.into_iter().map(|(key, _)| key).filter(was_added).chain([RECORD]);
         self.patch(keys.map(|key| (key, Value::Null)).collect(), None)
     }
 
     /// Conditional, since it replaces the whole list of taints.
-    fn patch(&self, annotations: Value, taint: Option<Value>) -> Value {
+    fn patch(&self, annotations: Value, taint: Option<Value>) -> Write {
         let labels = json!({LABEL: taint.as_ref().map(|_| "true")});
         let taints: Value = self.taints.iter().filter(|other| other["key"] != TAINT).cloned().chain(taint).collect();
-        let metadata = json!({"resourceVersion": self.version, "labels": labels, "annotations": annotations});
-        json!({"metadata": metadata, "spec": {"taints": taints}})
+        let patch = json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": {"taints": taints}});
+        let verb = Verb::Patch(Patch::Merge(patch).if_still(&self.version));
+        Write { collection: Collection::Nodes, key: Key::cluster_wide(&self.name), verb }
     }
 }
 
@@ -116,11 +119,11 @@ mod tests {
         let metadata = json!({"resourceVersion": "1", "labels": {"zone": "a"}, "annotations": shield});
         let original = json!({"metadata": metadata, "spec": {"taints": [{"key": "gpu"}]}});
         let (mut node, gang) = (original.clone(), Key::new("team", "train"));
-        let site = |node: &Value| Site::read(&node.to_string()).unwrap();
-        json_patch::merge(&mut node, &site(&original).raise(&gang, "uid"));
+        let site = |node: &Value| FenceableNode::read(&node.to_string()).unwrap();
+        site(&original).raise(&gang, "uid").verb.edit(&mut node);
         let fenced = site(&node);
         assert!(fenced.admits("uid") && fenced.lacking_shields.is_empty() && fenced.tenant() == Some(gang));
-        json_patch::merge(&mut node, &fenced.lift());
+        fenced.lift().verb.edit(&mut node);
         assert_eq!(node, original);
     }
 }

@@ -2,4 +2,5 @@
 
 pub(crate) mod fence;
 pub(crate) mod placeholder;
+pub(crate) mod reservations;
 pub(crate) mod turns;

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::api::Strings;
 use crate::api::meta::{Key, Meta};
 use crate::model::pods::pod::Pod;
+use crate::util::json::{items, list_at, map_at};
 
 /// Its value tells one reservation from another.
 pub(crate) const LABEL: &str = "workload.codeflare.dev/placeholder";
@@ -38,5 +39,33 @@ impl Placeholder {
 
     pub fn is_unbound(&self) -> bool {
         self.pod.node.is_none()
+    }
+}
+
+/// The placeholders of one pod set.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Shape {
+    pub names: Vec<String>,
+    pub pod: Value,
+    /// The PersistentVolumeClaims that the real pods mount.
+    pub volume_claims: Vec<String>,
+}
+
+impl Shape {
+    /// Keeps it to the nodes that can reach a PersistentVolume.
+    pub fn stay_near(&mut self, volume: &Value) {
+        let reach = items(&volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"]);
+        if reach.is_empty() {
+            return;
+        }
+        let required = ["spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"];
+        let terms = list_at(map_at(&mut self.pod, &required), "nodeSelectorTerms");
+        let own = if terms.is_empty() { vec![Value::Null] } else { std::mem::take(terms) };
+        let both = |a: &Value, b: &Value| {
+            Value::from_iter(
+                ["matchExpressions", "matchFields"].map(|key| (key, [items(&a[key]), items(&b[key])].concat())),
+            )
+        };
+        terms.extend(own.iter().flat_map(|own| reach.iter().map(move |term| both(own, term))));
     }
 }

@@ -9,6 +9,7 @@ use super::names::MULTIKUEUE;
 use super::parents::Parents;
 use super::version::Version;
 use crate::api::meta::Key;
+use crate::model::resource::Resource;
 use crate::util::json::{items, text};
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
@@ -35,9 +36,8 @@ impl Kind {
         Self::Namespace,
     ];
 
-    /// Its API version and plural.
-    pub fn resource(self, kueue: Version) -> (&'static str, &'static str) {
-        match self {
+    pub fn resource(self, kueue: Version) -> Resource {
+        let (api_version, plural) = match self {
             Self::LocalQueue => (kueue.api_version(), "localqueues"),
             Self::ClusterQueue => (kueue.api_version(), "clusterqueues"),
             Self::ResourceFlavor => (kueue.api_version(), "resourceflavors"),
@@ -46,7 +46,8 @@ impl Kind {
             Self::PriorityClass => ("scheduling.k8s.io/v1", "priorityclasses"),
             Self::RuntimeClass => ("node.k8s.io/v1", "runtimeclasses"),
             Self::Namespace => ("v1", "namespaces"),
-        }
+        };
+        Resource::new(api_version, plural)
     }
 
     /// The part of an object that is kept. A queue's status changes with every admission, and is not in it.

@@ -10,12 +10,12 @@ use crate::api::meta::Meta;
 
 /// What one Workload says about the job that controls it.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Claim {
+pub(crate) struct ParentAdmission {
     job_uid: String,
     may_run: bool,
 }
 
-impl Claim {
+impl ParentAdmission {
     pub fn new(workload: &Meta, conditions: &Conditions) -> Option<Self> {
         let may_run = conditions.is_true(ADMITTED) && !conditions.is_true(EVICTED) && !conditions.is_true(FINISHED);
         Some(Self { job_uid: workload.controller()?.uid.clone(), may_run })
@@ -33,14 +33,14 @@ struct Tally {
 pub(crate) struct Parents(HashMap<String, Tally>);
 
 impl Parents {
-    pub fn update(&mut self, old: Option<&Claim>, new: Option<&Claim>) {
-        for (claim, step) in [(old, -1), (new, 1)] {
-            let Some(claim) = claim else { continue };
-            let tally = self.0.entry(claim.job_uid.clone()).or_default();
+    pub fn update(&mut self, old: Option<&ParentAdmission>, new: Option<&ParentAdmission>) {
+        for (admission, step) in [(old, -1), (new, 1)] {
+            let Some(admission) = admission else { continue };
+            let tally = self.0.entry(admission.job_uid.clone()).or_default();
             tally.workloads += step;
-            tally.running += step * i32::from(claim.may_run);
+            tally.running += step * i32::from(admission.may_run);
             if tally.workloads == 0 {
-                self.0.remove(&claim.job_uid);
+                self.0.remove(&admission.job_uid);
             }
         }
     }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::names::GROUP;
+use crate::model::resource::Resource;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Version {
@@ -29,6 +30,10 @@ impl Version {
             Self::V1beta1 => "kueue.x-k8s.io/v1beta1",
             Self::V1beta2 => "kueue.x-k8s.io/v1beta2",
         }
+    }
+
+    pub fn workloads(self) -> Resource {
+        Resource::new(self.api_version(), "workloads")
     }
 
     pub(crate) fn past_execution_field(self) -> &'static str {

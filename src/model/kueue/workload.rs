@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::names;
@@ -13,6 +13,8 @@ use crate::api::condition::Conditions;
 use crate::api::meta::{Key, Meta, Owner};
 use crate::api::quantity::resources;
 use crate::api::{Strings, Time};
+use crate::model::patch::Patch;
+use crate::model::request::{Collection, Write};
 use crate::util::json::{items, null_as_default, text};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,10 +72,21 @@ pub(crate) struct Present {}
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Check {
     pub name: String,
-    pub state: String,
+    pub state: CheckState,
     pub message: String,
     pub last_transition_time: Option<Time>,
     pub pod_set_updates: Vec<PodSetUpdate>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub(crate) enum CheckState {
+    Pending,
+    Ready,
+    Rejected,
+    /// Or a state that a later Kueue adds.
+    #[default]
+    #[serde(other)]
+    Retry,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq)]
@@ -130,6 +143,25 @@ impl Workload {
 
     pub fn holds_quota(&self) -> bool {
         self.is(names::QUOTA_RESERVED)
+    }
+
+    /// Whether it is that of some other kind of job, and holds quota while it waits for an admission check.
+    pub fn is_foreign_and_awaits_check(&self) -> bool {
+        // One with no owner yet may be prebuilt for an AppWrapper.
+        let is_foreign = self.owner().is_none() && !self.metadata.owner_references.is_empty();
+        let waits = self.status.admission_checks.iter().any(|check| check.state == CheckState::Pending);
+        is_foreign && self.holds_quota() && waits
+    }
+
+    /// A conditional merge patch.
+    pub fn patch(&self, patch: Value) -> Write {
+        Write::patch(Collection::Workloads, &self.metadata, Patch::Merge(patch))
+    }
+
+    /// None if it does not have Kueue's.
+    pub fn drop_finalizer(&self) -> Option<Write> {
+        let others = self.metadata.finalizers_with(names::FINALIZER, false);
+        self.metadata.has_finalizer(names::FINALIZER).then(|| self.patch(json!({"metadata": {"finalizers": others}})))
     }
 
     /// Admission adds a flavor's tolerations, so those count only before it.

@@ -6,21 +6,16 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::node::Node;
-use super::node_claim::Claim;
+use super::node_claim::NodeClaim;
 use crate::api::Time;
 
 /// An expiry is reported this long before it falls.
 const EXPIRY_NOTICE: TimeDelta = TimeDelta::hours(24);
 
-/// Whether a taint says that an autoscaler has begun to empty the node. It may yet change its mind.
-pub(crate) fn is_drain_taint(key: &str) -> bool {
-    matches!(key, "karpenter.sh/disrupted" | "ToBeDeletedByClusterAutoscaler")
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Departures {
     /// By node.
-    claims: HashMap<String, Arc<Claim>>,
+    claims: HashMap<String, Arc<NodeClaim>>,
     signs: HashMap<String, Sign>,
 }
 
@@ -61,13 +56,9 @@ impl Departures {
         self.claims.is_empty() && self.signs.is_empty()
     }
 
-    pub fn claim_changed(&mut self, old: Option<&Arc<Claim>>, new: Option<&Arc<Claim>>) {
+    pub fn claim_changed(&mut self, old: Option<&Arc<NodeClaim>>, new: Option<&Arc<NodeClaim>>) {
         old.and_then(|old| self.claims.remove(&old.node));
         self.claims.extend(new.filter(|new| !new.node.is_empty()).map(|new| (new.node.clone(), new.clone())));
-    }
-
-    pub fn forget_claims(&mut self) {
-        self.claims.clear();
     }
 
     /// Returns whether that is news.
@@ -95,10 +86,10 @@ impl Departures {
             // With a claim, only the claim's deletion can say why, and Karpenter sees to that at once.
             (Some(Sign::Deleting), None) => (Urgency::Now, "NodeDeleted", "is being deleted".into()),
             (Some(_), _) => (Urgency::Draining, "NodeScaledDown", "is being emptied by an autoscaler".into()),
-            (_, Some(Claim { drift: Some(how), .. })) => {
+            (_, Some(NodeClaim { drift: Some(how), .. })) => {
                 (Urgency::Notice, "NodeDrifted", format!("no longer matches its NodePool ({how})"))
             }
-            (_, Some(Claim { expiry: Some(expiry), .. })) if *expiry - EXPIRY_NOTICE <= now => {
+            (_, Some(NodeClaim { expiry: Some(expiry), .. })) if *expiry - EXPIRY_NOTICE <= now => {
                 (Urgency::Notice, "NodeExpiring", format!("expires at {expiry}"))
             }
             _ => return None,
@@ -107,7 +98,7 @@ impl Departures {
     }
 }
 
-fn deletion(claim: &Claim, deleted: Time) -> Departure {
+fn deletion(claim: &NodeClaim, deleted: Time) -> Departure {
     let planned = claim.deadline.map_or(Urgency::Draining, Urgency::By);
     let (urgency, reason, words) = match &claim.disruption {
         Some(why) => return voluntary(why, planned),
@@ -142,7 +133,7 @@ mod tests {
             Vec::from_iter(disruption.map(|why| json!({"type": "DisruptionReason", "status": "True", "reason": why})));
         let claim = json!({"metadata": metadata, "spec": spec, "status": {"nodeName": "n", "conditions": conditions}});
         let mut departures = Departures::default();
-        departures.claim_changed(None, Some(&Arc::new(Claim::read(&claim.to_string()).unwrap())));
+        departures.claim_changed(None, Some(&Arc::new(NodeClaim::read(&claim.to_string()).unwrap())));
         departures.of("n", at(1)).map(|departure| (departure.urgency, departure.reason))
     }
 
@@ -177,7 +168,7 @@ mod tests {
         let mut departures = Departures::default();
         departures.node_changed("n", Some(Sign::Deleting));
         assert_eq!(departures.of("n", at(1)).unwrap().urgency, Urgency::Now);
-        departures.claim_changed(None, Some(&Arc::new(Claim { node: "n".into(), ..Claim::default() })));
+        departures.claim_changed(None, Some(&Arc::new(NodeClaim { node: "n".into(), ..NodeClaim::default() })));
         assert_eq!(departures.of("n", at(1)).unwrap().urgency, Urgency::Draining);
     }
 }

@@ -7,9 +7,8 @@ use chrono::{SubsecRound, TimeDelta};
 
 use super::breaker::Breaker;
 use super::departures::{Departures, Sign};
-use super::marks;
-use super::node::{Node, Signal, is_device};
-use super::rules::HealthRules;
+use super::node::{Node, Signal};
+use super::rules::{HealthRules, is_device};
 use crate::api::Time;
 use crate::api::quantity::{Quantity, Resources};
 use crate::config::node_rules::Effect;
@@ -91,7 +90,7 @@ impl Fleet {
         {
             self.breaker.open = self.past_the_limit();
         }
-        let marks_changed = !old.iter().flat_map(|old| marks::on(old)).eq(node.iter().flat_map(|new| marks::on(new)));
+        let marks_changed = !old.iter().flat_map(|old| old.marks()).eq(node.iter().flat_map(|new| new.marks()));
         let sign_changed = self.departures.node_changed(name, node.as_deref().and_then(Sign::on));
         let changed =
             sign_changed || before != after || reach_changed || device_fell || marks_changed || node.is_none();
@@ -242,11 +241,6 @@ impl Fleet {
             .map(|(device, _)| device.as_str())
     }
 
-    /// Whether a new pod could still land on a node that a signal rules out, because the mark is not on yet.
-    pub fn awaits_mark(&self, name: &str, now: Time) -> bool {
-        self.get(name).is_some_and(|node| marks::patch(node, self, now).is_some())
-    }
-
     /// What the node would offer if it were well, and does not.
     pub fn unavailable(&self, node: &Node) -> Resources {
         if node.deleting {
@@ -256,7 +250,7 @@ impl Fleet {
         let closed = |resource: Option<&str>| {
             let rules_out =
                 |signal: &Signal| signal.effect >= Effect::NoSchedule && signal.resource.as_deref() == resource;
-            node.signals.iter().any(rules_out) || marks::is_held(node, resource)
+            node.signals.iter().any(rules_out) || node.is_held(resource)
         };
         let whole_node = node.cordoned || node.not_ready || node.unreachable || closed(None);
         let amounts = node.capacity.iter().filter(|(resource, _)| *resource != "pods").map(|(resource, capacity)| {

@@ -4,33 +4,9 @@ use chrono::SubsecRound;
 use serde_json::{Map, Value, json};
 
 use super::fleet::Fleet;
+use super::mark_labels::{EVICTING, HELD, HELD_UNTIL, label_key};
 use super::node::Node;
 use crate::api::{Strings, Time};
-use crate::config::node_rules::Effect;
-use crate::util::text::label_value;
-
-const PREFIX: &str = "health.workload.codeflare.dev/";
-pub(crate) const HELD_UNTIL: &str = "health.workload.codeflare.dev/held-until";
-const EVICTING: &str = "NoExecute";
-const HELD: &str = "Held";
-
-pub(crate) fn label_key(resource: Option<&str>) -> String {
-    format!("{PREFIX}{}", resource.map_or("node".into(), label_value))
-}
-
-/// The label values that a rule of this effect makes pods avoid.
-pub(crate) fn values(effect: Effect) -> Vec<String> {
-    let held = (effect == Effect::NoExecute).then(|| HELD.to_owned());
-    [format!("{effect:?}")].into_iter().chain(held).collect()
-}
-
-pub(crate) fn on(node: &Node) -> impl Iterator<Item = (&String, &String)> {
-    node.labels.iter().filter(|(key, _)| key.starts_with(PREFIX))
-}
-
-pub(crate) fn is_held(node: &Node, resource: Option<&str>) -> bool {
-    node.held_until.is_some() && node.labels.get(&label_key(resource)).is_some_and(|value| value == HELD)
-}
 
 /// The merge patch that brings the node's marks up to date, if they are not.
 pub(crate) fn patch(node: &Node, fleet: &Fleet, now: Time) -> Option<Value> {
@@ -41,6 +17,13 @@ pub(crate) fn patch(node: &Node, fleet: &Fleet, now: Time) -> Option<Value> {
 /// The merge patch that takes all marks off, if there are any.
 pub(crate) fn removal(node: &Node) -> Option<Value> {
     changes(node, &Strings::new(), None)
+}
+
+impl Fleet {
+    /// Whether a new pod could still land on a node that a signal rules out, because the mark is not on yet.
+    pub fn awaits_mark(&self, name: &str, now: Time) -> bool {
+        self.get(name).is_some_and(|node| patch(node, self, now).is_some())
+    }
 }
 
 fn wanted(node: &Node, fleet: &Fleet, now: Time) -> (Strings, Option<Time>) {
@@ -55,8 +38,9 @@ fn wanted(node: &Node, fleet: &Fleet, now: Time) -> (Strings, Option<Time>) {
         }
     };
     let cleared = fleet.cleared_signals(&node.name);
-    for (key, value) in
-        on(node).filter(|(key, _)| !cleared.iter().any(|(signal, _)| label_key(signal.resource.as_deref()) == **key))
+    for (key, value) in node
+        .marks()
+        .filter(|(key, _)| !cleared.iter().any(|(signal, _)| label_key(signal.resource.as_deref()) == **key))
     {
         match (value.as_str(), node.held_until) {
             (HELD, Some(end)) => hold_until(key.clone(), end),
@@ -80,7 +64,7 @@ fn wanted(node: &Node, fleet: &Fleet, now: Time) -> (Strings, Option<Time>) {
 }
 
 fn changes(node: &Node, wanted: &Strings, held_until: Option<Time>) -> Option<Value> {
-    let stale = on(node).filter(|(key, _)| !wanted.contains_key(*key)).map(|(key, _)| (key.clone(), Value::Null));
+    let stale = node.marks().filter(|(key, _)| !wanted.contains_key(*key)).map(|(key, _)| (key.clone(), Value::Null));
     let missing = wanted.iter().filter(|(key, value)| node.labels.get(*key) != Some(value));
     let labels: Map<_, _> = stale.chain(missing.map(|(key, value)| (key.clone(), json!(value)))).collect();
     (!labels.is_empty() || held_until != node.held_until)

@@ -4,6 +4,7 @@ pub(crate) mod avoidance;
 mod breaker;
 pub(crate) mod departures;
 pub(crate) mod fleet;
+pub(crate) mod mark_labels;
 pub(crate) mod marks;
 pub(crate) mod node;
 pub(crate) mod node_claim;

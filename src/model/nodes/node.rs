@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::departures::is_drain_taint;
+use super::mark_labels::{HELD, HELD_UNTIL, PREFIX, label_key};
 use super::rules::HealthRules;
 use crate::api::meta::Meta;
 use crate::api::quantity::Resources;
@@ -48,9 +48,9 @@ impl Signal {
     }
 }
 
-/// Extended resources, which device plugins offer, have a domain.
-pub(crate) fn is_device(resource: &str) -> bool {
-    resource.contains('/')
+/// Whether a taint says that an autoscaler has begun to empty the node. It may yet change its mind.
+pub(crate) fn is_drain_taint(key: &str) -> bool {
+    matches!(key, "karpenter.sh/disrupted" | "ToBeDeletedByClusterAutoscaler")
 }
 
 impl Node {
@@ -75,7 +75,7 @@ impl Node {
                 || tainted("node.kubernetes.io/unreachable"),
             deleting: wire.metadata.is_deleting(),
             draining: wire.spec.taints.iter().any(|taint| is_drain_taint(&taint.key)),
-            held_until: wire.metadata.annotations.get(super::marks::HELD_UNTIL).and_then(|time| time.parse().ok()),
+            held_until: wire.metadata.annotations.get(HELD_UNTIL).and_then(|time| time.parse().ok()),
             name: wire.metadata.name,
             labels: wire.metadata.labels,
             capacity: wire.status.capacity,
@@ -89,6 +89,14 @@ impl Node {
 
     pub fn offers(&self, resource: Option<&str>) -> bool {
         resource.is_none_or(|resource| self.capacity.get(resource).is_some_and(|amount| amount.as_f64() > 0.0))
+    }
+
+    pub fn marks(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.labels.iter().filter(|(key, _)| key.starts_with(PREFIX))
+    }
+
+    pub fn is_held(&self, resource: Option<&str>) -> bool {
+        self.held_until.is_some() && self.labels.get(&label_key(resource)).is_some_and(|value| value == HELD)
     }
 
     pub fn hostname(&self) -> &str {

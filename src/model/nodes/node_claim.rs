@@ -11,7 +11,7 @@ use crate::util::json::{items, text};
 const DEADLINE: &str = "karpenter.sh/nodeclaim-termination-timestamp";
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Claim {
+pub(crate) struct NodeClaim {
     /// Empty until it has registered.
     pub node: String,
     pub expiry: Option<Time>,
@@ -50,7 +50,7 @@ impl Launch {
     }
 }
 
-impl Claim {
+impl NodeClaim {
     pub fn read(json: &str) -> serde_json::Result<Self> {
         let claim: Value = serde_json::from_str(json)?;
         let (metadata, spec) = (&claim["metadata"], &claim["spec"]);

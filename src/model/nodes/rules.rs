@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{marks, presets};
+use super::{mark_labels, presets};
 use crate::config::node_rules::{CircuitBreaker, Effect, InjectAt, KeyMatch, Preset, Rule};
 use crate::config::settings::Settings;
 use crate::model::components::affinity::Exclusion;
@@ -48,7 +48,12 @@ impl HealthRules {
             });
             let by_label = merged(by_label);
             let by_mark = rules.rules.iter().filter(|rule| rules.needs_mark(rule)).map(|rule| {
-                exclusion(rule, marks::label_key(rule.resource.as_deref()), marks::values(rule.effect), weight)
+                exclusion(
+                    rule,
+                    mark_labels::label_key(rule.resource.as_deref()),
+                    mark_labels::values(rule.effect),
+                    weight,
+                )
             });
             rules.at_creation = merged(by_label.iter().cloned().chain(by_mark));
             if autopilot.inject_at == InjectAt::Admission {
@@ -68,7 +73,7 @@ impl HealthRules {
         let evicting = self.rules.iter().filter(|rule| rule.effect == Effect::NoExecute);
         let mut concerned = evicting.map(|rule| rule.resource.as_ref());
         concerned.any(|resource| resource.is_none_or(|resource| resources.contains(resource)))
-            || (self.watches_devices && resources.iter().any(|resource| super::node::is_device(resource)))
+            || (self.watches_devices && resources.iter().any(|resource| is_device(resource)))
     }
 }
 
@@ -94,4 +99,9 @@ fn merged(exclusions: impl Iterator<Item = Exclusion>) -> Vec<Exclusion> {
         }
     }
     merged
+}
+
+/// Extended resources, which device plugins offer, have a domain.
+pub(crate) fn is_device(resource: &str) -> bool {
+    resource.contains('/')
 }

@@ -3,19 +3,17 @@
 use serde_json::Value;
 
 use super::pod::Pod;
-use crate::util::json::{items, text};
+use crate::util::json::text;
 use crate::util::text::one_line;
 
-/// Where the API server lists the warnings about a pod.
-pub(crate) fn path(pod: &Pod) -> String {
-    let (namespace, uid) = (pod.appwrapper.namespace(), &pod.uid);
-    format!("/api/v1/namespaces/{namespace}/events?limit=100&fieldSelector=involvedObject.uid%3D{uid},type%3DWarning")
+/// The field selector for the warnings about a pod.
+pub(crate) fn warnings_about(pod: &Pod) -> String {
+    format!("involvedObject.uid={},type=Warning", pod.uid)
 }
 
-/// The latest in that list since the pod was given a node. Tenants can write events, so it is only ever quoted.
-pub(crate) fn latest_warning(list: &str) -> Option<String> {
-    let list: Value = serde_json::from_str(list).ok()?;
-    let on_the_node = items(&list["items"]).iter().filter(|event| event["reason"] != "FailedScheduling");
+/// The latest of those since the pod was given a node. Tenants can write events, so it is only ever quoted.
+pub(crate) fn latest_warning(warnings: &[Value]) -> Option<String> {
+    let on_the_node = warnings.iter().filter(|event| event["reason"] != "FailedScheduling");
     // The kubelet's summary of all volumes follows the event that names the culprit.
     let is_specific = |event: &Value| !text(&event["message"]).starts_with("Unable to attach or mount volumes");
     let latest = on_the_node.max_by_key(|event| (is_specific(event), text(&event["lastTimestamp"])))?;
@@ -43,7 +41,7 @@ mod tests {
             ),
         ];
         for (events, expected) in cases {
-            assert_eq!(latest_warning(&json!({"items": events}).to_string()).as_deref(), expected);
+            assert_eq!(latest_warning(&events).as_deref(), expected);
         }
     }
 }

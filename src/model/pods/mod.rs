@@ -5,6 +5,7 @@ pub(crate) mod events;
 #[cfg(test)]
 pub(crate) mod fixtures;
 pub(crate) mod group;
+pub(crate) mod index;
 pub(crate) mod log_search;
 pub(crate) mod pod;
 pub(crate) mod trouble;

@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use chrono::Utc;
-use tokio::time::Instant;
 use tracing::{info, warn};
 
 use crate::api::Time;
 use crate::api::meta::Key;
-use crate::client::requests::{Result, found};
-use crate::decide::lifecycle::plan::Event;
+use crate::client::backoff::Backoff;
+use crate::decide::plan::Event;
+use crate::model::error::Result;
 use crate::model::nodes::marks;
-use crate::operator::context::{self, Context};
-use crate::operator::workers::{backoff, instant_of};
+use crate::model::patch::Patch;
+use crate::model::request::{Collection, Verb, Write};
+use crate::model::wakeups::Monitor;
+use crate::operator::cluster_io::ClusterIo;
+use crate::operator::queue::instant_of;
+use crate::reconcile::io::Io;
+use crate::reconcile::requests;
 
 /// What has been reported already. Events are for changes, so what a new leader finds gets only a log line.
 #[derive(Default)]
@@ -22,78 +26,68 @@ struct Reported {
     emits_events: bool,
 }
 
-pub(crate) async fn run(context: &Context) {
-    let (mut reported, mut failures) = (Reported::default(), 0);
+pub(in crate::operator) async fn run(io: &ClusterIo) {
+    let (mut reported, mut backoff) = (Reported::default(), Backoff::default());
     loop {
-        let expiry = reported.offenders(context);
-        reported.held_migrations(context);
+        let expiry = reported.offenders(io);
+        reported.held_migrations(io);
         reported.emits_events = true;
-        let wake = match mark_nodes(context).await {
+        match mark_nodes(io).await {
             Ok(hold_ends) => {
-                failures = 0;
-                instant_of(hold_ends.into_iter().chain(expiry).min().unwrap_or(Time::MAX_UTC))
+                backoff = Backoff::default();
+                let wake = instant_of(hold_ends.into_iter().chain(expiry).min().unwrap_or(Time::MAX_UTC));
+                let _ = tokio::time::timeout_at(wake, io.shared.due(Monitor::Nodes).notified()).await;
             }
-            Err(error) => {
-                failures += 1;
-                warn!(%error, "cannot mark a node; trying again");
-                tokio::time::sleep(backoff(failures).max(error.retry_after())).await;
-                Instant::now()
-            }
-        };
-        let _ = tokio::time::timeout_at(wake, context.index.node_monitor_due.notified()).await;
+            Err(error) => tokio::time::sleep(backoff.after("mark a node", &error)).await,
+        }
     }
 }
 
 /// Returns when the next hold ends.
-async fn mark_nodes(context: &Context) -> Result<Option<Time>> {
-    let Some(cache) = &context.nodes else { return Ok(None) };
+async fn mark_nodes(io: &ClusterIo) -> Result<Option<Time>> {
     let (patches, hold_ends) = {
-        let (world, now) = (context.index.world(), Utc::now());
-        let patches = world
-            .fleet
-            .nodes()
-            .filter_map(|node| Some((Key::cluster_wide(&node.name), marks::patch(node, &world.fleet, now)?)));
-        (
-            patches.collect::<Vec<_>>(),
-            world.fleet.nodes().filter_map(|node| node.held_until).filter(|end| *end > now).min(),
-        )
+        let (fleet, now) = (&io.world().fleet, io.now());
+        let patches =
+            fleet.nodes().filter_map(|node| Some((Key::cluster_wide(&node.name), marks::patch(node, fleet, now)?)));
+        (patches.collect::<Vec<_>>(), fleet.nodes().filter_map(|node| node.held_until).filter(|end| *end > now).min())
     };
-    for (node, patch) in patches {
-        info!(node = node.name(), labels = %patch["metadata"]["labels"], "marking a node");
-        found(context.cluster.patch(&context::nodes(), &node, patch).await)?.inspect(|stored| cache.note(stored));
+    for (key, patch) in patches {
+        info!(node = key.name(), labels = %patch["metadata"]["labels"], "marking a node");
+        requests::attempt(io, &Write { collection: Collection::Nodes, key, verb: Verb::Patch(Patch::Merge(patch)) })
+            .await?;
     }
     Ok(hold_ends)
 }
 
 impl Reported {
     /// Returns when the list may next change by itself.
-    fn offenders(&mut self, context: &Context) -> Option<Time> {
-        let (world, now) = (context.index.world(), Utc::now());
+    fn offenders(&mut self, io: &ClusterIo) -> Option<Time> {
+        let (world, now) = (io.world(), io.now());
         let offenders = world.witnesses.offenders(&world.fleet, now);
         for offender in offenders.iter().filter(|offender| !self.offenders.contains(&offender.node)) {
             let words = format!(
                 "{} AppWrappers failed first on this node within 24 hours; new attempts prefer other nodes",
                 offender.witnesses
             );
-            self.tell(context, &offender.node, "RepeatOffender", words);
+            self.tell(io, &offender.node, "RepeatOffender", words);
         }
-        context.metrics.repeat_offenders.set(offenders.len() as i64);
+        io.metrics.repeat_offenders.set(offenders.len() as i64);
         self.offenders = offenders.into_iter().map(|offender| offender.node).collect();
         world.witnesses.next_expiry(now)
     }
 
-    fn held_migrations(&mut self, context: &Context) {
-        let world = context.index.world();
+    fn held_migrations(&mut self, io: &ClusterIo) {
+        let world = io.world();
         let held = world.fleet.held_resources();
         for resource in held.symmetric_difference(&self.held) {
             let name = resource.as_deref().unwrap_or("node");
-            context.metrics.migrations_held.with_label_values(&[name]).set(held.contains(resource).into());
+            io.metrics.migrations_held.with_label_values(&[name]).set(held.contains(resource).into());
             match world.fleet.evicting_nodes().next().filter(|_| held.contains(resource)) {
                 Some(node) => {
                     let words = format!(
                         "So many nodes are flagged NoExecute for {name} that the health checker is the likelier fault; migrations are held"
                     );
-                    self.tell(context, node, "MigrationsHeld", words);
+                    self.tell(io, node, "MigrationsHeld", words);
                 }
                 None => info!(resource = name, "migrations are no longer held"),
             }
@@ -101,10 +95,10 @@ impl Reported {
         self.held.clone_from(held);
     }
 
-    fn tell(&self, context: &Context, node: &str, reason: &'static str, words: String) {
+    fn tell(&self, io: &ClusterIo, node: &str, reason: &'static str, words: String) {
         warn!(node, "{words}");
         if self.emits_events {
-            context.events.on_node(node, &Event::warning(reason, words));
+            io.events.on_node(node, &Event::warning(reason, words));
         }
     }
 }

@@ -5,63 +5,52 @@ use tracing::{info, warn};
 
 use crate::api::meta::Key;
 use crate::api::quantity::Quantity;
-use crate::client::requests::Result;
+use crate::client::backoff::persist;
 use crate::decide::kueue::slack::{self, Line};
+use crate::model::error::Result;
 use crate::model::kueue::catalog::Kind;
-use crate::model::resource::Resource;
-use crate::operator::context::Context;
-use crate::operator::watches::kueue::Link;
-use crate::operator::workers::backoff;
+use crate::model::patch::Patch;
+use crate::model::request::{Collection, Verb, Write};
+use crate::model::wakeups::Monitor;
+use crate::operator::cluster_io::ClusterIo;
+use crate::reconcile::io::Io;
+use crate::reconcile::requests;
 
-pub(crate) async fn run(context: &Context) {
-    let name = context.settings.slack_queue_name.as_str();
-    if name.is_empty() || context.nodes.is_none() {
+pub(in crate::operator) async fn run(io: &ClusterIo) {
+    let name = io.rules.settings.slack_queue_name.as_str();
+    if name.is_empty() || !io.rules.settings.autopilot.monitor_nodes {
         return;
     }
-    let (mut reported, mut failures) = (None, 0);
+    let mut reported = None;
     loop {
-        let link = context.kueue.borrow().link.clone();
-        let (problem, pause) = match lines(context, link.as_deref(), name) {
-            Err(problem) => (Some(problem.to_owned()), None),
-            Ok((link, lines)) => match store(context, link, name, &lines).await {
-                Ok(()) => (None, None),
-                Err(error) => {
-                    (Some(format!("cannot be updated: {error}")), Some(backoff(failures).max(error.retry_after())))
-                }
-            },
-        };
-        // A first failure is usually a race with an admin's edit.
-        if let Some(problem) = problem.as_ref().filter(|_| problem != reported && (pause.is_none() || failures > 0)) {
+        let problem = persist("update the slack ClusterQueue", || async {
+            match lines(io, name) {
+                Ok(lines) => store(io, name, &lines).await.map(|()| None),
+                Err(problem) => Ok(Some(problem)),
+            }
+        })
+        .await;
+        if let Some(problem) = problem.filter(|_| problem != reported) {
             warn!(queue = name, "the slack ClusterQueue {problem}; its lending limits are not being kept");
         }
-        if pause.is_none() || failures > 0 {
-            reported = problem;
-        }
-        failures = if pause.is_some() { failures + 1 } else { 0 };
-        match pause {
-            Some(pause) => tokio::time::sleep(pause).await,
-            None => context.index.slack_due.notified().await,
-        }
+        reported = problem;
+        io.shared.due(Monitor::SlackQueue).notified().await;
     }
 }
 
-fn lines<'a>(context: &Context, link: Option<&'a Link>, name: &str) -> Result<(&'a Link, Vec<Line>), &'static str> {
-    let link = link.ok_or("does not exist, as Kueue is not installed")?;
-    let state = link.state();
-    Ok((link, slack::lines(state.catalog.get(Kind::ClusterQueue, name), &state.catalog, &context.index.world().fleet)?))
+fn lines(io: &ClusterIo, name: &str) -> Result<Vec<Line>, &'static str> {
+    let world = io.world();
+    world.kueue.version.ok_or("does not exist, as Kueue is not installed")?;
+    slack::lines(world.kueue.catalog.get(Kind::ClusterQueue, name), &world.kueue.catalog, &world.fleet)
 }
 
-async fn store(context: &Context, link: &Link, name: &str, lines: &[Line]) -> Result<()> {
+async fn store(io: &ClusterIo, name: &str, lines: &[Line]) -> Result<()> {
     let operations: Vec<Value> = lines.iter().flat_map(|line| line.operations(line.wanted())).collect();
     if !operations.is_empty() {
-        let (api_version, plural) = Kind::ClusterQueue.resource(link.version);
-        let stored = context
-            .cluster
-            .patch(&Resource::new(api_version, plural), &Key::cluster_wide(name), operations.into())
-            .await?;
-        link.catalog[&Kind::ClusterQueue].note(&stored);
+        let (collection, verb) = (Collection::Catalog(Kind::ClusterQueue), Verb::Patch(Patch::Json(operations)));
+        requests::send(io, &Write { collection, key: Key::cluster_wide(name), verb }).await?;
     }
-    let metrics = &context.metrics;
+    let metrics = &io.metrics;
     metrics.unavailable_capacity.reset();
     metrics.lending_limit.reset();
     for line in lines {

@@ -5,43 +5,32 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::api::meta::Key;
-use crate::client::cache::{Cache, Subject};
-use crate::model::nodes::node_claim::{Claim, condition};
-use crate::model::resource::Resource;
-use crate::operator::context::Context;
+use crate::client::cache::Cache;
+use crate::client::watch::Subject;
+use crate::model::nodes::node_claim::condition;
+use crate::model::request::Collection;
+use crate::model::resource::karpenter;
+use crate::operator::cluster_io::ClusterIo;
+use crate::reconcile::io::Io;
 
-pub(crate) fn resource(plural: &str) -> Resource {
-    Resource::new("karpenter.sh/v1", plural)
-}
-
-/// Keeps the fleet's departures true, on every replica.
-pub(crate) async fn follow(context: Arc<Context>) {
+pub(super) async fn follow(io: Arc<ClusterIo>, known: watch::Sender<bool>) {
     let (report, mut served) = watch::channel(false);
-    let crds = Subject::all(Resource::new("apiextensions.k8s.io/v1", "customresourcedefinitions"));
-    let crd = Cache::watch(
-        &context.cluster,
-        crds.only(&Key::cluster_wide("nodeclaims.karpenter.sh")),
-        is_served,
-        move |change| {
-            report.send_replace(change.new.is_some_and(|served| **served));
-        },
-    );
+    let crd = Cache::watch(&io.cluster, Subject::crd("nodeclaims.karpenter.sh"), is_served, move |change| {
+        report.send_replace(change.new.is_some_and(|served| *served));
+    });
     crd.settled().await;
     loop {
         let is_served = *served.borrow_and_update();
-        let claims = is_served.then(|| watch_claims(&context));
+        let claims = is_served.then(|| io.feed(Collection::NodeClaims, karpenter("nodeclaims")));
         if let Some(claims) = &claims {
             claims.settled().await;
         }
-        context.claims_known.send_replace(true);
+        known.send_replace(true);
         if served.wait_for(|served| *served != is_served).await.is_err() {
             return;
         }
         drop(claims);
-        let mut world = context.index.world();
-        world.fleet.departures.forget_claims();
-        world.launches.clear();
+        io.world().clear(&Collection::NodeClaims, io.now());
     }
 }
 
@@ -50,18 +39,4 @@ fn is_served(json: &str) -> serde_json::Result<bool> {
     let is_v1 = |version: &Value| version["name"] == "v1" && version["served"] == true;
     Ok(condition(&crd, "Established")["status"] == "True"
         && crate::util::json::items(&crd["spec"]["versions"]).iter().any(is_v1))
-}
-
-fn watch_claims(context: &Context) -> Cache<Claim> {
-    let size = context.metrics.cached_objects.with_label_values(&["NodeClaim"]);
-    let index = context.index.clone();
-    Cache::watch(&context.cluster, Subject::all(resource("nodeclaims")).counted(size), Claim::read, move |change| {
-        let mut world = index.world();
-        world.fleet.departures.claim_changed(change.old, change.new);
-        match change.new.and_then(|claim| claim.launch.as_deref()) {
-            Some(launch) => world.launches.insert(change.key.clone(), launch.clone()),
-            None => world.launches.remove(change.key),
-        };
-        change.new.or(change.old).inspect(|claim| index.wake_tenants(&world, &claim.node));
-    })
 }

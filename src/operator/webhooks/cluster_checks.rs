@@ -10,11 +10,11 @@ use tokio::sync::{Mutex, OnceCell};
 use tokio::time::Instant;
 
 use crate::api::appwrapper::AppWrapper;
-use crate::client::requests::Result;
 use crate::decide::admission::findings::{Findings, WrappedKind};
 use crate::decide::admission::pod_fields::PodSchema;
+use crate::model::error::Result;
 use crate::model::resource::Resource;
-use crate::operator::context::Context;
+use crate::operator::cluster_io::ClusterIo;
 
 const AUTHORIZATION: &str = "authorization.k8s.io/v1";
 /// How long an answer is trusted. A missing right is what an admin is about to mend, so that is asked again sooner.
@@ -26,15 +26,15 @@ const DEADLINE: Duration = Duration::from_secs(8);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct User {
+pub(super) struct User {
     pub username: String,
     pub uid: String,
     groups: Value,
     extra: Value,
 }
 
-pub(crate) struct ClusterChecks {
-    context: Arc<Context>,
+pub(super) struct ClusterChecks {
+    io: Arc<ClusterIo>,
     own_name: OnceCell<Value>,
     /// Whether the operator may create a resource in a namespace, and until when that is trusted.
     own_rights: Mutex<HashMap<(Resource, String), (bool, Instant)>>,
@@ -48,12 +48,12 @@ struct Answer {
 }
 
 impl ClusterChecks {
-    pub fn new(context: Arc<Context>) -> Self {
-        Self { context, own_name: OnceCell::new(), own_rights: Mutex::default(), pod_schema: Mutex::default() }
+    pub fn new(io: Arc<ClusterIo>) -> Self {
+        Self { io, own_name: OnceCell::new(), own_rights: Mutex::default(), pod_schema: Mutex::default() }
     }
 
     pub async fn is_operator(&self, user: &User) -> bool {
-        let ask = || self.context.cluster.review("authentication.k8s.io/v1", "SelfSubjectReview", Value::Null);
+        let ask = || self.io.cluster.review("authentication.k8s.io/v1", "SelfSubjectReview", Value::Null);
         self.own_name.get_or_try_init(ask).await.is_ok_and(|own| own["userInfo"]["username"] == user.username)
     }
 
@@ -66,7 +66,7 @@ impl ClusterChecks {
             let Answer { refusal, warning } = answer.unwrap_or_else(|error| {
                 let problem =
                     Some(format!("cannot check the kind {} and who may create it ({error}); try again", kind.kind));
-                if self.context.settings.user_rbac_admission_check {
+                if self.io.rules.settings.user_rbac_admission_check {
                     Answer { refusal: problem, warning: None }
                 } else {
                     Answer { refusal: None, warning: problem }
@@ -83,7 +83,7 @@ impl ClusterChecks {
 
     async fn check(&self, wrapped: &WrappedKind, appwrapper: &AppWrapper, user: &User) -> Result<Answer> {
         let (WrappedKind { api_version, kind, .. }, namespace) = (wrapped, &appwrapper.metadata.namespace);
-        let served = self.context.discovery.find(api_version, kind).await?;
+        let served = self.io.discovery.find(api_version, kind).await?;
         if served.as_ref().is_some_and(|served| !served.namespaced) {
             return Ok(Answer {
                 refusal: Some(format!("{kind} is cluster-scoped; only namespaced resources can be wrapped")),
@@ -97,9 +97,9 @@ impl ClusterChecks {
         );
         let name = format!("{}.{}", resource.plural, resource.group()).trim_end_matches('.').to_owned();
         let mut answer = Answer::default();
-        if self.context.settings.user_rbac_admission_check {
+        if self.io.rules.settings.user_rbac_admission_check {
             let spec = json!({"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra, "resourceAttributes": creating(&resource, namespace)});
-            if self.context.cluster.review(AUTHORIZATION, "SubjectAccessReview", spec).await?["allowed"] != true {
+            if self.io.cluster.review(AUTHORIZATION, "SubjectAccessReview", spec).await?["allowed"] != true {
                 answer.refusal = Some(format!(
                     "user {:?} may not create {name} in namespace {namespace:?}; ask an admin for that permission",
                     user.username
@@ -130,7 +130,7 @@ impl ClusterChecks {
             return *allowed;
         }
         let spec = json!({"resourceAttributes": creating(resource, namespace)});
-        let Ok(status) = self.context.cluster.review(AUTHORIZATION, "SelfSubjectAccessReview", spec).await else {
+        let Ok(status) = self.io.cluster.review(AUTHORIZATION, "SelfSubjectAccessReview", spec).await else {
             return true;
         };
         let allowed = status["allowed"] == true;
@@ -143,7 +143,7 @@ impl ClusterChecks {
         if let Some((schema, _)) = kept.as_ref().filter(|(_, until)| *until > Instant::now()) {
             return Ok(schema.clone());
         }
-        let schema = Arc::new(serde_json::from_str(&self.context.cluster.read_path("/openapi/v3/api/v1").await?)?);
+        let schema = Arc::new(serde_json::from_str(&self.io.cluster.read_path("/openapi/v3/api/v1").await?)?);
         Ok(kept.insert((schema, Instant::now() + SCHEMA_FOR)).0.clone())
     }
 }

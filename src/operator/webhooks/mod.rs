@@ -17,8 +17,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::context::Context;
+use super::cluster_io::ClusterIo;
 use super::monitors::kueue_mode::PROBE_NAME;
+use super::watches::Watches;
 use super::webhooks::cluster_checks::{ClusterChecks, User};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::names;
@@ -27,13 +28,15 @@ use crate::decide::admission::findings::Findings;
 use crate::decide::admission::mutate::{Mutator, Requester};
 use crate::decide::admission::{patch, validate};
 use crate::decide::kueue::defaults;
+use crate::reconcile::io::Io;
 
 /// The API server takes objects of up to 3 MiB, and an update carries two.
 const BODY_LIMIT: usize = 7 << 20;
 const MOST_REFUSALS_SHOWN: usize = 30;
 
 struct Webhooks {
-    context: Arc<Context>,
+    io: Arc<ClusterIo>,
+    watches: Arc<Watches>,
     checks: ClusterChecks,
 }
 
@@ -68,8 +71,8 @@ struct Request<'a> {
     old_object: Option<&'a RawValue>,
 }
 
-pub(crate) fn routes(context: Arc<Context>) -> Router {
-    let webhooks = Arc::new(Webhooks { checks: ClusterChecks::new(context.clone()), context });
+pub(super) fn routes(io: Arc<ClusterIo>, watches: Arc<Watches>) -> Router {
+    let webhooks = Arc::new(Webhooks { checks: ClusterChecks::new(io.clone()), io, watches });
     let route = |hook| {
         post(move |State(webhooks): State<Arc<Webhooks>>, body: Body| async move { webhooks.serve(hook, body).await })
     };
@@ -82,7 +85,7 @@ pub(crate) fn routes(context: Arc<Context>) -> Router {
 impl Webhooks {
     async fn serve(&self, hook: Hook, body: Body) -> Result<Json<AdmissionReview<DynamicObject>>, Unanswerable> {
         let (metrics, name) =
-            (&self.context.metrics, if matches!(hook, Hook::Mutating) { "mutating" } else { "validating" });
+            (&self.io.metrics, if matches!(hook, Hook::Mutating) { "mutating" } else { "validating" });
         let _timer = metrics.webhook_duration.with_label_values(&[name]).start_timer();
         let count = |result| metrics.webhook_requests.with_label_values(&[name, result]).inc();
         let body = read_body(body).await.inspect_err(|_| count("error"))?;
@@ -91,7 +94,7 @@ impl Webhooks {
             unanswerable(StatusCode::BAD_REQUEST, &format!("not an AdmissionReview: {error}"))
         })?;
         // An empty cache would let a queued job through unsuspended.
-        self.context.synced().await;
+        self.watches.synced().await;
         let response = self.answer(hook, &request).await;
         count(if response.allowed { "allowed" } else { "refused" });
         Ok(Json(response.into_review()))
@@ -132,28 +135,24 @@ impl Webhooks {
     }
 
     fn mutate(&self, request: &Request, old: Option<&AppWrapper>, new: &AppWrapper) -> AppWrapper {
-        let (context, user) = (&self.context, &request.user_info);
-        let standing = context.kueue.borrow().clone();
-        standing.read(|state| {
-            let field_manager = crate::util::json::text(&request.options["fieldManager"]);
-            let mutator = Mutator {
-                settings: &context.settings,
-                kinds: &context.kinds,
-                rules: &context.rules,
-                mode: standing.mode,
-                catalog: &state.catalog,
-                requester: Requester { name: &user.username, uid: &user.uid, field_manager },
-            };
-            old.map_or_else(|| mutator.on_create(new), |old| mutator.on_update(old, new))
-        })
+        let (rules, user, world) = (&self.io.rules, &request.user_info, self.io.world());
+        let field_manager = crate::util::json::text(&request.options["fieldManager"]);
+        let mutator = Mutator {
+            settings: &rules.settings,
+            kinds: &rules.kinds,
+            rules: &rules.health,
+            mode: world.kueue.mode,
+            catalog: &world.kueue.catalog,
+            requester: Requester { name: &user.username, uid: &user.uid, field_manager },
+        };
+        old.map_or_else(|| mutator.on_create(new), |old| mutator.on_update(old, new))
     }
 
     async fn validate(&self, request: &Request<'_>, old: Option<&AppWrapper>, new: &AppWrapper) -> Findings {
         let mut findings =
-            old.map_or_else(|| validate::on_create(new, &self.context.kinds), |old| validate::on_update(old, new));
-        let standing = self.context.kueue.borrow().clone();
-        if standing.mode == Some(Mode::External) {
-            for (label, problem) in standing.read(|state| defaults::label_problems(old, new, &state.catalog)) {
+            old.map_or_else(|| validate::on_create(new, &self.io.rules.kinds), |old| validate::on_update(old, new));
+        if self.io.world().kueue.mode == Some(Mode::External) {
+            for (label, problem) in defaults::label_problems(old, new, &self.io.world().kueue.catalog) {
                 findings.refuse(format!("metadata.labels[{label}]"), problem);
             }
         }

@@ -1,5 +1,6 @@
 //! `doctor`: checks an install, and says how to mend each fault.
 
+mod finding;
 mod operator;
 mod queues;
 mod rights;
@@ -11,10 +12,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::output::{BAD, DOUBTFUL, GOOD, Output, PLAIN, Page};
-use super::session::{Session, is_forbidden};
+use super::session::Session;
 use crate::config::installed::Installed;
-
-const REINSTALL: &str = "kubectl apply --server-side -k config/default (or your overlay, or helm upgrade)";
+use finding::{Finding, Level};
 
 #[derive(Serialize)]
 struct Report {
@@ -26,47 +26,6 @@ struct Check {
     name: &'static str,
     #[serde(flatten)]
     finding: Finding,
-}
-
-#[derive(Serialize)]
-struct Finding {
-    result: Level,
-    found: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    mend: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Level {
-    Ok,
-    Warning,
-    Failed,
-    /// The user may not look.
-    Unknown,
-}
-
-impl Finding {
-    fn ok(found: impl Into<String>) -> Self {
-        Self { result: Level::Ok, found: found.into(), mend: None }
-    }
-
-    fn warning(found: impl Into<String>, mend: impl Into<String>) -> Self {
-        Self { result: Level::Warning, found: found.into(), mend: Some(mend.into()) }
-    }
-
-    fn failed(found: impl Into<String>, mend: impl Into<String>) -> Self {
-        Self { result: Level::Failed, ..Self::warning(found, mend) }
-    }
-
-    fn of(checked: Result<Self>) -> Self {
-        checked.unwrap_or_else(|error| match is_forbidden(&error) {
-            true => {
-                Self { result: Level::Unknown, ..Self::ok("you may not read what this needs; an admin can check it") }
-            }
-            false => Self { result: Level::Failed, ..Self::ok(super::describe(&error)) },
-        })
-    }
 }
 
 pub(super) async fn run(session: &Session, output: &Output) -> Result<ExitCode> {
@@ -97,9 +56,6 @@ pub(super) async fn run(session: &Session, output: &Output) -> Result<ExitCode> 
 }
 
 /// The command that shows the operator's log.
-fn log_command(session: &Session) -> String {
-    format!("kubectl -n {} logs -l control-plane=controller-manager", session.operator_namespace)
-}
 
 fn render(report: &Report, page: &mut Page) {
     for Check { name, finding } in &report.checks {

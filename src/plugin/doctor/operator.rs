@@ -3,13 +3,12 @@
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
 
-use super::{Finding, Level, REINSTALL, log_command};
+use super::finding::{Finding, Level, REINSTALL, log_command};
 use crate::api::Time;
 use crate::api::meta::Key;
 use crate::api::names::{API_VERSION, GROUP, KIND, LEASE_NAME, PLURAL};
 use crate::config::installed::Installed;
-use crate::plugin::describe;
-use crate::plugin::output::span;
+use crate::plugin::output::{describe, span};
 use crate::plugin::session::{CONFIG_MAP, Session, is_forbidden};
 use crate::util::json::{items, text};
 

@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 
-use super::{Finding, log_command};
+use super::finding::{Finding, log_command};
+use crate::client::stored_mode;
 use crate::config::settings::{Mode, Settings};
 use crate::decide::kueue::slack;
 use crate::model::kueue::catalog::Kind;
-use crate::operator::StoredMode;
 use crate::plugin::session::Session;
 
 pub(super) async fn mode(session: &Session, settings: &Settings) -> Result<Finding> {
-    let (pinned, installed) = (settings.kueue.mode, session.kueue().await?.is_some());
+    let (pinned, installed) = (settings.kueue.mode, session.discovery.kueue().await?.is_some());
     if !installed {
         return Ok(match pinned {
             None | Some(Mode::Off) => Finding::ok("not installed, so AppWrappers start at once, without quota"),
@@ -20,7 +20,7 @@ pub(super) async fn mode(session: &Session, settings: &Settings) -> Result<Findi
             ),
         });
     }
-    let detected = StoredMode::read_once(&session.cluster, &session.operator_namespace).await?;
+    let detected = stored_mode::read(&session.cluster, &session.operator_namespace).await?;
     let found = |mode: Mode, meaning| {
         format!("mode {} ({}): {meaning}", mode.name(), if pinned.is_some() { "configured" } else { "detected" })
     };

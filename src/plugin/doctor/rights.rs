@@ -6,10 +6,10 @@ use anyhow::Result;
 use futures::future::try_join_all;
 use serde_json::json;
 
-use super::Finding;
-use crate::client::requests;
+use super::finding::Finding;
 use crate::config::settings::Settings;
 use crate::model::components::kinds::Kinds;
+use crate::model::error;
 use crate::model::resource::Resource;
 use crate::plugin::session::Session;
 
@@ -34,10 +34,14 @@ pub(super) async fn per_kind(session: &Session, settings: &Settings) -> Result<F
     let found = format!("the operator may not {}", lacking.join("; nor "));
     let mend = "grant that in a ClusterRole labelled workload.codeflare.dev/aggregate-to-appwrapper=true, as config/more-kinds does";
     // Every AppWrapper has pods, while any other kind may be one that nobody here wraps.
-    Ok(if allowed.contains("Pod") { Finding::warning(found, mend) } else { Finding::failed(found, super::REINSTALL) })
+    Ok(if allowed.contains("Pod") {
+        Finding::warning(found, mend)
+    } else {
+        Finding::failed(found, crate::plugin::doctor::finding::REINSTALL)
+    })
 }
 
-async fn may(session: &Session, verb: &str, resource: &Resource) -> requests::Result<bool> {
+async fn may(session: &Session, verb: &str, resource: &Resource) -> error::Result<bool> {
     let namespace = &session.operator_namespace;
     let question = json!({
         "user": format!("system:serviceaccount:{namespace}:{ACCOUNT}"),

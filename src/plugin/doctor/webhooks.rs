@@ -6,12 +6,13 @@ use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Finding, REINSTALL, log_command};
+use super::finding::{Finding, REINSTALL, log_command};
+use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::names::{API_VERSION, KIND, SUBMITTED};
 use crate::config::installed::WebhookNames;
+use crate::model::error::Refusal;
 use crate::model::resource::appwrappers;
-use crate::operator::read_appwrapper;
 use crate::plugin::output::span;
 use crate::plugin::session::Session;
 use crate::util::json::{items, text};
@@ -61,14 +62,14 @@ pub(super) async fn answer(session: &Session) -> Result<Finding> {
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "probe"}, "spec": {"containers": [{"name": "probe", "image": "probe"}]}});
     let probe = json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"generateName": "doctor-"}, "spec": {"components": [{"template": pod}]}});
     Ok(match session.cluster.dry_run(&appwrappers(), &session.namespace, &probe).await {
-        Ok(stored) if read_appwrapper(stored.json())?.metadata.annotations.contains_key(SUBMITTED) => {
+        Ok(stored) if AppWrapper::read(stored.json())?.metadata.annotations.contains_key(SUBMITTED) => {
             Finding::ok("a trial AppWrapper is accepted")
         }
         Ok(_) => Finding::failed("a trial AppWrapper bypassed this operator's webhook", REINSTALL),
-        Err(error) if error.code() == 422 => {
+        Err(error) if error.is(Refusal::Invalid) => {
             Finding::ok(format!("the webhooks answer, and refuse a trial Pod: {error}"))
         }
-        Err(error) if error.code() >= 500 => {
+        Err(error) if error.is(Refusal::ServerError) => {
             let mend = "start the pods behind the Service named here, and let the API server reach their port 9443";
             Finding::failed(error.to_string(), mend)
         }

@@ -4,18 +4,13 @@ use serde::Serialize;
 
 use super::facts::Facts;
 use crate::api::Time;
-use crate::api::appwrapper::AppWrapper;
-use crate::api::status::{DELETING_RESOURCES, Phase};
-use crate::decide::gang::WAITING_FOR_CAPACITY;
+use crate::api::status::{DELETING_RESOURCES, Phase, WAITING_FOR_CAPACITY};
 use crate::decide::gang::backoff::end_of_pause;
-use crate::decide::lifecycle::decide;
-use crate::decide::lifecycle::observation::{Gate, LogEvidence, Observation};
-use crate::decide::lifecycle::plan::{Action, Plan};
+use crate::decide::lifecycle::forecast::{Forecast, plans_ahead};
+use crate::decide::lifecycle::observation::{LogEvidence, Observation};
+use crate::decide::plan::{Gate, Read};
 use crate::model::pods::group::PodGroup;
 use crate::plugin::why::{Queueing, said_of_pods};
-
-/// More than lie between any two things worth telling.
-const MOST_STEPS: usize = 8;
 
 #[derive(Serialize)]
 pub(super) struct Next {
@@ -57,46 +52,39 @@ pub(super) fn next(facts: &Facts) -> Option<Next> {
 }
 
 fn run_forward(facts: &Facts) -> Option<Next> {
-    let (mut appwrapper, mut now) = (facts.appwrapper.clone(), facts.now);
     let none = PodGroup::default();
     // A reset is told as it will go once its pods have gone.
-    let (pods, objects) = match appwrapper.status.phase {
+    let (pods, objects) = match facts.appwrapper.status.phase {
         Phase::Resetting => (&none, &[][..]),
         _ => (facts.pods.as_ref().unwrap_or(&none), facts.objects.as_slice()),
     };
-    for _ in 0..MOST_STEPS {
-        let plan = decide(&Observation {
-            appwrapper: &appwrapper,
-            policy: &facts.policy,
-            kinds: &facts.kinds,
-            fleet: &facts.fleet,
-            pods,
-            objects,
-            live: true,
-            gate: if facts.policy.paused { Gate::Paused } else { Gate::Open },
-            creation: None,
-            logs: LogEvidence::default(),
-            seed: 0,
-            now,
-        });
-        if plan.actions.iter().any(|action| matches!(action, Action::ReadLogs(_))) {
+    let seen = Observation {
+        appwrapper: &facts.appwrapper,
+        policy: &facts.policy,
+        kinds: &facts.kinds,
+        fleet: &facts.fleet,
+        pods,
+        objects,
+        live: true,
+        gate: if facts.policy.paused { Gate::Paused } else { Gate::Open },
+        creation: None,
+        logs: LogEvidence::default(),
+        seed: 0,
+        now: facts.now,
+    };
+    plans_ahead(&seen).find_map(|forecast| {
+        if forecast.plan.reads.iter().any(|read| matches!(read, Read::Logs(_))) {
             let timeout = crate::plugin::output::span(facts.policy.progress_timeout?);
             return Some(Next { at: None, what: format!("It counts as hung if no pod logs a line for {timeout}.") });
         }
-        if let Some(what) = notable(&appwrapper, &plan) {
-            return Some(Next { at: Some(now), what });
-        }
-        if plan.status == appwrapper.status {
-            now = plan.wake?;
-        }
-        appwrapper.status = plan.status;
-    }
-    None
+        Some(Next { at: Some(forecast.at), what: notable(&forecast)? })
+    })
 }
 
-fn notable(before: &AppWrapper, plan: &Plan) -> Option<String> {
-    let (status, deletes) = (&plan.status, plan.actions.iter().any(|action| matches!(action, Action::Delete { .. })));
-    Some(match (before.status.phase, status.phase) {
+fn notable(forecast: &Forecast) -> Option<String> {
+    let status = forecast.plan.status.as_ref().unwrap_or(&forecast.appwrapper.status);
+    let deletes = forecast.plan.writes.iter().any(|write| write.deletes().is_some());
+    Some(match forecast.phases() {
         (Phase::Running, Phase::Resetting) => "it is reset and tried again, unless its pods are well by then.".into(),
         (Phase::Running, Phase::Failed) => "it fails for good, unless its pods are well by then.".into(),
         (Phase::Running, Phase::Running) if deletes => "the pods that outlast its success are removed.".into(),

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::api::appwrapper::PodSet;
+use crate::api::pod_set::PodSet;
 use crate::model::components::kinds::Kinds;
 use crate::plugin::output::printable;
 use crate::plugin::validate::{name_of, title};

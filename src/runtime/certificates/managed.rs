@@ -18,7 +18,8 @@ use tracing::{info, warn};
 
 use super::credentials::{Credentials, Names};
 use super::renewal::{Step, next_step};
-use super::{ServingCertificate, WebhookConfiguration};
+use super::serving::ServingCertificate;
+use super::webhook_configuration::WebhookConfiguration;
 use crate::config::file::CertManagement;
 use crate::runtime::client::{lost_race, within};
 

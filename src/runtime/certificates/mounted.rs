@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tracing::warn;
 
-use super::ServingCertificate;
+use super::serving::ServingCertificate;
 
 const REREAD_PERIOD: Duration = Duration::from_secs(5);
 

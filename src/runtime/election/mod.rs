@@ -17,7 +17,7 @@ use tracing::{info, warn};
 
 use super::client::{lost_race, within};
 use crate::api::names::LEASE_NAME;
-use sightings::{Sightings, Standing};
+use sightings::{LeaseState, Sightings};
 pub(super) use tenure::Tenure;
 
 /// How long others wait after the last renewal that they saw.
@@ -34,14 +34,14 @@ pub(super) struct Candidate {
     tenure: Tenure,
     sightings: Sightings,
     /// Remembered so that each change is logged once.
-    standing: Option<Standing>,
+    state: Option<LeaseState>,
 }
 
 impl Candidate {
     pub fn new(client: Client, tenure: Tenure) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "appwrapper-operator".into());
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
-        Self { client, identity, tenure, sightings: Sightings::default(), standing: None }
+        Self { client, identity, tenure, sightings: Sightings::default(), state: None }
     }
 
     /// Competes for the Lease and renews it until `resign`, then gives it up.
@@ -62,13 +62,13 @@ impl Candidate {
     }
 
     async fn round(&mut self) -> Result<()> {
-        let (mut standing, mut lease) = self.survey().await?;
-        if standing == Standing::Vacant {
+        let (mut state, mut lease) = self.survey().await?;
+        if state == LeaseState::Vacant {
             self.acquire(lease).await?;
             // An install in another namespace may have done the same just now.
-            (standing, lease) = self.survey().await?;
+            (state, lease) = self.survey().await?;
         }
-        if standing == Standing::Ours {
+        if state == LeaseState::Ours {
             return self.renew(lease).await;
         }
         self.tenure.end();
@@ -76,17 +76,17 @@ impl Candidate {
     }
 
     /// Reads the Leases of our name in all namespaces. Returns ours, blank if it does not exist.
-    async fn survey(&mut self) -> Result<(Standing, Lease)> {
+    async fn survey(&mut self) -> Result<(LeaseState, Lease)> {
         let by_name = ListParams::default().fields(&format!("metadata.name={LEASE_NAME}"));
         let leases = Api::<Lease>::all(self.client.clone()).list(&by_name).await?.items;
         let (namespace, now) = (self.client.default_namespace(), Instant::now());
         self.sightings.record(&leases, now);
-        let standing = self.sightings.standing(namespace, &self.identity, now);
-        if self.standing.replace(standing.clone()).as_ref() != Some(&standing) {
-            explain(&standing);
+        let state = self.sightings.state(namespace, &self.identity, now);
+        if self.state.replace(state.clone()).as_ref() != Some(&state) {
+            explain(&state);
         }
         let ours = leases.into_iter().find(|lease| lease.metadata.namespace.as_deref() == Some(namespace));
-        Ok((standing, ours.unwrap_or_default()))
+        Ok((state, ours.unwrap_or_default()))
     }
 
     async fn acquire(&self, mut lease: Lease) -> Result<()> {
@@ -138,12 +138,12 @@ impl Candidate {
     }
 }
 
-fn explain(standing: &Standing) {
-    match standing {
-        Standing::Vacant => {}
-        Standing::Ours => info!("acquired the lease"),
-        Standing::Held { holder } => info!(holder, "waiting for the lease"),
-        Standing::RivalInstall { namespace, holder } => warn!(
+fn explain(state: &LeaseState) {
+    match state {
+        LeaseState::Vacant => {}
+        LeaseState::Ours => info!("acquired the lease"),
+        LeaseState::Held { holder } => info!(holder, "waiting for the lease"),
+        LeaseState::RivalInstall { namespace, holder } => warn!(
             namespace,
             holder,
             "not leading: another install holds the Lease {LEASE_NAME} in its own namespace; remove one of the two"

@@ -7,7 +7,7 @@ use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use tokio::time::Instant;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Standing {
+pub(super) enum LeaseState {
     Vacant,
     Ours,
     Held { holder: String },
@@ -35,16 +35,16 @@ impl Sightings {
         }
     }
 
-    pub fn standing(&self, own_namespace: &str, identity: &str, now: Instant) -> Standing {
-        let mut standing = Standing::Vacant;
+    pub fn state(&self, own_namespace: &str, identity: &str, now: Instant) -> LeaseState {
+        let mut state = LeaseState::Vacant;
         for (namespace, sighting) in &self.by_namespace {
             let Some(holder) = sighting.live_holder(now) else { continue };
             if namespace != own_namespace {
-                return Standing::RivalInstall { namespace: namespace.clone(), holder };
+                return LeaseState::RivalInstall { namespace: namespace.clone(), holder };
             }
-            standing = if holder == identity { Standing::Ours } else { Standing::Held { holder } };
+            state = if holder == identity { LeaseState::Ours } else { LeaseState::Held { holder } };
         }
-        standing
+        state
     }
 }
 
@@ -68,38 +68,38 @@ mod tests {
         serde_json::from_value(json!({"metadata": {"namespace": namespace}, "spec": spec})).unwrap()
     }
 
-    /// Our standing after seeing these Leases at these seconds.
-    fn standing_after(history: &[(u64, &[Lease])]) -> Standing {
+    /// Our state after seeing these Leases at these seconds.
+    fn state_after(history: &[(u64, &[Lease])]) -> LeaseState {
         let (start, mut sightings) = (Instant::now(), Sightings::default());
         let mut now = start;
         for (second, leases) in history {
             now = start + Duration::from_secs(*second);
             sightings.record(leases, now);
         }
-        sightings.standing("home", "us", now)
+        sightings.state("home", "us", now)
     }
 
     #[test]
     fn a_lease_expires_one_duration_after_we_saw_it_change() {
         let (first, renewed) = ([lease("home", "them", 0)], [lease("home", "them", 1)]);
-        let held = Standing::Held { holder: "them".into() };
-        assert_eq!(standing_after(&[(0, &first), (14, &first)]), held);
-        assert_eq!(standing_after(&[(0, &first), (15, &first)]), Standing::Vacant);
-        assert_eq!(standing_after(&[(0, &first), (10, &renewed), (24, &renewed)]), held);
+        let held = LeaseState::Held { holder: "them".into() };
+        assert_eq!(state_after(&[(0, &first), (14, &first)]), held);
+        assert_eq!(state_after(&[(0, &first), (15, &first)]), LeaseState::Vacant);
+        assert_eq!(state_after(&[(0, &first), (10, &renewed), (24, &renewed)]), held);
     }
 
     #[test]
     fn a_released_or_deleted_lease_is_vacant_at_once() {
-        assert_eq!(standing_after(&[(0, &[lease("home", "", 0)])]), Standing::Vacant);
-        assert_eq!(standing_after(&[(0, &[lease("home", "them", 0)]), (1, &[])]), Standing::Vacant);
+        assert_eq!(state_after(&[(0, &[lease("home", "", 0)])]), LeaseState::Vacant);
+        assert_eq!(state_after(&[(0, &[lease("home", "them", 0)]), (1, &[])]), LeaseState::Vacant);
     }
 
     #[test]
     fn a_lease_elsewhere_outranks_ours_while_it_is_live() {
         let first = [lease("home", "us", 0), lease("other", "them", 0)];
         let later = [lease("home", "us", 15), lease("other", "them", 0)];
-        let rival = Standing::RivalInstall { namespace: "other".into(), holder: "them".into() };
-        assert_eq!(standing_after(&[(0, &first)]), rival);
-        assert_eq!(standing_after(&[(0, &first), (15, &later)]), Standing::Ours);
+        let rival = LeaseState::RivalInstall { namespace: "other".into(), holder: "them".into() };
+        assert_eq!(state_after(&[(0, &first)]), rival);
+        assert_eq!(state_after(&[(0, &first), (15, &later)]), LeaseState::Ours);
     }
 }

@@ -3,7 +3,7 @@
 pub(super) mod metrics;
 pub(super) mod probes;
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,9 +17,23 @@ use tokio_util::sync::CancellationToken;
 use tracing::info;
 
 use super::certificates::ServingCertificate;
+use crate::config::bind_address::BindAddress;
 
 /// The API server gives up on a webhook after this long anyway.
 const DRAIN_DEADLINE: Duration = Duration::from_secs(10);
+
+/// Opens the port, unless it is turned off.
+pub(super) async fn listen(address: &BindAddress) -> Result<Option<TcpListener>> {
+    let BindAddress::On { host, port } = address else { return Ok(None) };
+    let listener = if host.is_empty() {
+        // The first takes IPv4 too; the second is for a kernel without IPv6.
+        let wildcards: [SocketAddr; 2] = [(Ipv6Addr::UNSPECIFIED, *port).into(), (Ipv4Addr::UNSPECIFIED, *port).into()];
+        TcpListener::bind(wildcards.as_slice()).await
+    } else {
+        TcpListener::bind(address.to_string()).await
+    };
+    listener.map(Some).with_context(|| format!("cannot listen on {address}"))
+}
 
 pub(super) fn tls(certificate: &ServingCertificate, http2: bool) -> Result<RustlsConfig> {
     let mut config = certificate.server_config()?;

@@ -45,8 +45,8 @@ mod tests {
 
     use super::*;
     use crate::decide::lifecycle::observation::LogEvidence;
-    use crate::decide::lifecycle::plan::Action;
     use crate::decide::lifecycle::scene::{Scene, job};
+    use crate::decide::plan::Read;
     use crate::model::pods::fixtures::{at, pod};
 
     fn decided(second: i64, heartbeat: &str, last_line: Option<i64>, all_silent: bool) -> Scene {
@@ -69,9 +69,9 @@ mod tests {
             ("junk", decided(30, "soon", None, false), None),
         ];
         for (case, scene, wake) in cases {
-            let reads = Vec::from_iter(wake.is_none().then_some(Action::ReadLogs(at(20))));
+            let reads = Vec::from_iter(wake.is_none().then_some(Read::Logs(at(20))));
             assert_eq!(
-                (scene.verdict().as_str(), scene.plan.wake, scene.plan.actions),
+                (scene.verdict().as_str(), scene.plan.timers.earliest(), scene.plan.reads),
                 ("Running", wake.map(at), reads),
                 "{case}"
             );

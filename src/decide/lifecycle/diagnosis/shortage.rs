@@ -52,6 +52,7 @@ pub(super) fn shortage(view: View, suspect: Option<&Suspect>) -> Finding {
 
 #[cfg(test)]
 mod tests {
+    use crate::decide::plan::Read;
     use serde_json::json;
 
     use crate::decide::lifecycle::scene::{Scene, assert_verdicts, job};
@@ -105,12 +106,15 @@ mod tests {
             scene.decides(second)
         };
         let stuck = || starting([pod("a"), creating("b")]);
-        assert_eq!([9, 10].map(|second| look(stuck(), second, false).plan.needs_live_read), [false, true]);
+        assert_eq!(
+            [9, 10].map(|second| look(stuck(), second, false).plan.reads.contains(&Read::ComponentsAndPods)),
+            [false, true]
+        );
 
         let later = look(look(stuck(), 10, true), 50, false);
         let shown = later.appwrapper.status.conditions.message("PodsReady");
         assert_eq!(
-            (shown, later.plan.needs_live_read),
+            (shown, later.plan.reads.contains(&Read::ComponentsAndPods)),
             (&*format!("pod b on node b has not started: {warning}"), false)
         );
 

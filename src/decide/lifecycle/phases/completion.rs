@@ -4,8 +4,8 @@ use super::decision::Decision;
 use super::teardown::LAST_PODS_WAIT;
 use crate::api::status::{Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, SUCCEEDED, UNHEALTHY};
 use crate::decide::lifecycle::diagnosis::success::{claims_success, is_interrupted};
-use crate::decide::lifecycle::plan::Event;
 use crate::decide::lifecycle::reason::Reason;
+use crate::decide::plan::Event;
 use crate::model::components::object::Object;
 
 pub(super) enum Completion {

@@ -2,13 +2,17 @@
 
 use chrono::TimeDelta;
 
+use crate::api::meta::Key;
 use crate::api::status::{NODE_LEAVING, Phase, Status};
 use crate::api::{Time, names};
-use crate::decide::lifecycle::observation::{Gate, Observation};
-use crate::decide::lifecycle::plan::{Action, Event, Plan};
+use crate::decide::lifecycle::observation::Observation;
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
+use crate::decide::plan::{Event, Gate, Plan, Read};
 use crate::model::components::object::Object;
+use crate::model::patch::{Patch, add};
+use crate::model::request::{Collection, Write};
+use crate::model::wakeups::Priority;
 
 pub(in crate::decide::lifecycle) struct Decision<'a> {
     pub(super) seen: &'a Observation<'a>,
@@ -22,7 +26,12 @@ impl<'a> Decision<'a> {
     }
 
     pub fn into_plan(self) -> Plan {
-        Plan { status: self.status, ..self.plan }
+        let status = Some(self.status).filter(|status| *status != self.seen.appwrapper.status);
+        let mut plan = Plan { status, ..self.plan };
+        // Only a status write is refused when the AppWrapper has changed, so without one it must be asked for.
+        let is_unconditional = plan.create.is_some() || plan.writes.iter().any(|write| write.deletes().is_some());
+        plan.reads.extend((is_unconditional && plan.status.is_none()).then_some(Read::AppWrapper));
+        plan
     }
 
     pub fn view(&self) -> View<'a, '_> {
@@ -42,7 +51,9 @@ impl<'a> Decision<'a> {
 
     /// Marks the plan as a verdict, which needs a live read behind it.
     pub fn confirm(&mut self) {
-        self.plan.needs_live_read |= !self.seen.live;
+        if !self.seen.live && self.plan.reads.is_empty() {
+            self.plan.reads.push(Read::ComponentsAndPods);
+        }
     }
 
     /// When the condition will have had its status for `period`. That is now if it is absent.
@@ -57,7 +68,12 @@ impl<'a> Decision<'a> {
     /// Asks for another decision then, unless that time has passed.
     pub fn wake_at(&mut self, time: Time) {
         if !self.has_passed(time) {
-            self.plan.wake = Some(self.plan.wake.map_or(time, |wake| wake.min(time)));
+            // A deadline can end an attempt or a wait for the next, while a TTL or a failed create keeps no GPU idle.
+            let priority = match self.status.phase {
+                Phase::Running | Phase::Resetting | Phase::Suspending => Priority::Fault,
+                _ => Priority::by_quota(self.status.is_active()),
+            };
+            self.plan.timers.set(priority, time);
         }
     }
 
@@ -74,14 +90,22 @@ impl<'a> Decision<'a> {
     }
 
     pub fn set_finalizer(&mut self, present: bool) {
-        if self.seen.appwrapper.metadata.has_finalizer(names::FINALIZER) != present {
-            self.plan.actions.push(Action::SetFinalizer(present));
+        let metadata = &self.seen.appwrapper.metadata;
+        if metadata.has_finalizer(names::FINALIZER) != present {
+            let finalizers = add("/metadata/finalizers", metadata.finalizers_with(names::FINALIZER, present).into());
+            self.plan.writes.push(Write::patch(Collection::AppWrappers, metadata, Patch::Json(vec![finalizers])));
         }
     }
 
     pub fn delete(&mut self, object: &Object, force: bool) {
         if object.deletion.as_ref().is_none_or(|deletion| force && !deletion.forced) {
-            self.plan.actions.push(Action::Delete { target: object.into(), force });
+            let key = Key::new(&self.seen.appwrapper.metadata.namespace, &object.name);
+            self.plan.writes.push(Write::delete(
+                Collection::of_kind(&object.api_version, &object.kind),
+                key,
+                &object.uid,
+                force,
+            ));
         }
     }
 }

@@ -8,8 +8,8 @@ use crate::api::status::{
     Cause, FAILURES_KEPT, Failure, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY,
 };
 use crate::decide::lifecycle::finding::Finding;
-use crate::decide::lifecycle::plan::Event;
 use crate::decide::lifecycle::remedy::{Budget, Remedy, remedy};
+use crate::decide::plan::Event;
 
 impl Decision<'_> {
     /// Applies the remedy for each finding in turn, until one ends the attempt.

@@ -4,7 +4,7 @@ use super::decision::Decision;
 use crate::api::Time;
 use crate::api::duration::GoDuration;
 use crate::config::profile::LeftoverPods;
-use crate::decide::lifecycle::plan::Event;
+use crate::decide::plan::Event;
 use crate::model::pods::deletion::Deletion;
 use crate::model::pods::pod::Pod;
 use crate::util::text::counted;
@@ -32,7 +32,7 @@ impl Decision<'_> {
             let is_replacement = pod.created > succeeded_at;
             let owner = component.and_then(|index| self.view().object_of(index));
             match owner.filter(|_| is_replacement || treatment == LeftoverPods::RemoveComponent) {
-                Some(owner) if self.plan.actions.iter().any(|action| action.deletes(&owner.uid)) => {}
+                Some(owner) if self.plan.writes.iter().any(|write| write.deletes() == Some(&owner.uid)) => {}
                 Some(owner) => self.delete(owner, false),
                 None => self.delete(&pod.into(), false),
             }

@@ -4,8 +4,8 @@ use chrono::TimeDelta;
 
 use super::decision::Decision;
 use crate::api::status::{Cause, Failure, PODS_READY, Phase, UNHEALTHY};
-use crate::decide::lifecycle::observation::Gate;
 use crate::decide::lifecycle::reason::Reason;
+use crate::decide::plan::Gate;
 
 /// A mark that cannot be written must not hold the job for ever.
 const LONGEST_WAIT_FOR_MARK: TimeDelta = TimeDelta::seconds(30);
@@ -69,9 +69,9 @@ mod tests {
         for (pod, (name, value), wake) in cases {
             let mut scene = Scene::new(job(1), &["a"]).setting(name, value).sees(pod).reports("Failed", 10);
             scene.appwrapper.status.resetting_count = 1;
-            let plan = scene.decides(10).loses("a", 11).decides(11).plan;
+            let Scene { appwrapper, plan, .. } = scene.decides(10).loses("a", 11).decides(11);
             let phase = if wake.is_some() { Phase::Resetting } else { Phase::Resuming };
-            assert_eq!((plan.status.phase, plan.wake), (phase, wake.map(at)), "{name}={value}");
+            assert_eq!((appwrapper.status.phase, plan.timers.earliest()), (phase, wake.map(at)), "{name}={value}");
         }
     }
 }

@@ -5,8 +5,8 @@ use chrono::TimeDelta;
 use super::decision::Decision;
 use crate::api::duration::GoDuration;
 use crate::api::path;
-use crate::api::status::{DELETING_RESOURCES, PODS_READY, Phase, QUOTA_RESERVED, UNHEALTHY};
-use crate::decide::gang::CAPACITY_REJECTED;
+use crate::api::status::{CAPACITY_REJECTED, DELETING_RESOURCES, PODS_READY, Phase, QUOTA_RESERVED, UNHEALTHY};
+use crate::decide::plan::Event;
 use crate::model::components::object::Object;
 
 impl Decision<'_> {
@@ -55,6 +55,14 @@ impl Decision<'_> {
             return;
         }
         self.release(Phase::Failed, "Resources deleted for failed AppWrapper");
+    }
+
+    pub(in crate::decide::lifecycle) fn unreadable(&mut self, problem: &str) {
+        if self.seen.appwrapper.metadata.is_deleting() {
+            return self.set_finalizer(false);
+        }
+        let words = format!("This AppWrapper cannot be read, so nothing is done with it. It can be deleted. {problem}");
+        self.emit(Event::warning("Unreadable", words));
     }
 
     pub(in crate::decide::lifecycle) fn terminating(&mut self) {

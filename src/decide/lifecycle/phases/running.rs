@@ -6,8 +6,8 @@ use crate::api::status::{NODE_LEAVING, Phase, UNHEALTHY};
 use crate::decide::lifecycle::diagnosis::diagnose;
 use crate::decide::lifecycle::diagnosis::nodes::Leaving;
 use crate::decide::lifecycle::diagnosis::progress::{Progress, progress};
-use crate::decide::lifecycle::plan::{Action, Event};
 use crate::decide::lifecycle::reason::Reason;
+use crate::decide::plan::{Event, Read};
 
 impl Decision<'_> {
     pub(in crate::decide::lifecycle) fn running(&mut self) {
@@ -45,7 +45,7 @@ impl Decision<'_> {
         }
         match progress(self.view()) {
             Some(Progress::AliveUntil(time)) => self.wake_at(time),
-            Some(Progress::UnknownSince(time)) => self.plan.actions.push(Action::ReadLogs(time)),
+            Some(Progress::UnknownSince(time)) => self.plan.reads.push(Read::Logs(time)),
             Some(Progress::Hung(finding)) => self.treat([*finding]),
             None => {}
         }

@@ -9,9 +9,9 @@ use crate::api::status::{
     Attempt, ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY,
 };
 use crate::decide::lifecycle::finding::{Finding, Prognosis};
-use crate::decide::lifecycle::observation::{CreateError, Creation, Gate};
-use crate::decide::lifecycle::plan::Action;
+use crate::decide::lifecycle::observation::{CreateError, Creation};
 use crate::decide::lifecycle::reason::Reason;
+use crate::decide::plan::{Create, Gate};
 use crate::model::components::pod_sets;
 use crate::util::json::text;
 use crate::util::text::one_line;
@@ -111,7 +111,7 @@ impl Decision<'_> {
         let is_deployed = |index: &usize| self.status.component_status[*index].conditions.is_true(RESOURCES_DEPLOYED);
         let lacking: Vec<usize> = self.view().components().filter(|index| !is_deployed(index)).collect();
         lacking.iter().for_each(|index| self.resume_naming(*index));
-        self.plan.actions.push(Action::Create(lacking));
+        self.plan.create = Some(Create::Components(lacking));
     }
 
     /// The Go operator names a component only as it creates it, and a generated name only afterwards.
@@ -149,7 +149,7 @@ impl Decision<'_> {
         match error {
             CreateError::NameTaken if text(&self.metadata_of(*index).0["name"]).is_empty() => {
                 self.name_component(*index);
-                self.plan.wake = Some(self.seen.now);
+                self.wake_at(self.seen.now + CREATE_RETRY / 10);
             }
             CreateError::NameTaken => {
                 let problem = explain("an object of that name exists and is not this AppWrapper's; rename one of them");

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::config::node_rules::GPU;
+use crate::model::nodes::marks;
 
 const MARK: &str = "health.workload.codeflare.dev/nvidia.com_gpu";
 

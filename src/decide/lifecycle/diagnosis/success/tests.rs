@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::decide::lifecycle::scene::{Scene, assert_verdicts, deployment, job, pod_template, wrapped};
+use crate::decide::plan::Read;
 use crate::model::pods::fixtures::{TestPod, pod};
 
 fn one() -> Scene {
@@ -41,6 +42,7 @@ fn a_pod_that_was_told_to_stop_has_not_succeeded_whatever_its_controller_says() 
     let complete = |scene: Scene| scene.reports("Complete", 11);
     let other_is_done = || Scene::new(job(2), &["a", "b"]).sees(pod("b").exited(0, 9));
     let next_runs = deleted(job_with("completions", json!(4), &["a"])).sees(pod("b").created(11));
+    let skipped_exit = other_is_done().sees(pod("a").deleted(10)).loses("a", 11);
     let unseen_exit = broke(one()).sees(pod("a").evicted(10)).decides(10).loses("a", 11).restarts_operator();
     assert_verdicts([
         ("shutdown", complete(shut_down(one())), 12, "Resetting InsufficientPodsReady NodeFault a"),
@@ -53,6 +55,12 @@ fn a_pod_that_was_told_to_stop_has_not_succeeded_whatever_its_controller_says() 
         ("deleted, no budget", complete(deleted(broke(one()))), 12, "Failed InsufficientPodsReady Workload a"),
         ("deleted bare pod", deleted(bare()), 12, "Failed MissingComponent Workload"),
         ("the last of two", complete(deleted(other_is_done())), 12, "Resetting InsufficientPodsReady Workload a"),
+        (
+            "the last of two, in a gap of the watch",
+            complete(skipped_exit),
+            12,
+            "Resetting InsufficientPodsReady Workload a",
+        ),
         ("one of a sequence", next_runs, 12, "Resetting InsufficientPodsReady Workload a"),
         ("its exit fell between two operators", complete(unseen_exit), 12, "Failed InsufficientPodsReady Evicted a"),
     ]);
@@ -104,13 +112,13 @@ fn a_ray_job_is_doubted_after_a_disruption_but_may_delete_its_own_pods() {
 fn a_success_waits_for_a_live_read_and_for_the_last_state_of_a_pod_that_has_gone() {
     let mut cached = one().reports("Complete", 11);
     cached.live = false;
-    assert!(cached.decides(12).plan.needs_live_read);
+    assert_eq!(cached.decides(12).plan.reads, [Read::ComponentsAndPods]);
 
     for listed in [vec![], vec![pod("a").exited(0, 10).removed(11).read()]] {
         let mut scene = one().setting("failureGracePeriodDuration", "0s").reports("Complete", 11);
         scene.pods = scene.pods.refreshed(listed, crate::model::pods::fixtures::at(12));
         let before = scene.appwrapper.status.clone();
-        assert_eq!(scene.decides(12).plan.status, before);
+        assert_eq!(scene.decides(12).appwrapper.status, before);
     }
 }
 

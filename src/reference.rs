@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::installed::Installed;
-use super::policy::Policy;
-use super::settings::{FaultTolerance, Settings};
 use crate::api::Strings;
 use crate::api::names::ANNOTATION_PREFIX;
+use crate::config::installed::Installed;
+use crate::config::policy::Policy;
+use crate::config::settings::{FaultTolerance, Settings};
 use crate::model::components::kinds::Kinds;
 use crate::util::generated::assert_current;
 use crate::util::json::{items, text};

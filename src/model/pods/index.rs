@@ -1,0 +1,71 @@
+//! All pods, by AppWrapper and by node.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::group::PodGroup;
+use super::pod::Pod;
+use crate::api::Time;
+use crate::api::meta::Key;
+use crate::model::store::Change;
+use crate::model::wakeups::{Priority, Wakeups};
+
+#[derive(Default)]
+pub(crate) struct PodIndex {
+    groups: HashMap<Key, PodGroup>,
+    /// By node, the number of pods that each AppWrapper has there.
+    tenants: HashMap<String, HashMap<Key, i32>>,
+}
+
+impl PodIndex {
+    pub fn of(&self, appwrapper: &Key) -> &PodGroup {
+        static NONE: LazyLock<PodGroup> = LazyLock::new(PodGroup::default);
+        self.groups.get(appwrapper).unwrap_or(&NONE)
+    }
+
+    pub fn update(&mut self, change: &Change<Pod>, wakeups: &mut Wakeups, now: Time) {
+        let [old, new] = change.states();
+        if let Some(old) = old {
+            self.count_tenant(old, -1);
+            if new.is_none_or(|new| new.appwrapper != old.appwrapper || new.uid != old.uid) {
+                self.edit(&old.appwrapper, |group| group.remove(&old.name, now));
+                wakeups.pass_after(change, &old.appwrapper, Priority::Fault);
+            }
+        }
+        if let Some(new) = new {
+            self.count_tenant(new, 1);
+            self.groups.entry(new.appwrapper.clone()).or_default().insert(new.clone());
+            wakeups.pass_after(change, &new.appwrapper, Priority::of(new.trouble.is_some()));
+        }
+    }
+
+    pub fn wake_tenants(&self, node: &str, wakeups: &mut Wakeups) {
+        self.tenants.get(node).into_iter().flat_map(HashMap::keys).for_each(|key| wakeups.pass(key, Priority::Fault));
+    }
+
+    /// Outside a running attempt, a pod that has gone explains nothing.
+    pub fn forget_departed(&mut self, appwrapper: &Key) {
+        self.edit(appwrapper, PodGroup::forget_departed);
+    }
+
+    fn edit(&mut self, appwrapper: &Key, change: impl FnOnce(&mut PodGroup)) {
+        let Some(group) = self.groups.get_mut(appwrapper) else { return };
+        change(group);
+        if group.is_forgettable() {
+            self.groups.remove(appwrapper);
+        }
+    }
+
+    fn count_tenant(&mut self, pod: &Pod, step: i32) {
+        let Some(node) = &pod.node else { return };
+        let tenants = self.tenants.entry(node.clone()).or_default();
+        let pods = tenants.entry(pod.appwrapper.clone()).or_default();
+        *pods += step;
+        if *pods == 0 {
+            tenants.remove(&pod.appwrapper);
+        }
+        if tenants.is_empty() {
+            self.tenants.remove(node);
+        }
+    }
+}

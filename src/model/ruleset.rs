@@ -1,0 +1,25 @@
+//! The settings, and what is derived from them once.
+
+use std::sync::Arc;
+
+use super::components::kinds::Kinds;
+use super::nodes::rules::HealthRules;
+use crate::api::appwrapper::AppWrapper;
+use crate::config::policy::Policy;
+use crate::config::settings::Settings;
+
+pub(crate) struct Ruleset {
+    pub settings: Settings,
+    pub kinds: Kinds,
+    pub health: Arc<HealthRules>,
+}
+
+impl Ruleset {
+    pub fn new(settings: Settings) -> Self {
+        Self { kinds: Kinds::new(&settings.kinds), health: Arc::new(HealthRules::new(&settings)), settings }
+    }
+
+    pub fn policy(&self, appwrapper: &AppWrapper) -> Policy {
+        Policy::new(&self.settings.fault_tolerance, &appwrapper.metadata.annotations)
+    }
+}

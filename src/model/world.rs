@@ -1,0 +1,243 @@
+//! All that the operator has cached, arranged for decisions. Every change names whoever it concerns.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::by_owner::ByOwner;
+use super::components::affinity::Exclusion;
+use super::components::kinds::Outcome;
+use super::components::object::Object;
+use super::gang::fence::FenceableNode;
+use super::gang::placeholder::Placeholder;
+use super::gang::reservations::Reservations;
+use super::gang::turns::Turns;
+use super::kueue::catalog::Kind;
+use super::kueue::index::{CachedWorkload, KueueIndex};
+use super::kueue::names::QUEUE_LABEL;
+use super::nodes::avoidance;
+use super::nodes::fleet::Fleet;
+use super::nodes::node::Node;
+use super::nodes::node_claim::{Launch, NodeClaim};
+use super::nodes::offenders::Witnesses;
+use super::pods::index::PodIndex;
+use super::pods::pod::Pod;
+use super::request::Collection;
+use super::ruleset::Ruleset;
+use super::store::{Change, Inventory, Store, Update};
+use super::wakeups::{Monitor, Priority, Wakeups};
+use crate::api::Time;
+use crate::api::appwrapper::AppWrapper;
+use crate::api::meta::Key;
+use crate::api::status::Phase;
+use crate::config::policy::Policy;
+
+pub(crate) struct World {
+    pub rules: Arc<Ruleset>,
+    pub appwrappers: Store<AppWrapper>,
+    pub phases: HashMap<Phase, i64>,
+    pub pods: PodIndex,
+    pub fleet: Fleet,
+    pub witnesses: Witnesses,
+    /// By NodeClaim.
+    pub launches: HashMap<Key, Launch>,
+    pub kueue: KueueIndex,
+    pub reservations: Reservations,
+    pub turns: Turns,
+    pub wakeups: Wakeups,
+    objects: ByOwner<Object>,
+    stores: Stores,
+}
+
+/// Those that are read only through an index.
+#[derive(Default)]
+struct Stores {
+    pods: Store<Pod>,
+    components: HashMap<Collection, Store<Object>>,
+    placeholders: Store<Placeholder>,
+    nodes: Store<Node>,
+    fenceable_nodes: Store<FenceableNode>,
+    node_claims: Store<NodeClaim>,
+    workloads: Store<CachedWorkload>,
+    catalog: HashMap<Kind, Store<Value>>,
+}
+
+impl World {
+    pub fn new(rules: Arc<Ruleset>) -> Self {
+        Self {
+            appwrappers: Store::default(),
+            phases: HashMap::new(),
+            pods: PodIndex::default(),
+            fleet: Fleet::new(rules.health.clone(), rules.settings.autopilot.monitor_nodes),
+            witnesses: Witnesses::default(),
+            launches: HashMap::new(),
+            kueue: KueueIndex::default(),
+            reservations: Reservations::default(),
+            turns: Turns::default(),
+            wakeups: Wakeups::default(),
+            objects: ByOwner::default(),
+            stores: Stores::default(),
+            rules,
+        }
+    }
+
+    pub fn apply(&mut self, collection: &Collection, update: Update, now: Time) {
+        let (rules, stores, wakeups) = (&self.rules, &mut self.stores, &mut self.wakeups);
+        match collection {
+            Collection::AppWrappers => {
+                self.appwrappers
+                    .apply(update, AppWrapper::read)
+                    .iter()
+                    .for_each(|change| self.appwrapper_changed(change));
+            }
+            Collection::Pods => {
+                stores.pods.apply(update, Pod::read).iter().for_each(|change| self.pods.update(change, wakeups, now));
+            }
+            Collection::Components { api_version, kind } => {
+                // Without a watch, nothing would ever correct what a reply left here.
+                if matches!(update, Update::ListBegan) {
+                    stores.components.entry(collection.clone()).or_default();
+                }
+                let Some(store) = stores.components.get_mut(collection) else { return };
+                let changes = store.apply(update, |json| Object::read(json, api_version, kind, &rules.kinds));
+                changes.iter().for_each(|change| self.object_changed(change));
+            }
+            Collection::Placeholders => {
+                let changes = stores.placeholders.apply(update, Placeholder::read);
+                changes.iter().for_each(|change| self.reservations.placeholder_changed(change, wakeups));
+            }
+            Collection::Nodes => self.apply_to_nodes(update, now),
+            Collection::NodeClaims => {
+                stores
+                    .node_claims
+                    .apply(update, NodeClaim::read)
+                    .iter()
+                    .for_each(|change| self.node_claim_changed(change));
+            }
+            Collection::Workloads => {
+                let changes = stores.workloads.apply(update, CachedWorkload::read);
+                changes.iter().for_each(|change| self.kueue.workload_changed(change, wakeups));
+            }
+            Collection::Catalog(kind) => {
+                let changes = stores.catalog.entry(*kind).or_default().apply(update, |json| kind.read(json));
+                changes.into_iter().for_each(|change| self.kueue.catalog_changed(*kind, change, wakeups));
+            }
+            Collection::Unwatched(_) => {}
+        }
+    }
+
+    /// For a collection whose kind has been removed from the cluster.
+    pub fn clear(&mut self, collection: &Collection, now: Time) {
+        self.apply(collection, Update::ListBegan, now);
+        self.apply(collection, Update::ListEnded, now);
+    }
+
+    pub fn inventory(&self, collection: &Collection) -> Option<&dyn Inventory> {
+        let stores = &self.stores;
+        Some(match collection {
+            Collection::AppWrappers => &self.appwrappers,
+            Collection::Pods => &stores.pods,
+            Collection::Components { .. } => stores.components.get(collection)?,
+            Collection::Placeholders => &stores.placeholders,
+            Collection::Nodes if self.rules.settings.autopilot.monitor_nodes => &stores.nodes,
+            Collection::Nodes => &stores.fenceable_nodes,
+            Collection::NodeClaims => &stores.node_claims,
+            Collection::Workloads => &stores.workloads,
+            Collection::Catalog(kind) => stores.catalog.get(kind)?,
+            Collection::Unwatched(_) => return None,
+        })
+    }
+
+    /// What could be the AppWrapper's components, bare Pods included.
+    pub fn objects_of(&self, key: &Key, appwrapper: &AppWrapper) -> Vec<Object> {
+        let is_no_child =
+            |object: &&Arc<Object>| object.controller.as_ref().is_none_or(|uid| *uid == appwrapper.metadata.uid);
+        let labelled = self.objects.of(key).iter().filter(is_no_child).map(|object| Object::clone(object));
+        let bare_pods = appwrapper.status.component_status.iter().filter(|component| component.is_pod());
+        labelled
+            .chain(bare_pods.filter_map(|component| self.pods.of(key).get(&component.name)).map(Object::from))
+            .collect()
+    }
+
+    /// The nodes that the AppWrapper's next attempt keeps off.
+    pub fn exclusions(&self, appwrapper: &AppWrapper, policy: &Policy, now: Time) -> Vec<Exclusion> {
+        let mut exclusions = self.rules.health.at_creation.clone();
+        if policy.avoid_failed_nodes {
+            exclusions.extend(avoidance::exclusions(&appwrapper.status, &self.witnesses, &self.fleet, now));
+        }
+        exclusions
+    }
+
+    /// Includes AppWrappers that are gone and have left something behind.
+    pub fn wake_all(&mut self) {
+        let existing = self.appwrappers.iter().map(|(key, _)| key);
+        for key in existing.chain(self.kueue.workloads.owners()).chain(self.reservations.holders()) {
+            let is_active = self.appwrappers.get(key).is_some_and(|appwrapper| appwrapper.status.is_active());
+            self.wakeups.pass(key, Priority::by_quota(is_active));
+        }
+    }
+
+    fn appwrapper_changed(&mut self, change: &Change<AppWrapper>) {
+        let (key, [old, new]) = (&change.key, change.states());
+        for (appwrapper, step) in [(old, -1), (new, 1)] {
+            appwrapper.inspect(|appwrapper| *self.phases.entry(appwrapper.status.phase).or_default() += step);
+        }
+        if self.witnesses.update(key, new.map(|new| &new.status)) {
+            self.wakeups.monitors.push(Monitor::Nodes);
+        }
+        let active = new.filter(|new| new.status.is_active());
+        if active.is_none() {
+            self.pods.forget_departed(key);
+        }
+        if new.is_some_and(|new| !change.own && new.metadata.labels.contains_key(QUEUE_LABEL)) {
+            self.wakeups.monitors.push(Monitor::KueueMode);
+        }
+        let priority = match active {
+            Some(active) => Priority::of(old.is_some() && active.spec.suspend),
+            // Kueue's own integration admits one by unsuspending it.
+            None => Priority::by_quota(old.is_some_and(|old| {
+                old.status.is_active() || (old.spec.suspend && new.is_some_and(|new| !new.spec.suspend))
+            })),
+        };
+        self.wakeups.pass_after(change, key, priority);
+    }
+
+    fn object_changed(&mut self, change: &Change<Object>) {
+        let [old, new] = change.states();
+        if let Some(old) = old {
+            self.objects.remove(&old.appwrapper, old);
+            self.wakeups.pass_after(change, &old.appwrapper, Priority::of(new.is_none()));
+        }
+        if let Some(new) = new {
+            self.objects.insert(&new.appwrapper, new);
+            self.wakeups.pass_after(change, &new.appwrapper, Priority::of(matches!(new.outcome, Outcome::Failed(_))));
+        }
+    }
+
+    /// One watch serves node health and gang capacity, each of which may be off.
+    fn apply_to_nodes(&mut self, update: Update, now: Time) {
+        let (settings, wakeups) = (&self.rules.settings, &mut self.wakeups);
+        if settings.autopilot.monitor_nodes {
+            for change in self.stores.nodes.apply(update, |json| Node::read(json, &self.rules.health)) {
+                let concerned = self.fleet.update(change.key.name(), change.new, now);
+                concerned.iter().for_each(|node| self.pods.wake_tenants(node, wakeups));
+                wakeups.monitors.extend([Monitor::Nodes, Monitor::SlackQueue]);
+            }
+        }
+        if settings.autoscaler.gang_capacity.enabled {
+            let changes = self.stores.fenceable_nodes.apply(update, FenceableNode::read);
+            changes.iter().for_each(|change| self.reservations.node_changed(change, wakeups));
+        }
+    }
+
+    fn node_claim_changed(&mut self, change: &Change<NodeClaim>) {
+        let [old, new] = change.states();
+        self.fleet.departures.claim_changed(old, new);
+        match new.and_then(|claim| claim.launch.as_deref()) {
+            Some(launch) => self.launches.insert(change.key.clone(), launch.clone()),
+            None => self.launches.remove(&change.key),
+        };
+        new.or(old).inspect(|claim| self.pods.wake_tenants(&claim.node, &mut self.wakeups));
+    }
+}

@@ -1,0 +1,175 @@
+//! The pass's way to the real cluster, which all other parts of the operator share.
+
+use std::collections::HashMap;
+use std::ops::DerefMut;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use chrono::Utc;
+use kube::api::LogParams;
+
+use super::events::Events;
+use super::metrics::Metrics;
+use super::shared_world::SharedWorld;
+use super::transitions;
+use crate::api::appwrapper::AppWrapper;
+use crate::api::{Time, names};
+use crate::client::discovery::Discovery;
+use crate::client::requests::Cluster;
+use crate::client::watch::{Subject, Watch};
+use crate::model::error::{ApiError, Refusal, Result};
+use crate::model::gang::placeholder;
+use crate::model::request::{Collection, Query, Verb, Write};
+use crate::model::resource::{self, Raw, Resource};
+use crate::model::ruleset::Ruleset;
+use crate::model::store::Update;
+use crate::model::world::World;
+use crate::reconcile::io::{Io, Report};
+use crate::util::lock;
+
+pub(super) struct ClusterIo {
+    pub cluster: Cluster,
+    pub discovery: Discovery,
+    pub rules: Arc<Ruleset>,
+    pub metrics: Arc<Metrics>,
+    pub events: Events,
+    pub shared: Arc<SharedWorld>,
+    /// One for each wrapped kind in use, begun when it is first needed.
+    component_watches: Mutex<HashMap<Collection, Arc<Watch>>>,
+}
+
+impl ClusterIo {
+    pub fn new(cluster: Cluster, rules: Ruleset, metrics: Arc<Metrics>) -> Self {
+        let rules = Arc::new(rules);
+        Self {
+            shared: Arc::new(SharedWorld::new(World::new(rules.clone()))),
+            discovery: Discovery::new(cluster.clone()),
+            events: Events::new(),
+            component_watches: Mutex::default(),
+            cluster,
+            rules,
+            metrics,
+        }
+    }
+
+    /// Feeds the world with a collection until the watch is dropped.
+    pub fn feed(&self, collection: Collection, resource: Resource) -> Watch {
+        let (label, counted_as) = match &collection {
+            Collection::AppWrappers => ("", names::KIND.to_owned()),
+            Collection::Pods => (names::APPWRAPPER_LABEL, "Pod".into()),
+            Collection::Components { kind, .. } => {
+                (names::APPWRAPPER_LABEL, format!("{kind}.{}", resource.group()).trim_end_matches('.').into())
+            }
+            Collection::Placeholders => (placeholder::LABEL, String::new()),
+            Collection::Nodes => ("", "Node".into()),
+            Collection::NodeClaims => ("", "NodeClaim".into()),
+            Collection::Workloads => ("", "Workload".into()),
+            Collection::Catalog(_) | Collection::Unwatched(_) => ("", String::new()),
+        };
+        let size = (!counted_as.is_empty()).then(|| self.metrics.cached_objects.with_label_values(&[counted_as]));
+        let (shared, metrics) = (self.shared.clone(), self.metrics.clone());
+        Watch::start(&self.cluster, Subject::all(resource).labelled(label), move |update: Update| {
+            let mut world = shared.lock();
+            world.apply(&collection, update, Utc::now());
+            size.iter().zip(world.inventory(&collection)).for_each(|(size, store)| size.set(store.count() as i64));
+            for (phase, count) in world.phases.iter().filter(|_| collection == Collection::AppWrappers) {
+                metrics.appwrappers.with_label_values(&[phase.name()]).set(*count);
+            }
+        })
+    }
+
+    async fn resource(&self, collection: &Collection) -> Result<Resource> {
+        let kueue = || self.world().kueue.version.ok_or_else(|| ApiError::NoSuchKind("Kueue's API".into()));
+        Ok(match collection {
+            Collection::AppWrappers => resource::appwrappers(),
+            Collection::Pods | Collection::Placeholders => resource::pods(),
+            Collection::Components { api_version, kind } => match self.discovery.find(api_version, kind).await? {
+                Some(served) if served.namespaced => served.resource,
+                Some(_) => return Err(ApiError::ClusterScoped),
+                None => return Err(ApiError::NoSuchKind(api_version.clone())),
+            },
+            Collection::Nodes => resource::nodes(),
+            Collection::NodeClaims => resource::karpenter("nodeclaims"),
+            Collection::Workloads => kueue()?.workloads(),
+            Collection::Catalog(kind) => kind.resource(kueue()?),
+            Collection::Unwatched(resource) => resource.clone(),
+        })
+    }
+
+    /// None where there can be no such object.
+    async fn resource_if_any(&self, collection: &Collection) -> Result<Option<Resource>> {
+        match self.resource(collection).await {
+            Err(ApiError::NoSuchKind(_) | ApiError::ClusterScoped) => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+}
+
+impl Io for ClusterIo {
+    fn now(&self) -> Time {
+        Utc::now()
+    }
+
+    fn random(&self) -> u64 {
+        fastrand::u64(..)
+    }
+
+    fn world(&self) -> impl DerefMut<Target = World> {
+        self.shared.lock()
+    }
+
+    async fn watch(&self, collection: &Collection) -> Result<bool> {
+        let Some(resource) = self.resource_if_any(collection).await? else { return Ok(true) };
+        let start = |collection: &Collection| Arc::new(self.feed(collection.clone(), resource));
+        let watch = lock(&self.component_watches).entry(collection.clone()).or_insert_with_key(start).clone();
+        Ok(watch.settled().await)
+    }
+
+    async fn read<T>(&self, query: Query, decode: impl Fn(&str) -> serde_json::Result<T>) -> Result<Vec<T>> {
+        match query {
+            Query::Get(collection, key) => {
+                let Some(resource) = self.resource_if_any(&collection).await? else { return Ok(Vec::new()) };
+                let found = self.cluster.get(&resource, &key).await?;
+                Ok(Vec::from_iter(found.map(|found| decode(found.json())).transpose()?))
+            }
+            Query::List(collection, selection) => {
+                self.cluster.list(&self.resource(&collection).await?, &selection, decode).await
+            }
+            Query::LastLogTime { pod, container } => {
+                let options = LogParams {
+                    container: Some(container),
+                    timestamps: true,
+                    tail_lines: Some(1),
+                    limit_bytes: Some(36),
+                    ..LogParams::default()
+                };
+                Ok(vec![decode(&self.cluster.logs(&pod, &options).await?)?])
+            }
+        }
+    }
+
+    async fn write(&self, Write { collection, key, verb }: &Write) -> Result<Option<Raw>> {
+        let resource = match verb {
+            Verb::Delete { .. } => self.resource_if_any(collection).await?,
+            _ => Some(self.resource(collection).await?),
+        };
+        let Some(resource) = resource else { return Ok(None) };
+        let answer = self.cluster.write(&resource, key, verb).await;
+        // Its CRD may have gone.
+        if matches!(verb, Verb::Create(_)) && answer.as_ref().is_err_and(|error| error.is(Refusal::NotFound)) {
+            self.discovery.forget(&resource.api_version);
+        }
+        answer
+    }
+
+    async fn sleep(&self, pause: Duration) {
+        tokio::time::sleep(pause).await;
+    }
+
+    fn report(&self, about: &AppWrapper, report: Report) {
+        match report {
+            Report::Event(event) => self.events.on_appwrapper(about, event),
+            Report::Stored(status) => transitions::record(&self.metrics, about, status),
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! The command line.
+
+use clap::{Parser, Subcommand};
+
+use super::session::{Connection, Name};
+use super::{list, logs, output, status, validate, wait, wrap};
+
+/// Wrap, run and explain AppWrappers
+#[derive(Parser)]
+#[command(name = "kubectl-appwrapper", bin_name = "kubectl appwrapper", version, after_help = EXAMPLE)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+const EXAMPLE: &str = "From a plain Job to its outcome:
+  kubectl appwrapper wrap -f job.yaml --queue my-queue | kubectl apply -f -
+  kubectl appwrapper wait my-job
+  kubectl appwrapper status my-job";
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Print an AppWrapper around the given resources; needs no cluster
+    Wrap(Box<wrap::Options>),
+    /// Check AppWrapper manifests as the webhook would; needs no cluster
+    Validate(validate::Options),
+    /// Show what an AppWrapper is doing, why, and what happens next
+    Status(status::Options),
+    /// List AppWrappers
+    List(list::Options),
+    /// Print the logs of all of an AppWrapper's pods
+    Logs(logs::Options),
+    /// Report an AppWrapper's progress until it ends
+    Wait(wait::Options),
+    /// Stop an AppWrapper and free its quota; no retry is charged
+    Suspend(Name),
+    /// Let a suspended AppWrapper run again
+    Resume(Name),
+    /// Show unhealthy nodes, who runs on them, and the slack queue
+    Nodes(output::Output),
+    /// Check the operator's install, and say how to mend it
+    Doctor(output::Output),
+    /// Print a shell's completion script for kubectl-appwrapper
+    Completion { shell: clap_complete::Shell },
+}

@@ -1,0 +1,92 @@
+//! Creating an attempt's components.
+
+use serde_json::Value;
+
+use super::io::Io;
+use super::requests;
+use crate::api::appwrapper::AppWrapper;
+use crate::api::meta::{Key, Meta};
+use crate::api::status::ComponentStatus;
+use crate::config::policy::Policy;
+use crate::decide::lifecycle::observation::{CreateError, Creation};
+use crate::model::components::protection;
+use crate::model::components::render::{Additions, render};
+use crate::model::error::{ApiError, Refusal, Result};
+use crate::model::request::{Collection, Verb, Write};
+use crate::model::ruleset::Ruleset;
+use crate::model::store::Update;
+
+/// In order, stopping at the first error.
+pub(super) async fn create(
+    io: &impl Io,
+    rules: &Ruleset,
+    appwrapper: &AppWrapper,
+    policy: &Policy,
+    components: &[usize],
+) -> Result<Creation> {
+    let now = io.now();
+    let exclusions = io.world().exclusions(appwrapper, policy, now);
+    let shields = rules.settings.autoscaler.protect_pods && protection::can_finish(appwrapper, &rules.kinds);
+    let scheduler_name = &rules.settings.scheduler_name;
+    let additions = Additions { scheduler_name, exclusions: &exclusions, capture_log_tail: policy.capture_log_tail };
+    let mut creation = Creation::default();
+    for &index in components {
+        let error = match render(appwrapper, index, &rules.kinds, &additions) {
+            Ok(mut object) => {
+                let component = &appwrapper.status.component_status[index];
+                if shields {
+                    protection::shield(&mut object, &component.pod_sets);
+                }
+                create_one(io, &appwrapper.metadata, component, object)
+                    .await
+                    .or_else(|error| classify(error).map(Some))?
+            }
+            Err(problem) => Some(CreateError::Fatal(problem)),
+        };
+        if let Some(error) = error {
+            creation.error = Some((index, error));
+            break;
+        }
+        creation.created.push(index);
+    }
+    Ok(creation)
+}
+
+/// None means that it exists and is ours.
+async fn create_one(
+    io: &impl Io,
+    owner: &Meta,
+    component: &ComponentStatus,
+    object: Value,
+) -> Result<Option<CreateError>> {
+    let collection = Collection::of_kind(&component.api_version, &component.kind);
+    let write = Write { collection, key: Key::new(&owner.namespace, &component.name), verb: Verb::Create(object) };
+    match requests::send(io, &write).await {
+        // Perhaps by an earlier try whose reply was lost.
+        Err(error) if error.is(Refusal::AlreadyExists) => {}
+        sent => return sent.map(|()| None),
+    }
+    let found = requests::get(io, &write.collection, &write.key).await?;
+    let existing = found.as_ref().map(|found| Meta::read(found.json())).transpose()?;
+    Ok(match found.zip(existing) {
+        Some((found, existing)) if existing.controller().is_some_and(|controller| controller.uid == owner.uid) => {
+            requests::note(io, &write.collection, Update::Replied(&found));
+            None
+        }
+        Some((_, existing)) if !existing.is_deleting() => Some(CreateError::NameTaken),
+        _ => Some(CreateError::Transient("an object of that name is being deleted".into())),
+    })
+}
+
+/// What a refused create means for the job. The API server's own trouble is the pass's error, and not the job's.
+fn classify(error: ApiError) -> Result<CreateError> {
+    let words = error.to_string();
+    Ok(match error.refusal() {
+        _ if matches!(error, ApiError::NoSuchKind(_) | ApiError::ClusterScoped) => CreateError::Fatal(words),
+        None | Some(Refusal::TooManyRequests) => return Err(error),
+        _ if words.contains("failed calling webhook") && words.contains("kueue") => CreateError::KueueDown(words),
+        Some(Refusal::BadRequest) if !words.contains("webhook") => CreateError::Fatal(words),
+        Some(Refusal::TooLarge | Refusal::Invalid) => CreateError::Fatal(words),
+        _ => CreateError::Transient(words),
+    })
+}

@@ -1,0 +1,155 @@
+//! What a verdict rests on, from the API server itself.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::io::Io;
+use super::requests;
+use crate::api::appwrapper::AppWrapper;
+use crate::api::condition::Truth;
+use crate::api::meta::Key;
+use crate::api::names;
+use crate::api::status::{ComponentStatus, Phase, RESOURCES_DEPLOYED};
+use crate::decide::kueue::defaults::prebuilt_name;
+use crate::decide::kueue::desired::workload_name;
+use crate::model::components::object::Object;
+use crate::model::error::{Refusal, Result};
+use crate::model::kueue::workload::Workload;
+use crate::model::pods::events;
+use crate::model::pods::group::PodGroup;
+use crate::model::pods::pod::Pod;
+use crate::model::request::{Collection, Query, Selection};
+use crate::model::ruleset::Ruleset;
+
+/// How long, and in what steps, to wait for the watch to say why a pod has gone.
+const EVIDENCE_WAIT: (usize, Duration) = (60, Duration::from_millis(50));
+
+pub(super) struct Snapshot {
+    pub pods: PodGroup,
+    pub objects: Vec<Object>,
+    /// It has a component that the world lacks.
+    pub has_unwatched: bool,
+}
+
+/// Returns whether every component that may exist is covered by a watch. Bare Pods are, by that of the pods.
+pub(super) async fn watch_components(io: &impl Io, appwrapper: &AppWrapper) -> Result<bool> {
+    let mut all_watched = true;
+    if appwrapper.status.is_deployed() && appwrapper.is_ours() {
+        for component in appwrapper.status.component_status.iter().filter(|component| !component.is_pod()) {
+            all_watched &= io.watch(&Collection::of_kind(&component.api_version, &component.kind)).await?;
+        }
+    }
+    Ok(all_watched)
+}
+
+/// Components first: the pods of one that has ended or gone are then sure to be as new as that.
+pub(super) async fn snapshot(io: &impl Io, rules: &Ruleset, key: &Key, appwrapper: &AppWrapper) -> Result<Snapshot> {
+    let components = &appwrapper.status.component_status;
+    let mut objects = Vec::new();
+    for component in components.iter().filter(|component| may_exist(component)) {
+        objects.extend(read_component(io, rules, key, component).await?);
+    }
+    let thought_well = pods_thought_well(io, key);
+    let listed = list_pods(io, key).await?;
+    if appwrapper.status.phase == Phase::Running {
+        await_evidence(io, key, thought_well, &listed).await;
+        if rules.settings.autopilot.monitor_nodes {
+            read_unknown_nodes(io, &listed).await?;
+        }
+    }
+
+    let (cached, mut pods) = {
+        let (now, world) = (io.now(), io.world());
+        (world.objects_of(key, appwrapper), world.pods.of(key).refreshed(listed, now))
+    };
+    if let Some(pod) = pods.slowest_starter().filter(|_| appwrapper.status.phase == Phase::Running) {
+        // Events only add to a message, so a verdict does without them if they cannot be read.
+        let warnings = requests::events(io, key.namespace(), &events::warnings_about(pod)).await;
+        pods.start_warning = events::latest_warning(&warnings.unwrap_or_default());
+    }
+    let is_own = |object: &&Object| object.controller.as_ref() == Some(&appwrapper.metadata.uid);
+    let has_unwatched = objects.iter().filter(is_own).any(|object| !cached.iter().any(|held| held.uid == object.uid));
+    // Ours, but under no recorded name: the Go operator can create a generated name several times.
+    let is_recorded = |object: &Object| components.iter().any(|component| may_exist(component) && object.is(component));
+    objects.extend(cached.into_iter().filter(|object| !is_recorded(object)));
+    Ok(Snapshot { pods, objects, has_unwatched })
+}
+
+/// Those that the world knows of, and the one that it could have missed.
+pub(super) async fn workloads(io: &impl Io, key: &Key, appwrapper: &AppWrapper) -> Result<Vec<Arc<Workload>>> {
+    let metadata = &appwrapper.metadata;
+    let mut names = BTreeSet::from([prebuilt_name(metadata).map_or_else(|| workload_name(metadata), str::to_owned)]);
+    names.extend(io.world().kueue.workloads.of(key).iter().map(|workload| workload.metadata.name.clone()));
+    names.remove("");
+    let mut workloads = Vec::new();
+    for name in names {
+        if let Some(latest) = requests::refresh(io, &Collection::Workloads, &Key::new(key.namespace(), &name)).await? {
+            workloads.push(Arc::new(Workload::read(latest.json())?));
+        }
+    }
+    Ok(workloads)
+}
+
+async fn read_component(io: &impl Io, rules: &Ruleset, key: &Key, component: &ComponentStatus) -> Result<Vec<Object>> {
+    let ComponentStatus { api_version, kind, name, conditions, .. } = component;
+    let query = Query::Get(Collection::of_kind(api_version, kind), Key::new(key.namespace(), name));
+    match io.read(query, |json| Object::read(json, api_version, kind, &rules.kinds)).await {
+        // A kind that may not be read, or a name that cannot be one, was never created either.
+        Err(error)
+            if matches!(error.refusal(), Some(Refusal::BadRequest | Refusal::Forbidden))
+                && !conditions.is_true(RESOURCES_DEPLOYED) =>
+        {
+            Ok(Vec::new())
+        }
+        answer => answer,
+    }
+}
+
+async fn list_pods(io: &impl Io, key: &Key) -> Result<Vec<Arc<Pod>>> {
+    // A name that no label can hold has no pods, and would be refused as a selector.
+    if key.name().len() > 63 {
+        return Ok(Vec::new());
+    }
+    let selection = Selection::labelled(key.namespace(), &format!("{}={}", names::APPWRAPPER_LABEL, key.name()));
+    io.read(Query::List(Collection::Pods, selection), |json| Pod::read(json).map(Arc::new)).await
+}
+
+/// The UIDs of the pods that the world shows live and untroubled.
+fn pods_thought_well(io: &impl Io, key: &Key) -> HashSet<String> {
+    let world = io.world();
+    world.pods.of(key).iter().filter(|pod| pod.live && pod.trouble.is_none()).map(|pod| pod.uid.clone()).collect()
+}
+
+/// A pod that was thought well before the list, and is not in it, has a last state on its way. Only that can say
+/// whether it was evicted.
+async fn await_evidence(io: &impl Io, key: &Key, mut unexplained: HashSet<String>, listed: &[Arc<Pod>]) {
+    for pod in listed {
+        unexplained.remove(&pod.uid);
+    }
+    let (tries, pause) = EVIDENCE_WAIT;
+    for _ in 0..tries {
+        if unexplained.is_disjoint(&pods_thought_well(io, key)) {
+            return;
+        }
+        io.sleep(pause).await;
+    }
+}
+
+/// A node that the world lacks counts as gone, which excuses a failure, so that absence is checked too.
+async fn read_unknown_nodes(io: &impl Io, listed: &[Arc<Pod>]) -> Result<()> {
+    let unknown: BTreeSet<Key> = {
+        let world = io.world();
+        let nodes = listed.iter().filter(|pod| pod.trouble.is_some()).filter_map(|pod| pod.node.as_deref());
+        nodes.filter(|node| world.fleet.get(node).is_none()).map(Key::cluster_wide).collect()
+    };
+    for node in unknown {
+        requests::refresh(io, &Collection::Nodes, &node).await?;
+    }
+    Ok(())
+}
+
+fn may_exist(component: &ComponentStatus) -> bool {
+    !component.name.is_empty()
+        && component.conditions.get(RESOURCES_DEPLOYED).is_some_and(|deployed| deployed.status != Truth::False)
+}

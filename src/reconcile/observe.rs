@@ -1,0 +1,149 @@
+//! Shows a decider its part of the world, or what was read live in its place, and takes its plan.
+
+use std::sync::Arc;
+
+use super::live::Snapshot;
+use crate::api::Time;
+use crate::api::appwrapper::AppWrapper;
+use crate::api::meta::Key;
+use crate::api::status::Phase;
+use crate::config::policy::Policy;
+use crate::config::settings::Mode;
+use crate::decide::gang::check::Request;
+use crate::decide::gang::decide::{Findings, Gang, release};
+use crate::decide::kueue::job_side::release_orphans;
+use crate::decide::kueue::observation::JobSide;
+use crate::decide::lifecycle;
+use crate::decide::lifecycle::observation::{Creation, LogEvidence, Observation};
+use crate::decide::plan::{Gate, Plan};
+use crate::model::kueue::catalog::Kind;
+use crate::model::kueue::version::Version;
+use crate::model::kueue::workload::Workload;
+use crate::model::world::World;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Decider {
+    JobSide,
+    GangCapacity,
+    Lifecycle,
+}
+
+impl Decider {
+    /// Each may close the gate on those after it.
+    pub const IN_ORDER: [Self; 3] = [Self::JobSide, Self::GangCapacity, Self::Lifecycle];
+}
+
+/// What this pass has read or done that the world does not show.
+#[derive(Default)]
+pub(super) struct Evidence {
+    /// Good until the job side's next plan.
+    pub workloads: Option<Vec<Arc<Workload>>>,
+    pub capacity: Findings,
+    /// Good until the lifecycle's next write.
+    pub snapshot: Option<Snapshot>,
+    pub creation: Option<Creation>,
+    pub logs: LogEvidence,
+}
+
+pub(super) struct Question<'a> {
+    pub key: &'a Key,
+    /// None if it is gone.
+    pub subject: Option<(&'a AppWrapper, &'a Policy)>,
+    pub evidence: &'a Evidence,
+    pub gate: Gate,
+    pub seed: u64,
+    pub now: Time,
+}
+
+impl Question<'_> {
+    /// Parks under the same lock, so that no change can slip between the look and the wait.
+    pub fn put_to(&self, decider: Decider, world: &mut World) -> Plan {
+        let readable = self.subject.filter(|(appwrapper, _)| appwrapper.unreadable.is_none());
+        let plan = match (decider, readable, self.subject) {
+            (Decider::JobSide, Some((appwrapper, policy)), _) => self.job_side(world, appwrapper, policy),
+            (Decider::JobSide, None, None) if world.kueue.mode == Some(Mode::External) => {
+                release_orphans(world.kueue.workloads.of(self.key).iter()).unwrap_or_default()
+            }
+            (Decider::GangCapacity, ..) if !world.rules.settings.autoscaler.gang_capacity.enabled => Plan::default(),
+            (Decider::GangCapacity, Some((appwrapper, policy)), _) => self.gang(world, appwrapper, policy),
+            (Decider::GangCapacity, None, None) => release(&world.reservations, self.key),
+            (Decider::Lifecycle, _, Some((appwrapper, policy))) => self.lifecycle(world, appwrapper, policy),
+            _ => Plan::default(),
+        };
+        if plan.parks {
+            world.wakeups.parked.insert(self.key.clone());
+        } else if decider == Decider::GangCapacity && world.turns.leave(self.key) {
+            world.wakeups.unpark();
+        }
+        plan
+    }
+
+    fn job_side(&self, world: &World, appwrapper: &AppWrapper, policy: &Policy) -> Plan {
+        let (kueue, live) = (&world.kueue, self.evidence.workloads.as_deref());
+        let job_side = JobSide {
+            appwrapper,
+            workloads: kueue.version.map_or(&[], |_| live.unwrap_or(kueue.workloads.of(self.key))),
+            live: live.is_some() || kueue.version.is_none(),
+            mode: kueue.mode,
+            version: kueue.version.unwrap_or(Version::V1beta2),
+            catalog: &kueue.catalog,
+            settings: &world.rules.settings,
+            kinds: &world.rules.kinds,
+            paused: policy.paused,
+            now: self.now,
+        };
+        job_side.decide()
+    }
+
+    fn gang(&self, world: &mut World, appwrapper: &AppWrapper, policy: &Policy) -> Plan {
+        let (catalog, mut workloads) = (&world.kueue.catalog, world.kueue.workloads.of(self.key).iter());
+        let own = workloads.find(|workload| workload.owner().is_some_and(|owner| owner.uid == appwrapper.metadata.uid));
+        let mut checks = own.iter().flat_map(|workload| &workload.status.admission_checks);
+        if checks.any(|check| catalog.get(Kind::AdmissionCheck, &check.name).is_none()) {
+            world.wakeups.parked.insert(self.key.clone());
+        }
+        let request = own.map(|workload| Request::new(workload, catalog));
+        let gang = Gang {
+            key: self.key,
+            appwrapper,
+            request: request.as_ref(),
+            reservations: &world.reservations,
+            pods: world.pods.of(self.key),
+            fleet: &world.fleet,
+            kinds: &world.rules.kinds,
+            settings: &world.rules.settings.autoscaler.gang_capacity,
+            policy,
+            findings: &self.evidence.capacity,
+            now: self.now,
+        };
+        gang.decide(&mut world.turns)
+    }
+
+    fn lifecycle(&self, world: &mut World, appwrapper: &AppWrapper, policy: &Policy) -> Plan {
+        if appwrapper.status.phase != Phase::Running {
+            world.pods.forget_departed(self.key);
+        }
+        let cached;
+        let (pods, objects) = match &self.evidence.snapshot {
+            Some(snapshot) => (&snapshot.pods, &snapshot.objects),
+            None => {
+                cached = world.objects_of(self.key, appwrapper);
+                (world.pods.of(self.key), &cached)
+            }
+        };
+        lifecycle::decide(&Observation {
+            appwrapper,
+            policy,
+            kinds: &world.rules.kinds,
+            fleet: &world.fleet,
+            pods,
+            objects,
+            live: self.evidence.snapshot.is_some(),
+            gate: self.gate,
+            creation: self.evidence.creation.as_ref(),
+            logs: self.evidence.logs,
+            seed: self.seed,
+            now: self.now,
+        })
+    }
+}

@@ -1,0 +1,235 @@
+//! The pass's way to the modelled cluster. It stops before and after each request, where anything may happen.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::ops::DerefMut;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use super::cluster::{Cluster, SERVICES};
+use super::server::refused;
+use crate::api::Time;
+use crate::api::appwrapper::AppWrapper;
+use crate::config::settings::Mode;
+use crate::model::error::{ApiError, Refusal, Result};
+use crate::model::kueue::catalog::Kind;
+use crate::model::kueue::version::Version;
+use crate::model::request::{Collection, Query, Verb, Write};
+use crate::model::resource::Raw;
+use crate::model::ruleset::Ruleset;
+use crate::model::store::Update;
+use crate::model::world::World;
+use crate::reconcile::io::{Io, Report};
+
+/// What befalls a request.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mishap {
+    /// The next one.
+    Throttled,
+    /// The write after this many others. It takes effect.
+    ReplyLost(u8),
+    /// The operator is killed once that write has taken effect.
+    Killed(u8),
+}
+
+/// One operator process.
+pub(super) struct SimIo {
+    cluster: Rc<RefCell<Cluster>>,
+    world: RefCell<World>,
+    /// How far each watch has read its collection's log.
+    watches: RefCell<Vec<(Collection, usize)>>,
+    pub mishap: Cell<Option<Mishap>>,
+    pub is_killed: Cell<bool>,
+    pub may_watch_services: bool,
+}
+
+async fn pause() {
+    let mut has_paused = false;
+    std::future::poll_fn(|context| {
+        context.waker().wake_by_ref();
+        if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+}
+
+impl SimIo {
+    /// A new leader, each of whose watches is `lag()` changes behind.
+    pub fn start(
+        cluster: Rc<RefCell<Cluster>>,
+        rules: Arc<Ruleset>,
+        may_watch_services: bool,
+        mut lag: impl FnMut() -> usize,
+    ) -> Self {
+        let mut world = World::new(rules);
+        let has_kueue = cluster.borrow().queue.is_some();
+        world.kueue.mode = Some(if has_kueue { Mode::External } else { Mode::Off });
+        world.kueue.version = has_kueue.then_some(Version::V1beta2);
+        let (watches, mishap, is_killed) = Default::default();
+        let io = Self { cluster, world: world.into(), watches, mishap, is_killed, may_watch_services };
+        for kind in [Kind::AdmissionCheck, Kind::ResourceFlavor] {
+            io.list(&Collection::Catalog(kind), 0);
+        }
+        io.list(&Collection::Nodes, 0);
+        for collection in [Collection::AppWrappers, Collection::Pods, Collection::Placeholders, Collection::Workloads] {
+            io.list(&collection, lag());
+        }
+        io.world().wake_all();
+        io
+    }
+
+    /// Starts a collection's watch, or starts it afresh.
+    fn list(&self, collection: &Collection, lag: usize) {
+        let (cluster, mut world) = (self.cluster.borrow(), self.world());
+        let (log, now) = (cluster.server.log(collection), cluster.server.now);
+        let seen = &log[..log.len().saturating_sub(lag)];
+        world.apply(collection, Update::ListBegan, now);
+        let latest = BTreeMap::from_iter(seen.iter().map(|stored| (&stored.key, stored)));
+        for stored in latest.values().filter(|stored| !stored.deleted) {
+            world.apply(collection, Update::Listed(&stored.raw), now);
+        }
+        world.apply(collection, Update::ListEnded, now);
+        let mut watches = self.watches.borrow_mut();
+        watches.retain(|(watched, _)| watched != collection);
+        watches.push((collection.clone(), seen.len()));
+    }
+
+    /// The collections whose watches have something to deliver.
+    pub fn lagging(&self) -> Vec<Collection> {
+        let (cluster, watches) = (self.cluster.borrow(), self.watches.borrow());
+        let lagging = watches.iter().filter(|(collection, position)| *position < cluster.server.log(collection).len());
+        lagging.map(|(collection, _)| collection.clone()).collect()
+    }
+
+    /// Skips all that the watch had to deliver.
+    pub fn relist(&self, collection: &Collection) {
+        self.list(collection, 0);
+    }
+
+    pub fn deliver(&self, collection: &Collection) {
+        let (cluster, mut watches) = (self.cluster.borrow(), self.watches.borrow_mut());
+        let Some((_, position)) = watches.iter_mut().find(|(watched, _)| watched == collection) else { return };
+        let Some(stored) = cluster.server.log(collection).get(*position) else { return };
+        *position += 1;
+        let update = if stored.deleted { Update::Deleted(&stored.raw) } else { Update::Watched(&stored.raw) };
+        self.world().apply(collection, update, cluster.server.now);
+    }
+
+    async fn send(&self) -> Result<()> {
+        pause().await;
+        if self.is_killed.get() {
+            return Err(ApiError::NotLeading);
+        }
+        if self.mishap.get() == Some(Mishap::Throttled) {
+            self.mishap.take();
+            return Err(refused(Refusal::TooManyRequests));
+        }
+        Ok(())
+    }
+
+    fn answer(&self, query: &Query) -> Vec<String> {
+        let mut cluster = self.cluster.borrow_mut();
+        let found = match query {
+            Query::Get(collection, key) => Vec::from_iter(cluster.server.get(collection, key)),
+            Query::List(collection, selection) => {
+                let (label, value) = selection.labels.split_once('=').unwrap_or_default();
+                let all = cluster
+                    .server
+                    .list(collection)
+                    .into_iter()
+                    .filter(|found| found.key.namespace() == selection.namespace);
+                all.filter(|found| found["metadata"]["labels"][label] == value).collect()
+            }
+            Query::LastLogTime { pod, .. } => {
+                cluster.reach("log read");
+                let hung = cluster.server.get(&Collection::Pods, pod).and_then(|pod| cluster.hung_since(&pod));
+                return vec![hung.unwrap_or(cluster.server.now).to_rfc3339()];
+            }
+        };
+        found.iter().map(|found| found.raw.json().to_owned()).collect()
+    }
+
+    fn store(&self, write: &Write) -> Result<Option<Raw>> {
+        let mut cluster = self.cluster.borrow_mut();
+        let (before, mut kept) = (cluster.server.get(&write.collection, &write.key), cluster.judge_request(write));
+        let reply = cluster.server.write(write);
+        let after = cluster.server.get(&write.collection, &write.key);
+        if let Some((before, after)) = before.zip(after).filter(|_| write.collection == Collection::AppWrappers) {
+            kept = cluster.judge_status(&before, &after);
+        }
+        cluster.broken = kept.and_then(|()| cluster.check()).err();
+        reply
+    }
+}
+
+fn describe(write: &Write) -> String {
+    let verb = match write.verb {
+        Verb::Create(_) => "create",
+        Verb::Patch(_) => "patch",
+        Verb::PatchStatus(_) => "status",
+        Verb::Delete { .. } => "delete",
+    };
+    match &write.collection {
+        Collection::Components { .. } | Collection::Pods => format!("{verb} Components"),
+        other => format!("{verb} {other:?}"),
+    }
+}
+
+impl Io for SimIo {
+    fn now(&self) -> Time {
+        self.cluster.borrow().server.now
+    }
+
+    fn random(&self) -> u64 {
+        self.cluster.borrow().server.version() * 100
+    }
+
+    fn world(&self) -> impl DerefMut<Target = World> {
+        self.world.borrow_mut()
+    }
+
+    async fn watch(&self, collection: &Collection) -> Result<bool> {
+        if *collection == *SERVICES && !self.may_watch_services {
+            self.cluster.borrow_mut().reach("unwatched component");
+            return Ok(false);
+        }
+        if self.watches.borrow().iter().all(|(watched, _)| watched != collection) {
+            self.list(collection, 0);
+        }
+        Ok(true)
+    }
+
+    async fn read<T>(&self, query: Query, decode: impl Fn(&str) -> serde_json::Result<T>) -> Result<Vec<T>> {
+        self.send().await?;
+        let answer = self.answer(&query);
+        pause().await;
+        Ok(answer.iter().map(|json| decode(json)).collect::<Result<_, _>>()?)
+    }
+
+    async fn write(&self, write: &Write) -> Result<Option<Raw>> {
+        self.send().await?;
+        let reply = self.store(write)?;
+        let mishap = self.mishap.take();
+        match mishap {
+            Some(Mishap::ReplyLost(0)) => self.cluster.borrow_mut().reach(format!("reply lost: {}", describe(write))),
+            Some(Mishap::Killed(0)) => {
+                self.cluster.borrow_mut().reach(format!("killed: {}", describe(write)));
+                self.is_killed.set(true);
+            }
+            Some(Mishap::ReplyLost(others)) => self.mishap.set(Some(Mishap::ReplyLost(others - 1))),
+            Some(Mishap::Killed(others)) => self.mishap.set(Some(Mishap::Killed(others - 1))),
+            _ => self.mishap.set(mishap),
+        }
+        pause().await;
+        if mishap == Some(Mishap::ReplyLost(0)) { Err(ApiError::Unanswered("no reply".into())) } else { Ok(reply) }
+    }
+
+    /// A pass sleeps only to let the watch on pods catch up, which a healthy one does in that time.
+    async fn sleep(&self, _: Duration) {
+        self.deliver(&Collection::Pods);
+        pause().await;
+    }
+
+    fn report(&self, _: &AppWrapper, _: Report) {}
+}

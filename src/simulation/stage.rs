@@ -1,0 +1,82 @@
+//! How a history begins: nodes, perhaps a queue, and two AppWrappers.
+
+use std::sync::{Arc, LazyLock};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::cluster::{Cluster, JOBS, Queue};
+use super::kueue::{CHECK, FLAVOR};
+use super::server::Server;
+use crate::api::meta::Key;
+use crate::api::names::{ANNOTATION_PREFIX, AUXILIARY, FINALIZER};
+use crate::config::node_rules::GPU;
+use crate::config::settings::Settings;
+use crate::model::kueue::catalog::Kind;
+use crate::model::kueue::names::QUEUE_LABEL;
+use crate::model::request::Collection;
+use crate::model::ruleset::Ruleset;
+
+const NAMESPACE: &str = "team";
+
+pub(super) fn rules(cluster: &Cluster) -> Arc<Ruleset> {
+    static RULES: LazyLock<[Arc<Ruleset>; 2]> = LazyLock::new(|| {
+        [false, true].map(|enabled| {
+            let mut settings = Settings::default();
+            settings.autoscaler.gang_capacity.enabled = enabled;
+            Arc::new(Ruleset::new(settings))
+        })
+    });
+    RULES[usize::from(cluster.queue.is_some_and(|queue| queue.checks_capacity))].clone()
+}
+
+pub(super) fn cluster(random: &mut Rng) -> Cluster {
+    let queue = (random.u8(..3) == 0).then(|| Queue { slots: random.usize(1..3), checks_capacity: random.bool() });
+    let mut server = Server::new();
+    let mut create = |collection: &Collection, key, object| drop(server.create(collection, &key, object).unwrap());
+    for node in ["a", "b", "c", "d"] {
+        create(&Collection::Nodes, Key::cluster_wide(node), json!({}));
+    }
+    let check = json!({"spec": {"controllerName": "workload.codeflare.dev/gang-capacity"}});
+    create(&Collection::Catalog(Kind::AdmissionCheck), Key::cluster_wide(CHECK), check);
+    create(&Collection::Catalog(Kind::ResourceFlavor), Key::cluster_wide(FLAVOR), json!({"spec": {}}));
+    for name in ["x", "y"] {
+        create(&Collection::AppWrappers, Key::new(NAMESPACE, name), appwrapper(name, queue.is_some(), random));
+    }
+    if random.u8(..15) == 0 {
+        create(&JOBS, Key::new(NAMESPACE, "x-work"), json!({"kind": "Job"}));
+    }
+    let (facts, stubborn, reached) = Default::default();
+    Cluster { server, queue, facts, stubborn, saves_on_sigterm: random.bool(), reached, broken: None }
+}
+
+fn appwrapper(name: &str, is_queued: bool, random: &mut Rng) -> Value {
+    let settings = [
+        ("retryLimit", "1"),
+        ("terminalExitCodes", "42"),
+        ("retryPausePeriodDuration", "0s"),
+        ("failureGracePeriodDuration", "0s"),
+        ("deletionOnFailureGracePeriodDuration", "5m"),
+        ("progressTimeoutDuration", "1m"),
+    ];
+    let chosen = settings.into_iter().filter(|_| random.bool());
+    let annotations: Value = chosen.map(|(name, value)| (format!("{ANNOTATION_PREFIX}{name}"), value)).collect();
+    let labels = if is_queued { json!({QUEUE_LABEL: "all"}) } else { json!({}) };
+    let metadata = json!({"annotations": annotations, "labels": labels, "finalizers": Vec::from_iter(random.bool().then_some(FINALIZER))});
+
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "resources": {"limits": {GPU: 1}}}]});
+    let object = |api_version, kind, metadata, spec| json!({"template": {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}});
+    let named = |part| json!({"name": format!("{name}-{part}")});
+    let job = json!({"parallelism": 2, "template": {"spec": pod}});
+    let mut components = vec![match random.u8(..3) {
+        0 => object("batch/v1", "Job", named("work"), job),
+        1 => object("batch/v1", "Job", json!({"generateName": format!("{name}-work-")}), job),
+        _ => object("v1", "Pod", named("work"), pod.clone()),
+    }];
+    let mut board = object("apps/v1", "Deployment", named("board"), json!({"template": {"spec": pod}}));
+    board["annotations"] = json!({AUXILIARY: "true"});
+    components.extend(
+        [object("v1", "Service", named("peers"), json!({})), board].into_iter().filter(|_| random.u8(..4) == 0),
+    );
+    json!({"metadata": metadata, "spec": {"suspend": is_queued && random.bool(), "components": components}})
+}
