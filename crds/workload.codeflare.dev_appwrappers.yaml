@@ -211,6 +211,11 @@ spec:
                     description: Counts from 1, across retries, disruptions and preemptions.
                     format: int32
                     type: integer
+                  podsAreStamped:
+                    description: >-
+                      Whether its pods carry the AppWrapper's UID, so that those without it are
+                      somebody else's.
+                    type: boolean
                   wasReady:
                     description: Whether enough pods have run at some time in this attempt.
                     type: boolean

@@ -37,6 +37,13 @@ spec:
         severity: warning
       annotations:
         summary: The {{ $labels.webhook }} webhook keeps failing to reach a verdict.
+    - alert: AppWrapperStaleWatch
+      expr: max by (kind) (appwrapper_stale_watches) > 0
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: The operator may no longer watch {{ $labels.kind }} objects. Restore its RBAC rules.
     - alert: AppWrapperCertificateExpiring
       expr: min(appwrapper_certificate_expiry_timestamp_seconds > 0) - time() < 14 * 24 * 3600
       for: 1h

@@ -101,7 +101,10 @@ rules:
   resourceNames: [appwrapper-validating-webhook-configuration]
   verbs: [get, list, watch, patch, delete]
 
-# Is another install leading, from another namespace?
+# Is another install leading, from another namespace? Its webhook configuration says which.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  verbs: [list]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [f134c674.codeflare.dev]

@@ -15,6 +15,7 @@ use super::pod_set::PodSet;
 use super::status::Status;
 use super::{Strings, names};
 use crate::util::json::{is_default, normalized, null_as_default};
+use crate::util::text::one_line;
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default)]
@@ -23,21 +24,42 @@ pub(crate) struct AppWrapper {
     pub spec: Spec,
     #[serde(deserialize_with = "null_as_default")]
     pub status: Status,
-    /// Why all but the metadata is missing.
+    /// Why its components, and perhaps parts of its status, are missing.
     #[serde(skip)]
     pub unreadable: Option<String>,
 }
 
 impl AppWrapper {
-    /// Keeps the metadata of one that cannot be read, so that its owner can be told and can still delete it.
+    /// Of one that cannot be read, keeps enough to tell its owner, and to tear it down.
     pub fn read(json: &str) -> serde_json::Result<Self> {
-        let mut appwrapper = serde_json::from_str(json).or_else(|error| {
-            let metadata = Meta::read(json)?;
-            Ok(Self { metadata, unreadable: Some(error.to_string()), ..Self::default() })
-        })?;
+        let mut appwrapper = serde_json::from_str(json).or_else(|error| Self::salvage(json, error))?;
         appwrapper.metadata.annotations.remove(names::LAST_APPLIED);
         // Decoding leaves spare room in every list. A clone has none, which counts with thousands in the cache.
         Ok(appwrapper.clone())
+    }
+
+    fn salvage(json: &str, error: serde_json::Error) -> serde_json::Result<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Switches {
+            suspend: bool,
+            managed_by: Option<String>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Remains {
+            spec: Switches,
+            status: serde_json::Map<String, Value>,
+        }
+        let Remains { spec: Switches { suspend, managed_by }, mut status } =
+            serde_json::from_str(json).unwrap_or_default();
+        status.retain(|field, value| Status::deserialize(json!({field: value})).is_ok());
+        Ok(Self {
+            metadata: Meta::read(json)?,
+            spec: Spec { components: Vec::new(), suspend, managed_by },
+            status: Status::deserialize(Value::from(status))?,
+            unreadable: Some(one_line(&error.to_string(), 500)),
+        })
     }
 
     pub fn is_ours(&self) -> bool {
@@ -139,6 +161,10 @@ pub(crate) struct Template(Box<RawValue>);
 impl Template {
     pub fn new(value: &Value) -> Self {
         Self(serde_json::value::to_raw_value(value).expect("a JSON value serializes"))
+    }
+
+    pub fn text(&self) -> &str {
+        self.0.get()
     }
 
     /// Fails only past serde_json's limits, of which nesting is the one that users can meet.

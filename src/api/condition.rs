@@ -101,6 +101,10 @@ impl Conditions {
         &mut self.0[index]
     }
 
+    pub fn clear_messages(&mut self) {
+        self.0.iter_mut().for_each(|condition| condition.message.clear());
+    }
+
     pub fn remove(&mut self, r#type: &str) {
         self.0.retain(|condition| condition.r#type != r#type);
     }

@@ -11,6 +11,8 @@ pub(crate) const FINALIZER: &str = "workload.codeflare.dev/finalizer";
 pub(crate) const FIELD_MANAGER: &str = "appwrapper-operator";
 /// The Go operator's too, so that the two never lead at once.
 pub(crate) const LEASE_NAME: &str = "f134c674.codeflare.dev";
+pub(crate) const MUTATING_PATH: &str = "/mutate-workload-codeflare-dev-v1beta2-appwrapper";
+pub(crate) const VALIDATING_PATH: &str = "/validate-workload-codeflare-dev-v1beta2-appwrapper";
 
 /// On every component and pod: the AppWrapper's name.
 pub(crate) const APPWRAPPER_LABEL: &str = "workload.codeflare.dev/appwrapper";
@@ -26,6 +28,8 @@ pub(crate) const COMPONENT_INDEX: &str = "workload.codeflare.dev.appwrapper/comp
 pub(crate) const ATTEMPT: &str = "workload.codeflare.dev.appwrapper/attempt";
 /// On a pod, written by its own program: when it last made progress.
 pub(crate) const HEARTBEAT: &str = "workload.codeflare.dev.appwrapper/heartbeat";
+/// On a pod: the UID of the AppWrapper that it was made for.
+pub(crate) const OWNER_UID: &str = "workload.codeflare.dev.appwrapper/uid";
 /// On an AppWrapper: digests of its components as submitted and as stored.
 pub(crate) const SUBMITTED: &str = "workload.codeflare.dev.appwrapper/submitted";
 pub(crate) const POD_INDEX_LABEL: &str = "workload.codeflare.dev.appwrapper/tas-pod-index-label";

@@ -21,6 +21,7 @@ const LARGEST: i128 = i64::MAX as i128 * 1000;
 
 impl Quantity {
     pub const ZERO: Self = Self(0);
+    pub const ONE: Self = Self(1000);
 
     /// Reads a JSON string or number.
     pub fn from_json(value: &Value) -> Option<Self> {

@@ -85,6 +85,16 @@ impl Status {
         self.phase == Phase::Succeeded || (self.phase == Phase::Failed && !self.is_deployed())
     }
 
+    /// Without its prose and its older records, for an AppWrapper that leaves no room for them in etcd.
+    pub fn abridged(&self) -> Self {
+        let mut status = self.clone();
+        status.failures.drain(..status.failures.len().saturating_sub(1));
+        let records = status.failures.iter_mut().chain(status.attempt.first_failure.as_deref_mut());
+        records.for_each(|failure| failure.message.clear());
+        status.conditions.clear_messages();
+        status
+    }
+
     /// The attempt's number, also where the field has been pruned.
     pub fn attempt_number(&self) -> i64 {
         match self.attempt.number {
@@ -175,6 +185,9 @@ pub(crate) struct Attempt {
     /// Whether enough pods have run at some time in this attempt.
     #[serde(skip_serializing_if = "is_default")]
     pub was_ready: bool,
+    /// Whether its pods carry the AppWrapper's UID, so that those without it are somebody else's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pods_are_stamped: bool,
     /// The first sign of trouble, kept while a grace period runs because its pod may not last.
     #[serde(skip_serializing_if = "is_default")]
     pub first_failure: Option<Box<Failure>>,

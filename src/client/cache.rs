@@ -24,7 +24,7 @@ impl<T: PartialEq + Send + Sync + 'static> Cache<T> {
         let store = Arc::new(Mutex::new(Store::default()));
         let fed = store.clone();
         let watch = Watch::start(cluster, subject, move |update| {
-            let changes = lock(&fed).apply(update, read);
+            let changes = update.map_or(Vec::new(), |update| lock(&fed).apply(update, read));
             changes.into_iter().for_each(&listener);
         });
         Self { store, watch }

@@ -171,6 +171,9 @@ impl From<kube::Error> for ApiError {
             413 => Refusal::TooLarge,
             422 => Refusal::Invalid,
             429 => Refusal::TooManyRequests,
+            500 if ["request is too large", "larger than max"].iter().any(|words| status.message.contains(words)) => {
+                Refusal::TooLarge
+            }
             500.. => Refusal::ServerError,
             _ => Refusal::Other,
         };

@@ -11,7 +11,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::backoff::{self, Backoff};
 use super::requests::{Cluster, PAGE_SIZE};
 use crate::api::meta::Key;
-use crate::model::error::ApiError;
+use crate::model::error::{ApiError, Refusal};
 use crate::model::resource::{Raw, Resource};
 use crate::model::store::Update;
 
@@ -63,10 +63,20 @@ pub(crate) struct Watch {
     _stop: DropGuard,
 }
 
-type Sink = Box<dyn Fn(Update) + Send + Sync>;
+/// Why a watch is down, and until when at the latest.
+pub(crate) struct Interruption {
+    pub error: ApiError,
+    pub pause: Duration,
+}
+
+type Sink = Box<dyn Fn(Result<Update, Interruption>) + Send + Sync>;
 
 impl Watch {
-    pub fn start(cluster: &Cluster, subject: Subject, sink: impl Fn(Update) + Send + Sync + 'static) -> Self {
+    pub fn start(
+        cluster: &Cluster,
+        subject: Subject,
+        sink: impl Fn(Result<Update, Interruption>) + Send + Sync + 'static,
+    ) -> Self {
         let ((report, progress), stop) = (watch::channel(Progress::Listing), CancellationToken::new());
         let feed = follow(cluster.client.clone(), subject, report, Box::new(sink));
         tokio::spawn(stop.clone().run_until_cancelled_owned(feed));
@@ -98,13 +108,13 @@ async fn follow(client: kube::Client, subject: Subject, progress: watch::Sender<
         match tokio::time::timeout(if listing { PAGE_DEADLINE } else { Duration::MAX }, events.next()).await {
             Ok(Some(Ok(event))) => {
                 listing = matches!(event, Event::Init | Event::InitApply(_));
-                sink(match &event {
+                sink(Ok(match &event {
                     Event::Init => Update::ListBegan,
                     Event::InitApply(object) => Update::Listed(object),
                     Event::InitDone => Update::ListEnded,
                     Event::Apply(object) => Update::Watched(object),
                     Event::Delete(object) => Update::Deleted(object),
-                });
+                }));
                 if matches!(event, Event::InitDone) {
                     progress.send_replace(Progress::Synced);
                 }
@@ -117,9 +127,25 @@ async fn follow(client: kube::Client, subject: Subject, progress: watch::Sender<
                 progress.send_if_modified(|progress| {
                     *progress == Progress::Listing && std::mem::replace(progress, Progress::Refused) != *progress
                 });
-                tokio::time::sleep(backoff.after(&task, &ApiError::Unanswered(error.to_string()))).await;
+                let error = cause_of(error);
+                // Only a list shows that the right is back.
+                if error.is(Refusal::Forbidden) {
+                    events = open();
+                }
+                let pause = backoff.after(&task, &error);
+                sink(Err(Interruption { error, pause }));
+                tokio::time::sleep(pause).await;
             }
             Ok(None) | Err(_) => events = open(),
         }
+    }
+}
+
+fn cause_of(error: watcher::Error) -> ApiError {
+    use watcher::Error::*;
+    match error {
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+        WatchError(status) => kube::Error::Api(status).into(),
+        NoResourceVersion => ApiError::Unanswered(error.to_string()),
     }
 }

@@ -72,6 +72,8 @@ pub(crate) struct ControllerManager {
     pub health: HealthEndpoint,
     #[serde(deserialize_with = "lenient")]
     pub leader_election: bool,
+    /// Where another install may hold a Lease, beside the namespaces that serve a webhook for AppWrappers.
+    pub rival_namespaces: Vec<String>,
     #[serde(rename = "enableHTTP2", deserialize_with = "lenient")]
     pub enable_http2: bool,
 }

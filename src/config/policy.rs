@@ -7,7 +7,13 @@ use super::settings::FaultTolerance;
 use crate::api::Strings;
 use crate::api::duration::GoDuration;
 use crate::api::names::{self, ANNOTATION_PREFIX};
+use crate::api::status::{Cause, Status, UNHEALTHY};
 use crate::util::text::{nearest, one_line};
+
+/// A crash loop with no pause would take the API server's time from everybody else.
+const UNPACED_ATTEMPTS: i64 = 5;
+/// Stored times are cut to the second, so this is at least one.
+const SHORTEST_PAUSE: TimeDelta = TimeDelta::seconds(2);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Policy {
@@ -26,6 +32,8 @@ pub(crate) struct Policy {
     pub capacity_timeout: Option<GoDuration>,
     pub capture_log_tail: bool,
     pub avoid_failed_nodes: bool,
+    /// No annotation can turn it off.
+    pub limits_pods_to_quota: bool,
     pub paused: bool,
     /// Only an explicit annotation makes a disrupted job wait.
     pub disruption_pause: TimeDelta,
@@ -96,6 +104,7 @@ impl Policy {
             retry_pause_growth: reader.factor("retryPauseGrowthFactor").unwrap_or(defaults.retry_pause_growth_factor),
             capture_log_tail: reader.switch("captureLogTail").unwrap_or(defaults.capture_log_tail),
             avoid_failed_nodes: reader.switch("avoidFailedNodes").unwrap_or(defaults.avoid_failed_nodes),
+            limits_pods_to_quota: defaults.limit_pods_to_quota,
             paused: reader.switch("paused").unwrap_or(false),
             terminal_exit_codes: reader.exit_codes("terminalExitCodes"),
             retryable_exit_codes: reader.exit_codes("retryableExitCodes"),
@@ -104,10 +113,20 @@ impl Policy {
     }
 
     /// The pause before the retry that brought the count to `retries`.
-    pub fn retry_pause(&self, retries: i64) -> TimeDelta {
+    fn retry_pause(&self, retries: i64) -> TimeDelta {
         let growth = self.retry_pause_growth.powi(retries.clamp(1, 1000) as i32 - 1);
         let milliseconds = self.retry_pause.num_milliseconds() as f64 * growth.min(1e15);
         TimeDelta::milliseconds(milliseconds.min(self.ceiling.num_milliseconds() as f64) as i64)
+    }
+
+    /// The pause between the attempt that has just ended and the next.
+    pub fn pause_after(&self, status: &Status) -> TimeDelta {
+        let disrupted = match status.failures.last() {
+            Some(last) => last.cause == Cause::Disruption,
+            None => status.conditions.reason(UNHEALTHY) == "AutopilotNoExecute",
+        };
+        let pause = if disrupted { self.disruption_pause } else { self.retry_pause(status.resetting_count) };
+        if status.attempt_number() > UNPACED_ATTEMPTS { pause.max(SHORTEST_PAUSE) } else { pause }
     }
 
     /// Whether a container that ends with `code` rules out a retry.
@@ -228,6 +247,16 @@ mod tests {
     fn the_pause_grows_up_to_the_ceiling() {
         let policy = policy(&[("retryPausePeriodDuration", "10s"), ("retryPauseGrowthFactor", "3")]);
         assert_eq!([1, 2, 3, 5000].map(|retries| policy.retry_pause(retries).num_seconds()), [10, 30, 90, 86_400]);
+    }
+
+    #[test]
+    fn a_crash_loop_is_paced_after_its_first_attempts() {
+        let pause = |number| {
+            let mut status = Status::default();
+            status.attempt.number = number;
+            policy(&[("retryPausePeriodDuration", "0s")]).pause_after(&status).num_seconds()
+        };
+        assert_eq!([1, 5, 6, 900].map(pause), [0, 0, 2, 2]);
     }
 
     #[test]

@@ -80,6 +80,8 @@ pub(crate) struct FaultTolerance {
     pub capture_log_tail: bool,
     #[serde(deserialize_with = "lenient")]
     pub avoid_failed_nodes: bool,
+    #[serde(deserialize_with = "lenient")]
+    pub limit_pods_to_quota: bool,
 }
 
 impl Default for FaultTolerance {
@@ -101,6 +103,7 @@ impl Default for FaultTolerance {
             retry_pause_growth_factor: 1.0,
             capture_log_tail: false,
             avoid_failed_nodes: true,
+            limit_pods_to_quota: true,
         }
     }
 }

@@ -50,6 +50,11 @@ impl ApiError {
         matches!(self.refusal(), Some(Refusal::NotFound | Refusal::AlreadyExists | Refusal::Conflict))
     }
 
+    /// Whether the API server itself is in trouble, if no webhook has a say in the request.
+    pub fn suggests_outage(&self) -> bool {
+        matches!(self, Self::Unanswered(_)) || self.is(Refusal::ServerError)
+    }
+
     /// How long the API server asked to be left alone.
     pub fn retry_after(&self) -> Duration {
         if let Self::Refused { retry_after, .. } = self { *retry_after } else { Duration::ZERO }

@@ -20,6 +20,7 @@ pub(crate) enum Collection {
     Placeholders,
     Nodes,
     NodeClaims,
+    Namespaces,
     Workloads,
     Catalog(Kind),
     /// Read now and then, and never cached.

@@ -94,3 +94,7 @@ pub(crate) fn events() -> Resource {
 pub(crate) fn karpenter(plural: &str) -> Resource {
     Resource::new("karpenter.sh/v1", plural)
 }
+
+pub(crate) fn namespaces() -> Resource {
+    Resource::new("v1", "namespaces")
+}

@@ -24,7 +24,7 @@ pub(crate) enum Update<'a> {
 }
 
 /// A digest of a UID.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) struct Identity(u64);
 
 impl Identity {
@@ -141,9 +141,9 @@ impl<T: PartialEq> Store<T> {
         if source == Source::Reply {
             return version > entry.version;
         }
+        // A list may go back in time, as it does after etcd is restored, but not behind a reply since it began.
+        entry.ahead &= (source == Source::Watch || entry.epoch == self.epoch) && version < entry.version;
         entry.epoch = self.epoch;
-        // A list is believed even if it goes back in time, as it does after etcd is restored.
-        entry.ahead &= source == Source::Watch && version < entry.version;
         !entry.ahead && version != entry.version
     }
 
@@ -185,7 +185,7 @@ mod tests {
     fn the_newest_known_state_is_held() {
         let (key, [v4, v7, v9], successor) =
             (Key::cluster_wide("job"), [4, 7, 9].map(|version| job("first", version)), job("second", 12));
-        let cases: [(&str, &[Update], Option<u64>); 9] = [
+        let cases: [(&str, &[Update], Option<u64>); 11] = [
             ("a lagging watch does not undo our write", &[Replied(&v7), Watched(&v4)], Some(7)),
             ("a watch that has caught up is followed", &[Replied(&v7), Watched(&v9)], Some(9)),
             ("a late reply is ignored", &[Watched(&v9), Replied(&v7)], Some(9)),
@@ -194,6 +194,8 @@ mod tests {
             ("so does word that it is gone", &[Watched(&successor), Gone(&key, Identity::of("first"))], Some(12)),
             ("word that it is gone is believed", &[Watched(&v4), Gone(&key, Identity::of("first"))], None),
             ("a list finds what went unseen", &[Watched(&v4), ListBegan, ListEnded], None),
+            ("a list keeps a reply since it began", &[ListBegan, Replied(&v9), Listed(&v4), ListEnded], Some(9)),
+            ("and no earlier one", &[Replied(&v9), ListBegan, Listed(&v4), ListEnded], Some(4)),
             ("a list may go back in time", &[Watched(&v9), ListBegan, Listed(&v4), ListEnded], Some(4)),
         ];
         for (case, updates, expected) in cases {

@@ -1,6 +1,6 @@
 //! All that the operator has cached, arranged for decisions. Every change names whoever it concerns.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -9,6 +9,7 @@ use super::by_owner::ByOwner;
 use super::components::affinity::Exclusion;
 use super::components::kinds::Outcome;
 use super::components::object::Object;
+use super::components::pod_sets;
 use super::gang::fence::FenceableNode;
 use super::gang::placeholder::Placeholder;
 use super::gang::reservations::Reservations;
@@ -16,6 +17,7 @@ use super::gang::turns::Turns;
 use super::kueue::catalog::Kind;
 use super::kueue::index::{CachedWorkload, KueueIndex};
 use super::kueue::names::QUEUE_LABEL;
+use super::kueue::parents::Coverage;
 use super::nodes::avoidance;
 use super::nodes::fleet::Fleet;
 use super::nodes::node::Node;
@@ -29,7 +31,7 @@ use super::store::{Change, Inventory, Store, Update};
 use super::wakeups::{Monitor, Priority, Wakeups};
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
-use crate::api::meta::Key;
+use crate::api::meta::{Key, Meta};
 use crate::api::status::Phase;
 use crate::config::policy::Policy;
 
@@ -46,6 +48,12 @@ pub(crate) struct World {
     pub reservations: Reservations,
     pub turns: Turns,
     pub wakeups: Wakeups,
+    /// By name, whether each is being deleted.
+    pub namespaces: Store<bool>,
+    /// The end of the last time in which the control plane, or this operator, could not work.
+    pub steady_since: Time,
+    /// Collections that were listed, and may no longer be watched.
+    pub stale: HashSet<Collection>,
     objects: ByOwner<Object>,
     stores: Stores,
 }
@@ -76,6 +84,9 @@ impl World {
             reservations: Reservations::default(),
             turns: Turns::default(),
             wakeups: Wakeups::default(),
+            namespaces: Store::default(),
+            steady_since: Time::default(),
+            stale: HashSet::new(),
             objects: ByOwner::default(),
             stores: Stores::default(),
             rules,
@@ -83,6 +94,9 @@ impl World {
     }
 
     pub fn apply(&mut self, collection: &Collection, update: Update, now: Time) {
+        if matches!(update, Update::ListEnded) {
+            self.stale.remove(collection);
+        }
         let (rules, stores, wakeups) = (&self.rules, &mut self.stores, &mut self.wakeups);
         match collection {
             Collection::AppWrappers => {
@@ -123,6 +137,7 @@ impl World {
                 let changes = stores.catalog.entry(*kind).or_default().apply(update, |json| kind.read(json));
                 changes.into_iter().for_each(|change| self.kueue.catalog_changed(*kind, change, wakeups));
             }
+            Collection::Namespaces => drop(self.namespaces.apply(update, |json| Ok(Meta::read(json)?.is_deleting()))),
             Collection::Unwatched(_) => {}
         }
     }
@@ -145,6 +160,7 @@ impl World {
             Collection::NodeClaims => &stores.node_claims,
             Collection::Workloads => &stores.workloads,
             Collection::Catalog(kind) => stores.catalog.get(kind)?,
+            Collection::Namespaces => &self.namespaces,
             Collection::Unwatched(_) => return None,
         })
     }
@@ -164,9 +180,28 @@ impl World {
     pub fn exclusions(&self, appwrapper: &AppWrapper, policy: &Policy, now: Time) -> Vec<Exclusion> {
         let mut exclusions = self.rules.health.at_creation.clone();
         if policy.avoid_failed_nodes {
-            exclusions.extend(avoidance::exclusions(&appwrapper.status, &self.witnesses, &self.fleet, now));
+            exclusions.extend(avoidance::exclusions(appwrapper, &self.witnesses, &self.fleet, now));
         }
         exclusions
+    }
+
+    /// None unless a queued job controls it. One that makes pods itself needs its quota for those.
+    pub fn parent_of(&self, child: &Meta) -> Option<Coverage> {
+        let (coverage, owner) = (self.kueue.parents.coverage(child)?, child.controller()?);
+        let wrapper = self.appwrappers.get(&Key::new(&child.namespace, &owner.name)).filter(|_| owner.is_appwrapper());
+        let makes_pods = self.rules.kinds.all().iter().any(|profile| profile.kind == owner.kind)
+            || wrapper.is_some_and(|wrapper| wrapper.is_ours());
+        Some(if makes_pods { Coverage::Exceeded } else { coverage })
+    }
+
+    pub fn is_terminating(&self, namespace: &str) -> bool {
+        self.namespaces.get(&Key::cluster_wide(namespace)).is_some_and(|is_deleting| **is_deleting)
+    }
+
+    /// For a new leader, which cannot know what kept the last one from working, or for how long.
+    pub fn begin_term(&mut self, now: Time) {
+        (self.turns, self.steady_since) = (Turns::default(), self.steady_since.max(now));
+        self.wake_all();
     }
 
     /// Includes AppWrappers that are gone and have left something behind.
@@ -185,6 +220,13 @@ impl World {
         }
         if self.witnesses.update(key, new.map(|new| &new.status)) {
             self.wakeups.monitors.push(Monitor::Nodes);
+        }
+        let (parents, kinds) = (&mut self.kueue.parents, &self.rules.kinds);
+        let was_child = old.is_some_and(|old| parents.child_changed(&old.metadata, || None));
+        let unfinished = new.filter(|new| !new.status.is_finished());
+        unfinished.inspect(|new| _ = parents.child_changed(&new.metadata, || Some(pod_sets::demand(new, kinds))));
+        if was_child && unfinished.is_none() {
+            self.wakeups.unpark();
         }
         let active = new.filter(|new| new.status.is_active());
         if active.is_none() {

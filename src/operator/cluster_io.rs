@@ -16,13 +16,12 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::{Time, names};
 use crate::client::discovery::Discovery;
 use crate::client::requests::Cluster;
-use crate::client::watch::{Subject, Watch};
+use crate::client::watch::{Interruption, Subject, Watch};
 use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::gang::placeholder;
 use crate::model::request::{Collection, Query, Verb, Write};
 use crate::model::resource::{self, Raw, Resource};
 use crate::model::ruleset::Ruleset;
-use crate::model::store::Update;
 use crate::model::world::World;
 use crate::reconcile::io::{Io, Report};
 use crate::util::lock;
@@ -44,7 +43,7 @@ impl ClusterIo {
         Self {
             shared: Arc::new(SharedWorld::new(World::new(rules.clone()))),
             discovery: Discovery::new(cluster.clone()),
-            events: Events::new(),
+            events: Events::default(),
             component_watches: Mutex::default(),
             cluster,
             rules,
@@ -54,24 +53,27 @@ impl ClusterIo {
 
     /// Feeds the world with a collection until the watch is dropped.
     pub fn feed(&self, collection: Collection, resource: Resource) -> Watch {
-        let (label, counted_as) = match &collection {
+        let (label, kind) = match &collection {
             Collection::AppWrappers => ("", names::KIND.to_owned()),
             Collection::Pods => (names::APPWRAPPER_LABEL, "Pod".into()),
             Collection::Components { kind, .. } => {
                 (names::APPWRAPPER_LABEL, format!("{kind}.{}", resource.group()).trim_end_matches('.').into())
             }
-            Collection::Placeholders => (placeholder::LABEL, String::new()),
-            Collection::Nodes => ("", "Node".into()),
-            Collection::NodeClaims => ("", "NodeClaim".into()),
-            Collection::Workloads => ("", "Workload".into()),
-            Collection::Catalog(_) | Collection::Unwatched(_) => ("", String::new()),
+            Collection::Placeholders => (placeholder::LABEL, "Placeholder".into()),
+            Collection::Catalog(kind) => ("", format!("{kind:?}")),
+            other => ("", format!("{other:?}").trim_end_matches('s').into()),
         };
-        let size = (!counted_as.is_empty()).then(|| self.metrics.cached_objects.with_label_values(&[counted_as]));
         let (shared, metrics) = (self.shared.clone(), self.metrics.clone());
-        Watch::start(&self.cluster, Subject::all(resource).labelled(label), move |update: Update| {
+        let [size, stale] =
+            [&metrics.cached_objects, &metrics.stale_watches].map(|gauges| gauges.with_label_values(&[&kind]));
+        Watch::start(&self.cluster, Subject::all(resource).labelled(label), move |update| {
             let mut world = shared.lock();
-            world.apply(&collection, update, Utc::now());
-            size.iter().zip(world.inventory(&collection)).for_each(|(size, store)| size.set(store.count() as i64));
+            match update {
+                Ok(update) => world.apply(&collection, update, Utc::now()),
+                Err(interruption) => note_interruption(&mut world, &collection, &interruption),
+            }
+            stale.set(world.stale.contains(&collection).into());
+            size.set(world.inventory(&collection).map_or(0, |store| store.count() as i64));
             for (phase, count) in world.phases.iter().filter(|_| collection == Collection::AppWrappers) {
                 metrics.appwrappers.with_label_values(&[phase.name()]).set(*count);
             }
@@ -90,6 +92,7 @@ impl ClusterIo {
             },
             Collection::Nodes => resource::nodes(),
             Collection::NodeClaims => resource::karpenter("nodeclaims"),
+            Collection::Namespaces => resource::namespaces(),
             Collection::Workloads => kueue()?.workloads(),
             Collection::Catalog(kind) => kind.resource(kueue()?),
             Collection::Unwatched(resource) => resource.clone(),
@@ -102,6 +105,17 @@ impl ClusterIo {
             Err(ApiError::NoSuchKind(_) | ApiError::ClusterScoped) => Ok(None),
             answer => answer.map(Some),
         }
+    }
+}
+
+fn note_interruption(world: &mut World, collection: &Collection, Interruption { error, pause }: &Interruption) {
+    let was_listed = world.inventory(collection).is_some();
+    if error.is(Refusal::Forbidden) && was_listed && world.stale.insert(collection.clone()) {
+        world.wake_all();
+    }
+    // No tenant can make the watch on pods fail, as one can that on a kind with a conversion webhook.
+    if error.suggests_outage() && *collection == Collection::Pods {
+        world.steady_since = world.steady_since.max(Utc::now() + *pause);
     }
 }
 
@@ -122,7 +136,7 @@ impl Io for ClusterIo {
         let Some(resource) = self.resource_if_any(collection).await? else { return Ok(true) };
         let start = |collection: &Collection| Arc::new(self.feed(collection.clone(), resource));
         let watch = lock(&self.component_watches).entry(collection.clone()).or_insert_with_key(start).clone();
-        Ok(watch.settled().await)
+        Ok(watch.settled().await && !self.world().stale.contains(collection))
     }
 
     async fn read<T>(&self, query: Query, decode: impl Fn(&str) -> serde_json::Result<T>) -> Result<Vec<T>> {

@@ -1,10 +1,13 @@
 //! Kubernetes Events, sent in the background: a slow or failed one must not hold up or fail a pass.
 
+use std::sync::Mutex;
+
 use chrono::{SubsecRound, Utc};
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::Notify;
 use tracing::debug;
 
+use super::fair_line::FairLine;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::names;
 use crate::api::status::MESSAGE_LIMIT;
@@ -12,40 +15,28 @@ use crate::client::requests::Cluster;
 use crate::decide::plan::Event;
 use crate::model::resource;
 use crate::util::json::text;
+use crate::util::lock;
 use crate::util::text::one_line;
 
-/// Past this many of a type waiting, new ones are dropped.
+/// Of each type, shared evenly among the namespaces that have some waiting. Past its share, new ones are dropped.
 const BACKLOG: usize = 2048;
 
-/// A namespace, and an Event as bytes, which take a tenth of the room while they wait.
-type QueuedEvent = (String, Vec<u8>);
-
-/// Warnings have a line of their own, so that a flood of submissions neither delays nor displaces word of a failure.
-pub(crate) struct Events {
-    warnings: mpsc::Sender<QueuedEvent>,
-    others: mpsc::Sender<QueuedEvent>,
-    outbox: Mutex<Outbox>,
+/// As bytes, which take a tenth of the room while they wait.
+struct QueuedEvent {
+    namespace: String,
+    body: Vec<u8>,
 }
 
-struct Outbox {
-    warnings: mpsc::Receiver<QueuedEvent>,
-    others: mpsc::Receiver<QueuedEvent>,
-}
-
-impl Outbox {
-    async fn next(&mut self) -> Option<QueuedEvent> {
-        tokio::select! {
-            biased;
-            warning = self.warnings.recv() => warning,
-            other = self.others.recv() => other,
-        }
-    }
+#[derive(Default)]
+pub(super) struct Events {
+    /// Warnings first, so that a flood of submissions neither delays nor displaces word of a failure.
+    lines: Mutex<[FairLine<QueuedEvent>; 2]>,
+    queued: Notify,
 }
 
 impl Events {
-    pub fn new() -> Self {
-        let ((warnings, waiting_warnings), (others, waiting_others)) = (mpsc::channel(BACKLOG), mpsc::channel(BACKLOG));
-        Self { warnings, others, outbox: Mutex::new(Outbox { warnings: waiting_warnings, others: waiting_others }) }
+    fn next(&self) -> Option<QueuedEvent> {
+        lock(&self.lines).iter_mut().find_map(|line| line.pop(|_| true))
     }
 
     pub fn on_appwrapper(&self, appwrapper: &AppWrapper, event: &Event) {
@@ -76,17 +67,22 @@ impl Events {
             "lastTimestamp": now.trunc_subsecs(0),
             "count": 1,
         });
-        let line = if event.warning { &self.warnings } else { &self.others };
-        if line.try_send((namespace.to_owned(), body.to_string().into_bytes())).is_err() {
-            debug!(reason = event.reason, "dropped an event");
+        let line = &mut lock(&self.lines)[usize::from(!event.warning)];
+        if line.waiting_in(namespace) * line.namespaces() >= BACKLOG {
+            return debug!(reason = event.reason, "dropped an event");
         }
+        line.push(namespace, QueuedEvent { namespace: namespace.to_owned(), body: body.to_string().into_bytes() });
+        self.queued.notify_one();
     }
 
     pub async fn deliver(&self, cluster: &Cluster) {
-        let (events, mut outbox) = (resource::events(), self.outbox.lock().await);
-        while let Some((namespace, body)) = outbox.next().await {
+        loop {
+            let Some(QueuedEvent { namespace, body }) = self.next() else {
+                self.queued.notified().await;
+                continue;
+            };
             let Ok(event) = serde_json::from_slice(&body) else { continue };
-            if let Err(error) = cluster.create(&events, &namespace, &event).await {
+            if let Err(error) = cluster.create(&resource::events(), &namespace, &event).await {
                 debug!(%error, "cannot record an event");
                 tokio::time::sleep(error.retry_after()).await;
             }
@@ -98,12 +94,14 @@ impl Events {
 mod tests {
     use super::*;
 
-    #[tokio::test]
-    async fn a_warning_passes_a_flood_of_other_events() {
-        let events = Events::new();
-        (0..=BACKLOG).for_each(|_| events.on_node("node", &Event::normal("Routine", "")));
-        events.on_node("node", &Event::warning("Trouble", ""));
-        let (_, first) = events.outbox.lock().await.next().await.unwrap();
-        assert_eq!(serde_json::from_slice::<Value>(&first).unwrap()["reason"], "Trouble");
+    #[test]
+    fn a_warning_and_another_namespace_pass_a_flood() {
+        let events = Events::default();
+        (0..=BACKLOG).for_each(|_| events.send("noisy", json!({}), &Event::normal("Routine", "")));
+        events.send("quiet", json!({}), &Event::normal("Neighbour", ""));
+        events.send("noisy", json!({}), &Event::warning("Trouble", ""));
+        let reasons =
+            [(); 3].map(|()| serde_json::from_slice::<Value>(&events.next().unwrap().body).unwrap()["reason"].take());
+        assert_eq!(reasons, ["Trouble", "Routine", "Neighbour"]);
     }
 }

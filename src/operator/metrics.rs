@@ -1,5 +1,6 @@
 //! The metrics that the operator exports. No label holds the name of an AppWrapper, a pod or a node.
 
+use crate::api::names::KIND;
 use prometheus::core::Collector;
 use prometheus::{
     GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
@@ -24,6 +25,7 @@ pub(crate) struct Metrics {
     pub migrations_held: IntGaugeVec,
     pub repeat_offenders: IntGauge,
     pub cached_objects: IntGaugeVec,
+    pub stale_watches: IntGaugeVec,
     pub leader: IntGauge,
     pub certificate_expiry: IntGauge,
 }
@@ -35,7 +37,7 @@ impl Metrics {
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self())).expect("a new name");
         let new = Registrar(&registry);
         let by_resource = &["flavor", "resource"];
-        Self {
+        let metrics = Self {
             phase_total: new.counters("appwrapper_phase_total", "Times a phase was entered", &["namespace", "phase"]),
             appwrappers: new.gauges("appwrapper_appwrappers", "AppWrappers in each phase", &["phase"]),
             resets: new.counters("appwrapper_resets_total", "Attempts that ended in a reset", &["cause", "reason"]),
@@ -52,10 +54,24 @@ impl Metrics {
             migrations_held: new.gauges("appwrapper_migrations_held", "1 while the breaker is open", &["resource"]),
             repeat_offenders: new.gauge("appwrapper_repeat_offender_nodes", "Nodes that new attempts avoid"),
             cached_objects: new.gauges("appwrapper_cached_objects", "Objects held in memory", &["kind"]),
+            stale_watches: new.gauges("appwrapper_stale_watches", "1 while a watch is forbidden", &["kind"]),
             leader: new.gauge("appwrapper_leader", "1 on the replica that leads"),
             certificate_expiry: new.gauge("appwrapper_certificate_expiry_timestamp_seconds", "End of the certificate"),
             registry,
+        };
+        // An alert on a series that does not exist yet misses its first change.
+        metrics.migrations_held.with_label_values(&["node"]);
+        metrics.reconcile_errors.with_label_values(&[KIND]);
+        metrics.reconciles.with_label_values(&[KIND, "error"]);
+        for webhook in ["mutating", "validating"] {
+            metrics.webhook_requests.with_label_values(&[webhook, "error"]);
         }
+        metrics
+    }
+
+    /// Whether a watch is stale that the operator cannot do without.
+    pub fn is_blind(&self) -> bool {
+        [KIND, "Pod"].iter().any(|kind| self.stale_watches.with_label_values(&[kind]).get() > 0)
     }
 
     /// Prometheus's text format.

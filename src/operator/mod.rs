@@ -2,6 +2,7 @@
 
 mod cluster_io;
 mod events;
+mod fair_line;
 pub(crate) mod metrics;
 mod monitors;
 mod queue;

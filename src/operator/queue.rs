@@ -1,6 +1,6 @@
 //! The AppWrappers that need a pass. Each has at most one at a time, and the most urgent goes first.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use chrono::Utc;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::fair_line::FairLine;
 use crate::api::Time;
 use crate::api::meta::Key;
 use crate::model::wakeups::Priority;
@@ -19,6 +20,8 @@ const MOST_PASSES: usize = 24;
 const MOST_ROUTINE_PASSES: usize = 16;
 /// Of those. More would only lengthen the line at the API server, in which every other request waits too.
 const MOST_ARRIVALS: usize = 8;
+/// A namespace that has less than an even share of a limit may go past it, up to this many times that limit.
+const MOST_OVERDRAFT: usize = 4;
 
 #[derive(Default)]
 pub(crate) struct Queue {
@@ -31,7 +34,7 @@ pub(crate) struct Queue {
 struct State {
     waiting: HashMap<Key, Priority>,
     /// By priority. They may hold keys that `waiting` no longer does.
-    lines: [VecDeque<Key>; 3],
+    lines: [FairLine<Key>; 3],
     running: HashMap<Key, Priority>,
     timers: BTreeSet<(Instant, Key, Priority)>,
     timers_of: HashMap<Key, Vec<(Priority, Instant)>>,
@@ -68,7 +71,7 @@ impl Queue {
         self.edit(|state| {
             state.running.remove(key);
             if let Some(priority) = state.waiting.get(key) {
-                state.lines[*priority as usize].push_back(key.clone());
+                state.lines[*priority as usize].push(key.namespace(), key.clone());
             }
             for (priority, at) in state.timers_of.remove(key).unwrap_or_default() {
                 state.timers.remove(&(at, key.clone(), priority));
@@ -99,17 +102,28 @@ impl State {
         if self.waiting.get(key).is_none_or(|queued| *queued < priority) {
             self.waiting.insert(key.clone(), priority);
             if !self.running.contains_key(key) {
-                self.lines[priority as usize].push_back(key.clone());
+                self.lines[priority as usize].push(key.namespace(), key.clone());
             }
         }
     }
 
-    fn has_room_for(&self, priority: Priority) -> bool {
-        let arrivals = || self.running.values().filter(|other| **other == Priority::Arrival).count();
-        match priority {
-            Priority::Fault => self.running.len() < MOST_PASSES,
-            Priority::Routine => self.running.len() < MOST_ROUTINE_PASSES,
-            Priority::Arrival => self.running.len() < MOST_ROUTINE_PASSES && arrivals() < MOST_ARRIVALS,
+    /// Whether a namespace may start a pass. Its neighbours' may be stuck behind a webhook, and cannot be ended.
+    fn room_for(running: &HashMap<Key, Priority>, priority: Priority) -> impl Fn(&str) -> bool {
+        let arrivals = Vec::from_iter(running.iter().filter(|(_, it)| **it == Priority::Arrival).map(|(key, _)| key));
+        let all = Vec::from_iter(running.keys());
+        let limits = match priority {
+            Priority::Fault => vec![(all, MOST_PASSES)],
+            Priority::Routine => vec![(all, MOST_ROUTINE_PASSES)],
+            Priority::Arrival => vec![(all, MOST_ROUTINE_PASSES), (arrivals, MOST_ARRIVALS)],
+        };
+        move |namespace| {
+            limits.iter().all(|(running, limit)| {
+                let has_less_than_its_share = || {
+                    let sharers: HashSet<&str> = running.iter().map(|key| key.namespace()).chain([namespace]).collect();
+                    running.iter().filter(|key| key.namespace() == namespace).count() < limit.div_ceil(sharers.len())
+                };
+                running.len() < *limit || (running.len() < limit * MOST_OVERDRAFT && has_less_than_its_share())
+            })
         }
     }
 
@@ -119,8 +133,9 @@ impl State {
             self.push(&key, priority);
         }
         for priority in [Priority::Fault, Priority::Routine, Priority::Arrival] {
-            while self.has_room_for(priority)
-                && let Some(key) = self.lines[priority as usize].pop_front()
+            let line = &mut self.lines[priority as usize];
+            while line.namespaces() > 0
+                && let Some(key) = { line.pop(Self::room_for(&self.running, priority)) }
             {
                 if self.waiting.get(&key) == Some(&priority) && !self.running.contains_key(&key) {
                     self.running.insert(key.clone(), priority);
@@ -171,6 +186,19 @@ mod tests {
         queue.push(&key(100), Priority::Routine);
         queue.done(&key(0), Vec::new());
         assert_eq!(drain(&queue), [key(100), key(MOST_ARRIVALS)]);
+    }
+
+    #[tokio::test]
+    async fn a_namespace_gets_its_share_beside_one_whose_passes_never_end() {
+        for (priority, limit) in [(Priority::Arrival, MOST_ARRIVALS), (Priority::Fault, MOST_PASSES)] {
+            let queue = Queue::default();
+            let _open = queue.open();
+            (0..800).for_each(|number| queue.push(&key(number), priority));
+            assert_eq!(drain(&queue).len(), limit);
+            (0..800).for_each(|number| queue.push(&Key::new("other", &number.to_string()), priority));
+            let started = drain(&queue);
+            assert!(started.len() == limit / 2 && started.iter().all(|key| key.namespace() == "other"), "{started:?}");
+        }
     }
 
     #[tokio::test]

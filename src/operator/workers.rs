@@ -13,7 +13,6 @@ use super::cluster_io::ClusterIo;
 use super::queue::instant_of;
 use crate::api::meta::Key;
 use crate::client::backoff::{self, Backoff};
-use crate::model::gang::turns::Turns;
 use crate::model::wakeups::Priority;
 use crate::reconcile::io::Io;
 use crate::reconcile::pass::{self, Memo};
@@ -32,8 +31,7 @@ struct Notes {
 pub(super) async fn run(io: &Arc<ClusterIo>) {
     let queue = &io.shared.queue;
     let _open = queue.open();
-    io.world().turns = Turns::default();
-    io.world().wake_all();
+    io.world().begin_term(io.now());
     let mut notes: HashMap<Key, Notes> = HashMap::new();
     let mut passes = JoinSet::new();
     loop {

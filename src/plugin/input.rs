@@ -1,5 +1,6 @@
 //! The manifests that `wrap` and `validate` read.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -11,6 +12,9 @@ use serde_saphyr::UserMessageFormatter;
 use crate::config::installed::Installed;
 use crate::model::components::kinds::Kinds;
 use crate::util::json::{items, normalized, text};
+
+/// Room for several AppWrappers of the largest size.
+const LARGEST_FILE: u64 = 8 << 20;
 
 #[derive(Args)]
 pub(super) struct Input {
@@ -57,7 +61,11 @@ fn shown(file: &Path) -> String {
 }
 
 fn read(file: &Path) -> Result<String> {
-    Ok(if is_stdin(file) { io::read_to_string(io::stdin()) } else { fs::read_to_string(file) }?)
+    let source: Box<dyn Read> = if is_stdin(file) { Box::new(io::stdin()) } else { Box::new(fs::File::open(file)?) };
+    let mut bytes = Vec::new();
+    source.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= LARGEST_FILE, "it is larger than {} MiB; split it", LARGEST_FILE >> 20);
+    Ok(io::read_to_string(bytes.as_slice())?)
 }
 
 fn files_in(given: &Path) -> Result<Vec<PathBuf>> {

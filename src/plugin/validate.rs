@@ -15,7 +15,7 @@ use crate::api::names::{API_VERSION, KIND};
 use crate::api::quantity::Resources;
 use crate::decide::admission::findings::Findings;
 use crate::decide::admission::pod_fields::PodSchema;
-use crate::decide::admission::validate;
+use crate::decide::admission::{limits, validate};
 use crate::decide::kueue::defaults::label_problems;
 use crate::model::components::kinds::Kinds;
 use crate::model::components::{pod_sets, requests};
@@ -133,12 +133,14 @@ pub(super) fn run(options: &Options, namespace: Option<&str>) -> Result<ExitCode
 pub(super) fn judge(manifest: &Value, namespace: Option<&str>, kinds: &Kinds) -> Verdict {
     let mut findings = Findings::default();
     let mut demand = Demand::default();
-    if let Some(mut appwrapper) = decode(manifest, &mut findings) {
+    if let Some(problem) = limits::excess(&manifest.to_string()) {
+        findings.refuse(KIND, problem);
+    } else if let Some(mut appwrapper) = decode(manifest, &mut findings) {
         settle_namespace(&mut appwrapper, manifest, namespace, &mut findings);
         let mut webhook = validate::on_create(&appwrapper, kinds);
         PodSchema::default().judge(&mut webhook);
-        for (label, problem) in label_problems(None, &appwrapper, &Catalog::default()) {
-            findings.refuse(format!("metadata.labels[{label}]"), problem);
+        for (field, problem) in label_problems(None, &appwrapper, &Catalog::default()) {
+            findings.refuse(field, problem);
         }
         for wrapped in &webhook.kinds {
             if wrapped.api_version.is_empty() || wrapped.kind.is_empty() {

@@ -14,13 +14,14 @@ use crate::api::status::{ComponentStatus, Phase, RESOURCES_DEPLOYED};
 use crate::decide::kueue::defaults::prebuilt_name;
 use crate::decide::kueue::desired::workload_name;
 use crate::model::components::object::Object;
-use crate::model::error::{Refusal, Result};
+use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::kueue::workload::Workload;
 use crate::model::pods::events;
 use crate::model::pods::group::PodGroup;
 use crate::model::pods::pod::Pod;
 use crate::model::request::{Collection, Query, Selection};
 use crate::model::ruleset::Ruleset;
+use crate::util::text::is_dns_subdomain;
 
 /// How long, and in what steps, to wait for the watch to say why a pod has gone.
 const EVIDENCE_WAIT: (usize, Duration) = (60, Duration::from_millis(50));
@@ -34,7 +35,7 @@ pub(super) struct Snapshot {
 
 /// Returns whether every component that may exist is covered by a watch. Bare Pods are, by that of the pods.
 pub(super) async fn watch_components(io: &impl Io, appwrapper: &AppWrapper) -> Result<bool> {
-    let mut all_watched = true;
+    let mut all_watched = !io.world().stale.contains(&Collection::Pods);
     if appwrapper.status.is_deployed() && appwrapper.is_ours() {
         for component in appwrapper.status.component_status.iter().filter(|component| !component.is_pod()) {
             all_watched &= io.watch(&Collection::of_kind(&component.api_version, &component.kind)).await?;
@@ -46,10 +47,8 @@ pub(super) async fn watch_components(io: &impl Io, appwrapper: &AppWrapper) -> R
 /// Components first: the pods of one that has ended or gone are then sure to be as new as that.
 pub(super) async fn snapshot(io: &impl Io, rules: &Ruleset, key: &Key, appwrapper: &AppWrapper) -> Result<Snapshot> {
     let components = &appwrapper.status.component_status;
-    let mut objects = Vec::new();
-    for component in components.iter().filter(|component| may_exist(component)) {
-        objects.extend(read_component(io, rules, key, component).await?);
-    }
+    let reads = components.iter().filter(|component| may_exist(component)).map(|it| read_component(io, rules, key, it));
+    let mut objects = requests::side_by_side(reads.collect()).await?.concat();
     let thought_well = pods_thought_well(io, key);
     let listed = list_pods(io, key).await?;
     if appwrapper.status.phase == Phase::Running {
@@ -81,7 +80,7 @@ pub(super) async fn workloads(io: &impl Io, key: &Key, appwrapper: &AppWrapper) 
     let metadata = &appwrapper.metadata;
     let mut names = BTreeSet::from([prebuilt_name(metadata).map_or_else(|| workload_name(metadata), str::to_owned)]);
     names.extend(io.world().kueue.workloads.of(key).iter().map(|workload| workload.metadata.name.clone()));
-    names.remove("");
+    names.retain(|name| is_dns_subdomain(name));
     let mut workloads = Vec::new();
     for name in names {
         if let Some(latest) = requests::refresh(io, &Collection::Workloads, &Key::new(key.namespace(), &name)).await? {
@@ -94,16 +93,19 @@ pub(super) async fn workloads(io: &impl Io, key: &Key, appwrapper: &AppWrapper) 
 async fn read_component(io: &impl Io, rules: &Ruleset, key: &Key, component: &ComponentStatus) -> Result<Vec<Object>> {
     let ComponentStatus { api_version, kind, name, conditions, .. } = component;
     let query = Query::Get(Collection::of_kind(api_version, kind), Key::new(key.namespace(), name));
-    match io.read(query, |json| Object::read(json, api_version, kind, &rules.kinds)).await {
-        // A kind that may not be read, or a name that cannot be one, was never created either.
-        Err(error)
-            if matches!(error.refusal(), Some(Refusal::BadRequest | Refusal::Forbidden))
-                && !conditions.is_true(RESOURCES_DEPLOYED) =>
-        {
-            Ok(Vec::new())
-        }
-        answer => answer,
+    let read = || io.read(query.clone(), |json| Object::read(json, api_version, kind, &rules.kinds));
+    let was_never_made = |error: &ApiError| {
+        matches!(error.refusal(), Some(Refusal::BadRequest | Refusal::Forbidden))
+            && !conditions.is_true(RESOURCES_DEPLOYED)
+    };
+    match read().await {
+        Err(error) if was_never_made(&error) => {}
+        answer => return answer,
     }
+    // A kind that may not be read, or a name that cannot be one, was never created either. But a starting API server
+    // refuses everything, so that is believed only after it has allowed something else.
+    requests::get(io, &Collection::AppWrappers, key).await?;
+    read().await.or_else(|error| if was_never_made(&error) { Ok(Vec::new()) } else { Err(error) })
 }
 
 async fn list_pods(io: &impl Io, key: &Key) -> Result<Vec<Arc<Pod>>> {

@@ -1,7 +1,9 @@
 //! Shows a decider its part of the world, or what was read live in its place, and takes its plan.
 
+use std::ops::DerefMut;
 use std::sync::Arc;
 
+use super::io::Io;
 use super::live::Snapshot;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
@@ -9,7 +11,7 @@ use crate::api::meta::Key;
 use crate::api::status::Phase;
 use crate::config::policy::Policy;
 use crate::config::settings::Mode;
-use crate::decide::gang::check::Request;
+use crate::decide::gang::check::{Request, is_genuine};
 use crate::decide::gang::decide::{Findings, Gang, release};
 use crate::decide::kueue::job_side::release_orphans;
 use crate::decide::kueue::observation::JobSide;
@@ -38,6 +40,7 @@ impl Decider {
 pub(super) struct Evidence {
     /// Good until the job side's next plan.
     pub workloads: Option<Vec<Arc<Workload>>>,
+    pub job_side_failed: bool,
     pub capacity: Findings,
     /// Good until the lifecycle's next write.
     pub snapshot: Option<Snapshot>,
@@ -56,20 +59,28 @@ pub(super) struct Question<'a> {
 }
 
 impl Question<'_> {
-    /// Parks under the same lock, so that no change can slip between the look and the wait.
-    pub fn put_to(&self, decider: Decider, world: &mut World) -> Plan {
-        let readable = self.subject.filter(|(appwrapper, _)| appwrapper.unreadable.is_none());
-        let plan = match (decider, readable, self.subject) {
-            (Decider::JobSide, Some((appwrapper, policy)), _) => self.job_side(world, appwrapper, policy),
-            (Decider::JobSide, None, None) if world.kueue.mode == Some(Mode::External) => {
+    pub fn put_to(&self, decider: Decider, io: &impl Io) -> Plan {
+        let mut world = io.world();
+        let plan = match (decider, self.subject) {
+            // Its objects are all being deleted, which is nobody's failure, and none can be created.
+            (_, Some((appwrapper, _)))
+                if !appwrapper.metadata.is_deleting() && world.is_terminating(self.key.namespace()) =>
+            {
+                Plan::default()
+            }
+            (Decider::JobSide, Some((appwrapper, policy))) => return self.job_side(world, io, appwrapper, policy),
+            (Decider::JobSide, None) if world.kueue.mode == Some(Mode::External) => {
                 release_orphans(world.kueue.workloads.of(self.key).iter()).unwrap_or_default()
             }
-            (Decider::GangCapacity, ..) if !world.rules.settings.autoscaler.gang_capacity.enabled => Plan::default(),
-            (Decider::GangCapacity, Some((appwrapper, policy)), _) => self.gang(world, appwrapper, policy),
-            (Decider::GangCapacity, None, None) => release(&world.reservations, self.key),
-            (Decider::Lifecycle, _, Some((appwrapper, policy))) => self.lifecycle(world, appwrapper, policy),
+            (Decider::GangCapacity, _) if !world.rules.settings.autoscaler.gang_capacity.enabled => Plan::default(),
+            (Decider::GangCapacity, Some((appwrapper, policy))) if appwrapper.unreadable.is_none() => {
+                self.gang(&mut world, appwrapper, policy)
+            }
+            (Decider::GangCapacity, _) => release(&world.reservations, self.key, &world.fleet, self.now),
+            (Decider::Lifecycle, Some((appwrapper, policy))) => self.lifecycle(&mut world, appwrapper, policy),
             _ => Plan::default(),
         };
+        // Under the same lock, so that no turn can end between the look and the wait.
         if plan.parks {
             world.wakeups.parked.insert(self.key.clone());
         } else if decider == Decider::GangCapacity && world.turns.leave(self.key) {
@@ -78,21 +89,38 @@ impl Question<'_> {
         plan
     }
 
-    fn job_side(&self, world: &World, appwrapper: &AppWrapper, policy: &Policy) -> Plan {
+    /// It parses every template, so it lets go of the lock. It is parked meanwhile, so that no change goes unnoticed.
+    fn job_side(
+        &self,
+        mut world: impl DerefMut<Target = World>,
+        io: &impl Io,
+        appwrapper: &AppWrapper,
+        policy: &Policy,
+    ) -> Plan {
+        world.wakeups.parked.insert(self.key.clone());
         let (kueue, live) = (&world.kueue, self.evidence.workloads.as_deref());
+        let workloads = kueue.version.map_or(Vec::new(), |_| live.unwrap_or(kueue.workloads.of(self.key)).to_vec());
+        let (rules, catalog) = (world.rules.clone(), kueue.catalog.clone());
         let job_side = JobSide {
             appwrapper,
-            workloads: kueue.version.map_or(&[], |_| live.unwrap_or(kueue.workloads.of(self.key))),
+            workloads: &workloads,
             live: live.is_some() || kueue.version.is_none(),
             mode: kueue.mode,
             version: kueue.version.unwrap_or(Version::V1beta2),
-            catalog: &kueue.catalog,
-            settings: &world.rules.settings,
-            kinds: &world.rules.kinds,
+            catalog: &catalog,
+            settings: &rules.settings,
+            kinds: &rules.kinds,
+            parent: world.parent_of(&appwrapper.metadata),
             paused: policy.paused,
             now: self.now,
         };
-        job_side.decide()
+        drop(world);
+        let is_stuck = self.evidence.job_side_failed || appwrapper.unreadable.is_some();
+        let plan = if is_stuck { job_side.obey_eviction() } else { job_side.decide() };
+        if !plan.parks {
+            io.world().wakeups.parked.remove(self.key);
+        }
+        plan
     }
 
     fn gang(&self, world: &mut World, appwrapper: &AppWrapper, policy: &Policy) -> Plan {
@@ -108,6 +136,7 @@ impl Question<'_> {
             appwrapper,
             request: request.as_ref(),
             reservations: &world.reservations,
+            is_genuine: &|placeholder| is_genuine(placeholder, world.kueue.workloads.of(&placeholder.owner), catalog),
             pods: world.pods.of(self.key),
             fleet: &world.fleet,
             kinds: &world.rules.kinds,
@@ -142,6 +171,7 @@ impl Question<'_> {
             gate: self.gate,
             creation: self.evidence.creation.as_ref(),
             logs: self.evidence.logs,
+            steady_since: world.steady_since,
             seed: self.seed,
             now: self.now,
         })

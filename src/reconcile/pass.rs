@@ -71,16 +71,25 @@ enum Flow {
 
 /// Returns the next deadlines.
 pub(crate) async fn run(io: &impl Io, key: &Key, memo: &mut Memo) -> Result<Timers> {
-    let rules = {
+    let (rules, is_blind) = {
         let mut world = io.world();
         world.wakeups.parked.remove(key);
-        world.rules.clone()
+        (
+            world.rules.clone(),
+            [Collection::AppWrappers, Collection::Workloads].iter().any(|it| world.stale.contains(it)),
+        )
     };
     let (evidence, gate, timers) = Default::default();
     let mut pass = Pass { io, key, memo, rules, evidence, current: false, gate, timers };
+    if is_blind {
+        pass.catch_up().await?;
+    }
     let mut job_side_error = None;
     for _ in 0..MOST_STEPS {
         if pass.step(&mut job_side_error).await? == Flow::Done {
+            if is_blind && pass.cached().is_some_and(|appwrapper| !appwrapper.status.is_finished()) {
+                pass.timers.set(Priority::Routine, io.now() + UNWATCHED_POLL);
+            }
             return job_side_error.map_or(Ok(pass.timers), Err);
         }
     }
@@ -98,13 +107,13 @@ impl<I: Io> Pass<'_, I> {
             *self.memo = Memo::default();
             self.io.world().pods.forget_departed(self.key);
         }
-        (self.gate, self.timers) =
-            (if job_side_error.is_some() { Gate::Closed } else { Gate::Open }, Timers::default());
-        for decider in Decider::IN_ORDER.into_iter().skip(job_side_error.is_some().into()) {
+        (self.gate, self.timers) = Default::default();
+        for decider in Decider::IN_ORDER {
             match (self.consult(decider, subject).await, decider) {
                 (Ok(Flow::Done), _) => {}
+                (Err(_), Decider::JobSide) if job_side_error.is_some() => self.gate = Gate::Closed,
                 (Err(error), Decider::JobSide) => {
-                    *job_side_error = Some(error);
+                    (*job_side_error, self.evidence.job_side_failed) = (Some(error), true);
                     return Ok(Flow::Again);
                 }
                 (Err(error), Decider::GangCapacity) => {
@@ -116,6 +125,13 @@ impl<I: Io> Pass<'_, I> {
             }
         }
         Ok(Flow::Done)
+    }
+
+    /// Does what the watches on AppWrappers and Workloads no longer can.
+    async fn catch_up(&mut self) -> Result<()> {
+        self.is_current(None).await?;
+        let Some(appwrapper) = self.cached() else { return Ok(()) };
+        live::workloads(self.io, self.key, &appwrapper).await.map(drop)
     }
 
     fn cached(&self) -> Option<Arc<AppWrapper>> {
@@ -155,7 +171,7 @@ impl<I: Io> Pass<'_, I> {
         self.evidence.logs.last_activity = self.memo.last_log_activity;
         self.evidence.capacity.quiet_until = self.memo.capacity_quiet_until;
         let (key, evidence, gate, seed, now) = (self.key, &self.evidence, self.gate, self.io.random(), self.io.now());
-        Question { key, subject, evidence, gate, seed, now }.put_to(decider, &mut self.io.world())
+        Question { key, subject, evidence, gate, seed, now }.put_to(decider, self.io)
     }
 
     async fn read(&mut self, read: &Read, appwrapper: &AppWrapper) -> Result<()> {
@@ -285,9 +301,14 @@ impl<I: Io> Pass<'_, I> {
 
     /// Returns false if somebody else wrote first.
     async fn store(&mut self, appwrapper: &AppWrapper, status: &Status) -> Result<bool> {
-        let patch = Patch::Json(vec![add("/status", json!(status))]);
-        let stored =
-            self.write_all(&[Write::patch_status(Collection::AppWrappers, &appwrapper.metadata, patch)]).await?;
+        let write = |status: &Status| {
+            let patch = Patch::Json(vec![add("/status", json!(status))]);
+            [Write::patch_status(Collection::AppWrappers, &appwrapper.metadata, patch)]
+        };
+        let stored = match self.write_all(&write(status)).await {
+            Err(error) if error.is(Refusal::TooLarge) => self.write_all(&write(&status.abridged())).await?,
+            outcome => outcome?,
+        };
         if stored {
             self.io.report(appwrapper, Report::Stored(status));
         }

@@ -22,7 +22,7 @@ pub(super) async fn create(
     appwrapper: &AppWrapper,
     policy: &Policy,
     mut shapes: Vec<Shape>,
-) -> Result<()> {
+) -> Result<(), String> {
     let (namespace, scheduler_name, now) = (&appwrapper.metadata.namespace, &rules.settings.scheduler_name, io.now());
     let exclusions = io.world().exclusions(appwrapper, policy, now);
     for shape in &mut shapes {
@@ -31,12 +31,12 @@ pub(super) async fn create(
             shape.pod["spec"]["schedulerName"] = scheduler_name.as_str().into();
         }
         for claim in std::mem::take(&mut shape.volume_claims) {
-            shape.stay_near(&volume(io, &Key::new(namespace, &claim)).await?);
+            shape.stay_near(&volume(io, &Key::new(namespace, &claim)).await.map_err(|error| error.to_string())?)?;
         }
     }
     let pods = shapes.iter().flat_map(|shape| shape.names.iter().map(|name| (Key::new(namespace, name), &shape.pod)));
     let creates = pods.map(|(key, pod)| create_one(io, key, pod)).collect();
-    requests::side_by_side(creates).await.map(drop)
+    requests::side_by_side(creates).await.map(drop).map_err(|error| error.to_string())
 }
 
 pub(super) async fn refresh(io: &impl Io, namespace: &str, reservation: &str) -> Result<()> {

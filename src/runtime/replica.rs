@@ -96,8 +96,8 @@ impl Replica<'_> {
     async fn lead_until_stopped(&self, operator: &Operator, tenure: Option<Tenure>) -> Result<()> {
         let resign = CancellationToken::new();
         // A task of its own, so that busy reconcilers cannot delay a renewal.
-        let campaign = (tenure.clone())
-            .map(|tenure| tokio::spawn(Candidate::new(self.client.clone(), tenure).campaign(resign.clone())));
+        let candidate = tenure.clone().map(|tenure| Candidate::new(self.client.clone(), &self.config, tenure));
+        let campaign = candidate.map(|candidate| tokio::spawn(candidate.campaign(resign.clone())));
         let ended_early = self.stop.run_until_cancelled(self.lead_while_elected(operator, tenure)).await.is_some();
         self.stage.send_replace(Stage::Draining);
         // The reconcilers are gone by now, so a successor cannot overlap with them.
@@ -139,7 +139,7 @@ impl Replica<'_> {
         let configured = &self.config.controller_manager.health.bind_address;
         let address = self.flags.health_bind_address.as_ref().unwrap_or(configured);
         let Some(listener) = http::listen(address).await? else { return Ok(()) };
-        http::serve("probes", listener, probes::routes(self.stage.subscribe()), None, until).await
+        http::serve("probes", listener, probes::routes(self.stage.subscribe(), self.metrics.clone()), None, until).await
     }
 
     async fn serve_metrics(&self, until: CancellationToken) -> Result<()> {

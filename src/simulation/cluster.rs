@@ -16,6 +16,7 @@ pub(super) static JOBS: LazyLock<Collection> = LazyLock::new(|| Collection::of_k
 pub(super) static DEPLOYMENTS: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("apps/v1", "Deployment"));
 pub(super) static SERVICES: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("v1", "Service"));
 pub(super) const HEALTH_LABEL: &str = "autopilot.ibm.com/gpuhealth";
+pub(super) const FORGED: &str = "example.com/forged";
 
 pub(super) struct Cluster {
     pub server: Server,
@@ -62,6 +63,11 @@ pub(super) fn appwrapper_of(object: &Stored) -> Key {
     Key::new(object.key.namespace(), text(&object["metadata"]["labels"][APPWRAPPER_LABEL]))
 }
 
+/// No controller acts on such an object, and its finalizer stays.
+pub(super) fn is_forged(object: &Stored) -> bool {
+    object["metadata"]["finalizers"][0] == FORGED
+}
+
 impl Cluster {
     pub fn facts_about(&mut self, object: &Stored) -> &mut Facts {
         self.facts.entry(appwrapper_of(object)).or_default()
@@ -76,8 +82,12 @@ impl Cluster {
         [&JOBS, &DEPLOYMENTS, &SERVICES].iter().flat_map(|kind| self.server.list(kind)).collect()
     }
 
+    pub fn genuine(&self, collection: &Collection) -> Vec<Rc<Stored>> {
+        self.server.list(collection).into_iter().filter(|object| !is_forged(object)).collect()
+    }
+
     pub fn pods(&self) -> Vec<Rc<Stored>> {
-        self.server.list(&Collection::Pods)
+        self.genuine(&Collection::Pods)
     }
 
     pub fn pods_of(&self, appwrapper: &Key) -> Vec<Rc<Stored>> {

@@ -17,7 +17,7 @@ impl Cluster {
     pub fn control(&mut self, pick: usize) -> bool {
         let others = [Collection::Pods, Collection::Placeholders, Collection::Workloads, Collection::AppWrappers];
         let mut all = self.objects();
-        all.extend(others.iter().flat_map(|collection| self.server.list(collection)));
+        all.extend(others.iter().flat_map(|collection| self.genuine(collection)));
         (0..all.len()).map(|step| &all[(pick + step) % all.len()]).any(|object| {
             let is_orphan = object.owner_uid().is_some_and(|owner| all.iter().all(|other| other.uid() != owner));
             let version = self.server.version();

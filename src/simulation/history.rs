@@ -92,7 +92,7 @@ impl History {
                     .let_time_pass(TimeDelta::seconds([1, 3, 20, 100, 700][random.usize(..choices)]));
             }
             93.. => self.cluster.borrow_mut().disturb(random),
-            _ => {}
+            _ => self.cluster.borrow_mut().misbehave(random),
         }
         self.check()
     }
@@ -128,6 +128,7 @@ impl History {
     fn settle(&mut self) -> Kept {
         self.workers.io.mishap.take();
         self.cluster.borrow_mut().clear_flags();
+        self.cluster.borrow_mut().remove_forged_pods();
         for _ in 0..400 {
             if self.catch_up()? {
                 continue;

@@ -14,6 +14,7 @@ mod promises;
 mod server;
 mod sim_io;
 mod stage;
+mod tenant;
 mod workers;
 
 use std::collections::BTreeMap;
@@ -24,7 +25,7 @@ use bugs::Bug;
 const HISTORIES: u64 = 600;
 /// Histories that never got anywhere would keep every promise too, so each state must be reached by this many.
 const OFTEN_ENOUGH: usize = 2;
-const STATES: [&str; 21] = [
+const STATES: [&str; 25] = [
     "Suspended",
     "Resuming",
     "Running",
@@ -46,6 +47,10 @@ const STATES: [&str; 21] = [
     "forced deletion",
     "log read",
     "unwatched component",
+    "prebuilt name changed",
+    "queue label removed",
+    "forged Pods",
+    "forged Placeholders",
 ];
 /// After each of these the operator is killed, and the reply to each is lost.
 const CRASH_POINTS: [&str; 9] = [

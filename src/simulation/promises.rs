@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::cluster::{Cluster, Facts, appwrapper_of};
+use super::cluster::{Cluster, Facts, appwrapper_of, is_forged};
 use super::kueue::uses_quota;
 use super::server::Stored;
+use super::tenant;
 use crate::api::names::ATTEMPT;
 use crate::api::status::{Cause, DELETING_RESOURCES, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, Status};
-use crate::model::kueue::names::FINALIZER;
+use crate::model::kueue::names::{FINALIZER, QUEUE_LABEL};
 use crate::model::request::{Collection, Verb, Write};
 use crate::util::json::{items, text};
 
@@ -36,7 +37,8 @@ impl Cluster {
             require(attempt == appwrapper["status"]["attempt"]["number"].as_i64(), "one copy: attempts overlap")?;
             if pod.is_live() {
                 require(appwrapper.is(QUOTA_RESERVED) && appwrapper.phase() != "Succeeded", "quota covers pods")?;
-                let charged = self.queue.is_none() || self.workload_of(&appwrapper).is_some_and(|own| uses_quota(&own));
+                let is_queued = appwrapper["metadata"]["labels"][QUEUE_LABEL].is_string();
+                let charged = !is_queued || self.workload_of(&appwrapper).is_some_and(|own| uses_quota(&own));
                 require(charged, "quota covers pods: the Workload holds none")?;
             }
         }
@@ -57,11 +59,14 @@ impl Cluster {
                 let resumes =
                     all.iter().any(|appwrapper| appwrapper.uid() == owner && appwrapper.phase() == "Resuming");
                 require(resumes, "quota covers pods: a component was created outside Resuming")?;
-                let placeholders = self.server.list(&Collection::Placeholders);
+                let placeholders = self.genuine(&Collection::Placeholders);
                 require(placeholders.iter().all(|pod| pod.owner_uid() != Some(owner)), "room is handed over first")
             }
             (Verb::Delete { uid, force }, Some(target)) if target.uid() == uid => {
-                require(target.owner_uid().is_some(), "only ours: it deleted somebody else's object")?;
+                require(
+                    target.owner_uid().is_some() && !is_forged(&target),
+                    "only ours: it deleted somebody else's object",
+                )?;
                 if *force {
                     self.reach("forced deletion");
                 }
@@ -117,7 +122,10 @@ impl Cluster {
             let (status, workload) = (status_of(&appwrapper), self.workload_of(&appwrapper));
             let is_held =
                 workload.as_ref().map_or(self.queue.is_none(), |workload| workload["spec"]["active"] == false);
-            let waits = status.phase == Phase::Suspended && appwrapper["spec"]["suspend"] == true && is_held;
+            // The ill-behaved tenant may wait for ever, but on no quota.
+            let has_cause = is_held && appwrapper["spec"]["suspend"] == true;
+            let waits =
+                status.phase == Phase::Suspended && (has_cause || appwrapper.key.namespace() == tenant::NAMESPACE);
             let is_idle = !status.is_active() && !status.is_deployed() && !appwrapper.is_deleting();
             let has_let_go = workload.is_none_or(|workload| {
                 !uses_quota(&workload)
@@ -126,7 +134,7 @@ impl Cluster {
             require((status.is_finished() || waits) && is_idle && has_let_go, "settles: it is stuck")?;
         }
         let [placeholders, workloads, nodes] =
-            [Collection::Placeholders, Collection::Workloads, Collection::Nodes].map(|kind| self.server.list(&kind));
+            [Collection::Placeholders, Collection::Workloads, Collection::Nodes].map(|kind| self.genuine(&kind));
         let nothing_left = self.pods().is_empty()
             && placeholders.is_empty()
             && self.objects().iter().all(|object| object.owner_uid().is_none())

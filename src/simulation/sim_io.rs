@@ -72,10 +72,16 @@ impl SimIo {
             io.list(&Collection::Catalog(kind), 0);
         }
         io.list(&Collection::Nodes, 0);
-        for collection in [Collection::AppWrappers, Collection::Pods, Collection::Placeholders, Collection::Workloads] {
+        for collection in [
+            Collection::Namespaces,
+            Collection::AppWrappers,
+            Collection::Pods,
+            Collection::Placeholders,
+            Collection::Workloads,
+        ] {
             io.list(&collection, lag());
         }
-        io.world().wake_all();
+        io.world().begin_term(io.now());
         io
     }
 

@@ -1,4 +1,4 @@
-//! How a history begins: nodes, perhaps a queue, and two AppWrappers.
+//! How a history begins: nodes, perhaps a queue, and two AppWrappers, of which one may be an ill-behaved tenant's.
 
 use std::sync::{Arc, LazyLock};
 
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::cluster::{Cluster, JOBS, Queue};
 use super::kueue::{CHECK, FLAVOR};
 use super::server::Server;
+use super::tenant;
 use crate::api::meta::Key;
 use crate::api::names::{ANNOTATION_PREFIX, AUXILIARY, FINALIZER};
 use crate::config::node_rules::GPU;
@@ -40,8 +41,9 @@ pub(super) fn cluster(random: &mut Rng) -> Cluster {
     let check = json!({"spec": {"controllerName": "workload.codeflare.dev/gang-capacity"}});
     create(&Collection::Catalog(Kind::AdmissionCheck), Key::cluster_wide(CHECK), check);
     create(&Collection::Catalog(Kind::ResourceFlavor), Key::cluster_wide(FLAVOR), json!({"spec": {}}));
-    for name in ["x", "y"] {
-        create(&Collection::AppWrappers, Key::new(NAMESPACE, name), appwrapper(name, queue.is_some(), random));
+    let second = if random.u8(..3) == 0 { (tenant::NAMESPACE, tenant::APPWRAPPER) } else { (NAMESPACE, "y") };
+    for (namespace, name) in [(NAMESPACE, "x"), second] {
+        create(&Collection::AppWrappers, Key::new(namespace, name), appwrapper(name, queue.is_some(), random));
     }
     if random.u8(..15) == 0 {
         create(&JOBS, Key::new(NAMESPACE, "x-work"), json!({"kind": "Job"}));

@@ -55,6 +55,7 @@ appwrapper:
     retryPauseGrowthFactor: 1.0
     captureLogTail: false
     avoidFailedNodes: true
+    limitPodsToQuota: true
   userRBACAdmissionCheck: true
   schedulerName: ""
   defaultQueueName: ""

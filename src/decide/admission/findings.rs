@@ -4,6 +4,9 @@ use std::fmt::Display;
 
 use crate::util::text::one_line;
 
+/// Of refusals, and of warnings. Past it, nobody reads on.
+pub(super) const MOST_SHOWN: usize = 30;
+
 #[derive(Debug, Default)]
 pub(crate) struct Findings {
     pub refusals: Vec<Refusal>,
@@ -36,11 +39,18 @@ pub(crate) struct UnknownField {
 
 impl Findings {
     pub fn refuse(&mut self, field: impl Display, problem: impl Display) {
-        self.refusals
-            .push(Refusal { field: one_line(&field.to_string(), 300), problem: one_line(&problem.to_string(), 500) });
+        if self.refusals.len() < MOST_SHOWN {
+            let (field, problem) = (one_line(&field.to_string(), 300), one_line(&problem.to_string(), 500));
+            self.refusals.push(Refusal { field, problem });
+        }
     }
 
     pub fn warn(&mut self, field: impl Display, problem: impl Display) {
-        self.warnings.push(one_line(&format!("{field}: {problem}"), 500));
+        self.warn_of([format!("{field}: {problem}")]);
+    }
+
+    pub fn warn_of(&mut self, warnings: impl IntoIterator<Item = String>) {
+        let room = MOST_SHOWN.saturating_sub(self.warnings.len());
+        self.warnings.extend(warnings.into_iter().take(room).map(|warning| one_line(&warning, 500)));
     }
 }

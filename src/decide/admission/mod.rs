@@ -1,8 +1,10 @@
 //! What the webhooks change and what they refuse. All decisions, no I/O.
 
 pub(crate) mod findings;
+pub(crate) mod limits;
 pub(crate) mod mutate;
 pub(crate) mod patch;
 pub(crate) mod pod_fields;
+pub(crate) mod review;
 mod submitted;
 pub(crate) mod validate;

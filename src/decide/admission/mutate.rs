@@ -40,6 +40,8 @@ pub(crate) struct Mutator<'a> {
     pub rules: &'a HealthRules,
     pub mode: Option<Mode>,
     pub catalog: &'a Catalog,
+    /// Its controller is a job that has a Workload.
+    pub has_queued_parent: bool,
     pub requester: Requester<'a>,
 }
 
@@ -47,7 +49,9 @@ impl Mutator<'_> {
     /// Gives the same result when it is given its own.
     pub fn on_create(&self, submitted: &AppWrapper) -> AppWrapper {
         let mut stored = submitted.clone();
-        defaults::apply(&mut stored, self.mode, self.settings, self.catalog);
+        if !self.has_queued_parent {
+            defaults::apply(&mut stored, self.mode, self.settings, self.catalog);
+        }
         stored.metadata.labels.insert(USER_LABEL.into(), label_value(self.requester.name));
         stored.metadata.labels.insert(USER_ID_LABEL.into(), label_value(self.requester.uid));
         if stored.metadata.has_finalizer(names::FINALIZER) != stored.is_ours() {
@@ -64,7 +68,7 @@ impl Mutator<'_> {
     fn prepare(&self, component: &mut Component) {
         let Ok(parsed) = pod_sets::parse(component, None, self.kinds) else { return };
         let mut resource = parsed.resource.clone();
-        for pod_set in &parsed.pod_sets {
+        for pod_set in parsed.pod_sets.iter().take(super::validate::MOST_POD_SETS) {
             if let Ok(pod_template) = path::pod_template_mut(&mut resource, &pod_set.path) {
                 affinity::exclude(pod_template, &self.rules.at_admission);
             }

@@ -6,17 +6,22 @@ use k8s_openapi::api::core::v1::PodSpec;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::findings::{Findings, UnknownField};
+use super::findings::{Findings, MOST_SHOWN, UnknownField};
+use super::limits::LONGEST_LIST;
 use crate::api::quantity::Quantity;
 use crate::util::json::{items, normalized};
+use crate::util::text::one_line;
 
 /// `field` is the path of the spec.
 pub(super) fn check(spec: &Value, field: &str, findings: &mut Findings) {
+    let field = &one_line(field, 200);
     let spec = normalized(spec);
     let mut note_unknown = |path: serde_ignored::Path| {
-        let (mut field, mut steps) = (field.to_owned(), Vec::new());
-        spell_out(&path, &mut field, &mut steps);
-        findings.unknown_fields.push(UnknownField { field, steps });
+        if findings.unknown_fields.len() < LONGEST_LIST {
+            let (mut field, mut steps) = (field.clone(), Vec::new());
+            spell_out(&path, &mut field, &mut steps);
+            findings.unknown_fields.push(UnknownField { field, steps });
+        }
     };
     if let Err(error) =
         serde_path_to_error::deserialize::<_, PodSpec>(serde_ignored::Deserializer::new(&spec, &mut note_unknown))
@@ -83,6 +88,9 @@ impl PodSchema {
     /// Refuses the fields that the cluster does not know either.
     pub fn judge(&self, findings: &mut Findings) {
         for unknown in std::mem::take(&mut findings.unknown_fields) {
+            if findings.refusals.len() >= MOST_SHOWN {
+                return;
+            }
             let Some((name, parents)) = unknown.steps.split_last() else { continue };
             let root = self.components.schemas.get("io.k8s.api.core.v1.PodSpec");
             let parent = parents.iter().fold(root, |schema, step| self.object_behind(schema?.properties.get(step)?));

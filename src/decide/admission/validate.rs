@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::findings::{Findings, WrappedKind};
-use super::pod_fields;
+use super::{limits, pod_fields};
 use crate::api::appwrapper::{AppWrapper, Component};
 use crate::api::meta::group_of;
 use crate::api::pod_set::PodSet;
@@ -17,11 +19,17 @@ use crate::util::json::text;
 
 pub(super) const MOST_COMPONENTS: usize = 100;
 /// Kueue's limit for a Workload.
-const MOST_POD_SETS: usize = 8;
+pub(super) const MOST_POD_SETS: usize = 8;
 const LONGEST_NAME: usize = 63;
+const LONGEST_IDENTIFIER: usize = 253;
 
 pub(crate) fn on_create(appwrapper: &AppWrapper, kinds: &Kinds) -> Findings {
-    let findings = Findings { warnings: Policy::warnings(&appwrapper.metadata.annotations), ..Findings::default() };
+    let mut findings = Findings::default();
+    findings.warn_of(Policy::warnings(&appwrapper.metadata.annotations));
+    if let Some(problem) = limits::excess_of_pod_sets(appwrapper) {
+        findings.refuse("spec.components", problem);
+        return findings;
+    }
     let mut review = Review { appwrapper, kinds, findings, names: BTreeSet::new() };
     let (name_length, components) = (appwrapper.metadata.name.len(), &appwrapper.spec.components);
     if name_length > LONGEST_NAME {
@@ -127,6 +135,14 @@ impl Review<'_> {
                 format!("is {namespace:?}, but a component lives in its AppWrapper's namespace; leave it out");
             self.findings.refuse(format!("{field}.metadata.namespace"), problem);
         }
+        // The status repeats these.
+        for (part, value) in [("apiVersion", api_version), ("kind", kind), ("metadata.name", name)] {
+            if value.len() > LONGEST_IDENTIFIER {
+                return self
+                    .findings
+                    .refuse(format!("{field}.{part}"), format!("is longer than {LONGEST_IDENTIFIER} characters"));
+            }
+        }
         if name.is_empty() && text(&metadata["generateName"]).is_empty() {
             self.findings.refuse(format!("{field}.metadata.name"), "is missing; give a name or a generateName");
         } else if !name.is_empty() && !self.names.insert([group_of(api_version), kind, name].map(str::to_owned)) {
@@ -154,7 +170,10 @@ pub(crate) fn on_update(old: &AppWrapper, new: &AppWrapper) -> Findings {
     const IMMUTABLE: &str = "is immutable; delete the AppWrapper and create it again";
     let mut findings = Findings::default();
     if old.metadata.annotations != new.metadata.annotations {
-        findings.warnings = Policy::warnings(&new.metadata.annotations);
+        findings.warn_of(Policy::warnings(&new.metadata.annotations));
+    }
+    if let Some(problem) = limits::excess_of_pod_sets(new).filter(|_| limits::excess_of_pod_sets(old).is_none()) {
+        findings.refuse("spec.components", problem);
     }
     for label in [names::USER_LABEL, names::USER_ID_LABEL] {
         if old.metadata.label(label) != new.metadata.label(label) {
@@ -181,6 +200,26 @@ pub(crate) fn on_update(old: &AppWrapper, new: &AppWrapper) -> Findings {
                 format!("spec.components[{index}].podSetInfos"),
                 "can change only while the AppWrapper is suspended",
             );
+        }
+    }
+    findings
+}
+
+/// For one that is stored and cannot be read: only its metadata may change, and it may be stopped.
+pub(crate) fn on_update_of_unreadable(old: &str, new: &str) -> Findings {
+    #[derive(Deserialize)]
+    struct Outline<'a> {
+        #[serde(borrow)]
+        spec: BTreeMap<String, &'a RawValue>,
+    }
+    let mut findings = Findings::default();
+    let [old, new] = [old, new].map(|json| serde_json::from_str(json).map_or(BTreeMap::new(), |Outline { spec }| spec));
+    let text_of = |spec: &BTreeMap<String, &RawValue>, field: &str| spec.get(field).map(|raw| raw.get().to_owned());
+    for field in BTreeSet::from_iter(old.keys().chain(new.keys())) {
+        let is_stop = field == "suspend" && text_of(&new, field).as_deref() == Some("true");
+        if text_of(&old, field) != text_of(&new, field) && !is_stop {
+            findings
+                .refuse(format!("spec.{field}"), "cannot change, as the stored AppWrapper cannot be read; delete it");
         }
     }
     findings

@@ -13,6 +13,7 @@ use crate::api::appwrapper::PodSetInfo;
 use crate::api::condition::Conditions;
 use crate::api::status::MESSAGE_LIMIT;
 use crate::model::gang::fence;
+use crate::model::gang::placeholder::Placeholder;
 use crate::model::kueue::assignments::{self, Unusable};
 use crate::model::kueue::catalog::{Catalog, Kind};
 use crate::model::kueue::names::{EVICTED, FINISHED};
@@ -37,6 +38,14 @@ pub(crate) fn activation(check: &Value, now: Time) -> Option<Patch> {
 pub(crate) fn pass_foreign_workload(workload: &Arc<Workload>, catalog: &Catalog, now: Time) -> Option<Write> {
     let request = Some(Request::new(workload, catalog)).filter(Request::is_live)?;
     request.answer(CheckState::Ready, "Not an AppWrapper, so no room is held for it", now)
+}
+
+/// Whether it holds room for a Workload that has quota now. Any tenant can make a pod that looks like a placeholder.
+pub(crate) fn is_genuine(placeholder: &Placeholder, of_its_owner: &[Arc<Workload>], catalog: &Catalog) -> bool {
+    let mut requests = of_its_owner.iter().map(|workload| Request::new(workload, catalog)).filter(Request::is_live);
+    placeholder.pod.deletion.is_none()
+        && requests
+            .any(|request| request.reservation() == placeholder.reservation && request.flavors() == placeholder.flavors)
 }
 
 /// A Workload, as the check sees it.

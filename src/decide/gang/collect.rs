@@ -1,7 +1,7 @@
 //! Collecting a placeholder for every pod: before admission, and again after each reset.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
@@ -23,6 +23,8 @@ use crate::util::text::counted;
 
 /// No watch brings Karpenter's reasons, or the end of a refusal.
 const POLL: TimeDelta = TimeDelta::seconds(3);
+/// A turn that has gone on for too long ends with no event.
+const TURN_POLL: TimeDelta = TimeDelta::seconds(30);
 /// How long a new node stays fenced with no placeholder on it, once it is ready. Its GPUs appear later than that.
 const BOOT_PATIENCE: TimeDelta = TimeDelta::minutes(2);
 
@@ -40,13 +42,14 @@ impl<'a> Gang<'a> {
         let (names, reservation) =
             (BTreeSet::from_iter(shapes.iter().flat_map(|shape| &shape.names)), request.reservation());
         let is_useful = |held: &&Arc<Placeholder>| {
-            let is_lost =
-                held.pod.trouble.is_some() || !held.pod.live || self.node_of(held).is_some_and(|node| node.deleting);
+            let is_stranded = held.pod.node.as_ref().is_some_and(|node| self.fleet.is_dead(node))
+                || self.node_of(held).is_some_and(|node| node.deleting);
+            let is_lost = held.pod.trouble.is_some() || !held.pod.live || is_stranded;
             names.contains(&held.pod.name) && self.is_own(held, &reservation) && !is_lost
         };
         let (held, useless): (Vec<_>, Vec<_>) = self.reservations.placeholders_of(self.key).partition(is_useful);
-        if let Some(step) = delete(useless.into_iter()).or_else(|| self.fence_only(request, self.nodes_to_keep(&held)))
-        {
+        let deletes = Some(delete(useless.into_iter(), self.fleet, self.now)).filter(|plan| !plan.changes_nothing());
+        if let Some(step) = deletes.or_else(|| self.fence_only(request, self.nodes_to_keep(&held))) {
             return waiting(step);
         }
 
@@ -65,9 +68,8 @@ impl<'a> Gang<'a> {
             return waiting(self.tell(request, "Waiting for capacity: some of the room that was held is lost"));
         }
         if !self.has_turn(request, turns, !held.is_empty()) {
-            return waiting(
-                self.tell(request, "Waiting for capacity: another gang is collecting nodes of the same flavor first"),
-            );
+            let words = "Waiting for capacity: another gang is collecting nodes of the same flavor first";
+            return waiting(self.tell(request, words).waking(self.now + TURN_POLL));
         }
         waiting(match self.missing(shapes) {
             missing if missing.is_empty() || self.findings.refusal.is_some() => {
@@ -90,9 +92,12 @@ impl<'a> Gang<'a> {
     fn has_turn(&self, request: &Request, turns: &mut Turns, has_begun: bool) -> bool {
         let workload = &request.workload;
         let rank = (Reverse(workload.priority), workload.metadata.creation_timestamp);
-        let ticket = Ticket { flavors: request.flavors(), rank, granted: has_begun || self.is_reset() };
-        let everybodys = self.reservations.placeholders.values().flat_map(BTreeMap::values).map(Arc::as_ref);
-        turns.ask(self.key, ticket, everybodys, self.settings.gangs_per_flavor)
+        let ticket =
+            Ticket { flavors: request.flavors(), rank, granted: (has_begun || self.is_reset()).then_some(self.now) };
+        let collecting = self.reservations.placeholders.values().filter_map(|of_a_gang| {
+            of_a_gang.values().map(Arc::as_ref).find(|held| held.is_unbound() && (self.is_genuine)(held))
+        });
+        turns.ask(self.key, ticket, collecting, self.settings, self.now)
     }
 
     fn missing(&self, mut shapes: Vec<Shape>) -> Vec<Shape> {

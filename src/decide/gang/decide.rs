@@ -9,7 +9,7 @@ use super::check::Request;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
-use crate::api::status::{ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase, RESOURCES_DEPLOYED};
+use crate::api::status::{ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase, RESOURCES_DEPLOYED, UNHEALTHY};
 use crate::config::autoscaler::GangCapacity;
 use crate::config::policy::Policy;
 use crate::decide::plan::{Gate, Plan, Read};
@@ -26,6 +26,9 @@ use crate::util::text::one_line;
 
 /// How long to wait for another gang's fence on a shared node. Two gangs could wait for each other.
 const NEIGHBOUR_WAIT: TimeDelta = TimeDelta::seconds(15);
+const DELETION_PATIENCE: TimeDelta = TimeDelta::seconds(30);
+/// Through a longer pause, a reset's nodes are better used by others.
+const LONGEST_HELD_PAUSE: TimeDelta = TimeDelta::minutes(5);
 
 /// Everything that the decision reads.
 pub(crate) struct Gang<'a> {
@@ -33,6 +36,7 @@ pub(crate) struct Gang<'a> {
     pub appwrapper: &'a AppWrapper,
     pub request: Option<&'a Request>,
     pub reservations: &'a Reservations,
+    pub is_genuine: &'a dyn Fn(&Placeholder) -> bool,
     pub pods: &'a PodGroup,
     pub fleet: &'a Fleet,
     pub kinds: &'a Kinds,
@@ -56,15 +60,34 @@ pub(crate) struct Findings {
 }
 
 /// The next step in giving back all that a gang holds.
-pub(crate) fn release(reservations: &Reservations, gang: &Key) -> Plan {
-    delete(reservations.placeholders_of(gang))
-        .unwrap_or_else(|| reservations.fenced_for(gang).map(FenceableNode::lift).collect())
+pub(crate) fn release(reservations: &Reservations, gang: &Key, fleet: &Fleet, now: Time) -> Plan {
+    let deletes = delete(reservations.placeholders_of(gang), fleet, now);
+    let deletes = Plan { gate: gate_behind(reservations, gang), ..deletes };
+    if deletes.changes_nothing() {
+        Plan { writes: reservations.fenced_for(gang).map(FenceableNode::lift).collect(), ..deletes }
+    } else {
+        deletes
+    }
 }
 
-pub(super) fn delete<'a>(placeholders: impl Iterator<Item = &'a Arc<Placeholder>>) -> Option<Plan> {
-    let staying = placeholders.filter(|held| held.pod.deletion.is_none());
-    let key = |held: &Placeholder| Key::new(held.owner.namespace(), &held.pod.name);
-    unless_empty(staying.map(|held| Write::delete(Collection::Placeholders, key(held), &held.pod.uid, false)))
+/// Pods made beside their placeholders would launch a second set of nodes.
+fn gate_behind(reservations: &Reservations, gang: &Key) -> Gate {
+    if reservations.placeholders_of(gang).any(|held| !held.is_forced_out()) { Gate::AwaitingRoom } else { Gate::Open }
+}
+
+/// No kubelet will confirm the end of one on a dead node, and nothing runs in one, so those that linger are forced out.
+pub(super) fn delete<'a>(placeholders: impl Iterator<Item = &'a Arc<Placeholder>>, fleet: &Fleet, now: Time) -> Plan {
+    let mut plan = Plan::default();
+    for Placeholder { pod, owner, .. } in placeholders.map(Arc::as_ref).filter(|held| !held.is_forced_out()) {
+        let overdue = pod.deletion.as_ref().map(|deletion| deletion.began + DELETION_PATIENCE);
+        let force = overdue.is_some_and(|at| at <= now) || pod.node.as_ref().is_some_and(|node| fleet.is_dead(node));
+        if force || overdue.is_none() {
+            let key = Key::new(owner.namespace(), &pod.name);
+            plan.writes.push(Write::delete(Collection::Placeholders, key, &pod.uid, force));
+        }
+        plan = plan.waking(overdue.filter(|_| !force));
+    }
+    plan
 }
 
 fn unless_empty(writes: impl Iterator<Item = Write>) -> Option<Plan> {
@@ -75,7 +98,7 @@ impl<'a> Gang<'a> {
     pub fn decide(&self, turns: &mut Turns) -> Plan {
         let backoff = self.request.map(|request| self.follow_backoff(request)).unwrap_or_default();
         let plan = self.request.filter(|request| request.is_live()).and_then(|request| self.stage(request, turns));
-        let mut plan = plan.unwrap_or_else(|| release(self.reservations, self.key));
+        let mut plan = plan.unwrap_or_else(|| release(self.reservations, self.key, self.fleet, self.now));
         if plan.changes_nothing() {
             plan.writes = backoff.writes;
         }
@@ -95,6 +118,10 @@ impl<'a> Gang<'a> {
             _ if spec.suspend => return None,
             Phase::Resuming => self.hand_over(request),
             Phase::Running => return self.await_pods(),
+            Phase::Resetting if let Some(end) = self.end_of_long_pause() => {
+                Plan { gate: Gate::AwaitingRoom, ..release(self.reservations, self.key, self.fleet, self.now) }
+                    .waking(end)
+            }
             Phase::Resetting if status.is_deployed() => self.keep_good_nodes(request),
             Phase::Resetting => self.collect(request, turns),
             _ => return None,
@@ -134,7 +161,7 @@ impl<'a> Gang<'a> {
         unless_empty(stale.map(FenceableNode::lift).chain(open))
     }
 
-    /// Creating the pods first would launch a second set of nodes, and deleting before fencing would lose the first.
+    /// Deleting before fencing would lose the nodes.
     fn hand_over(&self, request: &Request) -> Plan {
         let (reservation, placeholders) = (request.reservation(), || self.reservations.placeholders_of(self.key));
         let own = placeholders().filter(|held| self.is_own(held, &reservation)).take(self.expected_pods());
@@ -142,12 +169,19 @@ impl<'a> Gang<'a> {
         let is_shared = nodes.iter().any(|node| node.tenant().is_some_and(|tenant| tenant != *self.key));
         let wake = self.after_deployment(NEIGHBOUR_WAIT).filter(|_| is_shared);
         let step = (self.fence_only(request, nodes.into_iter().chain(self.reservations.fenced_for(self.key))))
-            .or_else(|| delete(placeholders()).filter(|_| wake.is_none()));
-        let gate = if placeholders().next().is_some() { Gate::AwaitingRoom } else { Gate::Open };
+            .or_else(|| wake.is_none().then(|| delete(placeholders(), self.fleet, self.now)));
+        let gate = gate_behind(self.reservations, self.key);
         let plan = Plan { gate, ..step.unwrap_or_default() }.waking(wake);
         // A new leader's watch may not have shown the last one's placeholders yet.
         let is_unsure = gate == Gate::Open && !self.findings.placeholders_are_live;
         if is_unsure { plan.after_reading(Read::Placeholders(reservation)) } else { plan }
+    }
+
+    /// When to begin collecting nodes again, if that is still to come.
+    fn end_of_long_pause(&self) -> Option<Time> {
+        let status = &self.appwrapper.status;
+        let pause = Some(self.policy.pause_after(status)).filter(|pause| *pause > LONGEST_HELD_PAUSE)?;
+        Some(status.conditions.since(UNHEALTHY)? + pause).filter(|end| *end > self.now)
     }
 
     /// None once the fences have done their work.
@@ -155,7 +189,7 @@ impl<'a> Gang<'a> {
         self.reservations.fences.get(self.key)?;
         let bound = self.pods.iter().filter(|pod| pod.node.is_some()).count();
         let end = self.after_deployment(self.policy.warmup_grace).filter(|_| bound < self.expected_pods())?;
-        Some(delete(self.reservations.placeholders_of(self.key)).unwrap_or_default().waking(end))
+        Some(delete(self.reservations.placeholders_of(self.key), self.fleet, self.now).waking(end))
     }
 
     /// Before its pods are deleted, or the autoscaler would take the empty nodes away during the pause.

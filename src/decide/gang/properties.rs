@@ -170,6 +170,7 @@ impl<'a> World<'a> {
             appwrapper: &self.appwrapper,
             request: Some(&Request::new(&Arc::new(self.workload()), catalog)),
             reservations: &room,
+            is_genuine: &|_| true,
             pods: &PodGroup::default(),
             fleet,
             kinds,
@@ -201,7 +202,9 @@ impl<'a> World<'a> {
             _ => {
                 let site = self.staying_node_of(&self.placeholders[name]).filter(|_| hands_over);
                 assert!(site.is_none_or(|site| site.admits("w")), "seed {}: room is given up unfenced", self.seed);
-                self.placeholders.get_mut(name).unwrap()["metadata"]["deletionTimestamp"] = json!(self.now);
+                let metadata = &mut self.placeholders.get_mut(name).unwrap()["metadata"];
+                metadata["deletionTimestamp"] = json!(self.now + TimeDelta::seconds(1));
+                metadata["deletionGracePeriodSeconds"] = 1.into();
                 self.handed_over |= hands_over;
             }
         }

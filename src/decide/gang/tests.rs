@@ -75,6 +75,7 @@ impl Case {
             appwrapper: &serde_json::from_value(appwrapper).unwrap(),
             request: Some(&Request::new(&Arc::new(Workload::read(&self.workload.to_string()).unwrap()), &catalog)),
             reservations: &self.reservations,
+            is_genuine: &|_| true,
             pods: &PodGroup::default(),
             fleet: &Fleet::new(Arc::new(HealthRules::new(&Settings::default())), false),
             kinds: &Kinds::new(&[]),

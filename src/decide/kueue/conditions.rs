@@ -44,7 +44,7 @@ pub(super) fn finish(workload: &Workload, reason: &str, message: &str, now: Time
 }
 
 /// Written whatever Kueue's `waitForPodsReady` says: it ignores the condition when that is off, and evicts every job
-/// that lacks it when that is on.
+/// that lacks it when that is on. Until the pods are first ready, its absence says the same as false.
 pub(super) fn report_readiness(workload: &Workload, ready: bool, now: Time) -> Option<Write> {
     let previous = workload.status.conditions.reason(PODS_READY);
     let (status, reason) = match (workload.is(ADMITTED), ready, previous) {
@@ -56,7 +56,7 @@ pub(super) fn report_readiness(workload: &Workload, ready: bool, now: Time) -> O
     let message =
         if status { "Enough pods are running or have succeeded" } else { "Too few pods are running or have succeeded" };
     let stored = workload.status.conditions.get(PODS_READY).map(|condition| (condition.status, previous));
-    (stored != Some((Truth::from(status), reason)))
+    (stored.unwrap_or((Truth::False, "WaitForStart")) != (Truth::from(status), reason))
         .then(|| Edit::new(workload, now).set(PODS_READY, status, reason, message).write())
 }
 

@@ -38,9 +38,6 @@ pub(crate) fn is_queued(metadata: &Meta, settings: &Settings, catalog: &Catalog)
 pub(crate) fn apply(appwrapper: &mut AppWrapper, mode: Option<Mode>, settings: &Settings, catalog: &Catalog) {
     let external = mode == Some(Mode::External);
     let metadata = &mut appwrapper.metadata;
-    if catalog.parents.admit(metadata).is_some() {
-        return;
-    }
     if !is_labelled(metadata) {
         let configured = Some(settings.default_queue_name.as_str()).filter(|queue| !queue.is_empty());
         let of_namespace =
@@ -63,12 +60,12 @@ pub(crate) fn apply(appwrapper: &mut AppWrapper, mode: Option<Mode>, settings: &
     }
 }
 
-/// The labels that break Kueue's rules, each with what is wrong. `old` is None on creation.
+/// The labels and annotations that break Kueue's rules, each with what is wrong. `old` is None on creation.
 pub(crate) fn label_problems(
     old: Option<&AppWrapper>,
     new: &AppWrapper,
     catalog: &Catalog,
-) -> Vec<(&'static str, &'static str)> {
+) -> Vec<(String, &'static str)> {
     let before = |label| old.and_then(|old| old.metadata.label(label));
     let after = |label| new.metadata.label(label);
     let malformed = |label, is_valid: fn(&str) -> bool| {
@@ -107,5 +104,15 @@ pub(crate) fn label_problems(
             "can be added only while the AppWrapper is suspended",
         ),
     ];
-    rules.into_iter().filter(|(broken, ..)| *broken).map(|(_, label, problem)| (label, problem)).collect()
+    let broken = rules.into_iter().filter(|(broken, ..)| *broken);
+    let of_labels = broken.map(|(_, label, problem)| (format!("metadata.labels[{label}]"), problem));
+
+    // The annotation can hold a longer name than the label, and overrides it.
+    let [before, after] = [old, Some(new)].map(|version| version?.metadata.annotations.get(PREBUILT_LABEL));
+    let of_annotation = match after {
+        _ if before == after => None,
+        Some(name) if !is_dns_subdomain(name) => Some(NAME),
+        _ => (old.is_some() && !is_suspended).then_some(FROZEN),
+    };
+    of_labels.chain(of_annotation.map(|problem| (format!("metadata.annotations[{PREBUILT_LABEL}]"), problem))).collect()
 }

@@ -17,6 +17,7 @@ use crate::decide::plan::{Event, Gate, Plan, Read};
 use crate::model::components::pod_sets::{self, Parsed};
 use crate::model::kueue::assignments::{self, Unusable};
 use crate::model::kueue::names::{self, ADMITTED, EVICTED, FINISHED};
+use crate::model::kueue::parents::Coverage;
 use crate::model::kueue::workload::{CheckState, Workload};
 use crate::model::patch::add;
 use crate::model::request::{Collection, Verb, Write};
@@ -30,7 +31,34 @@ pub(crate) fn release_orphans<'a>(mut orphans: impl Iterator<Item = &'a Arc<Work
 }
 
 impl<'a> JobSide<'a> {
+    /// Whatever else is amiss, an eviction is carried out.
     pub fn decide(&self) -> Plan {
+        let plan = self.follow_rules();
+        let status = &self.appwrapper.status;
+        let runs_on = !self.appwrapper.spec.suspend && !status.is_finished() && !self.appwrapper.metadata.is_deleting();
+        match self.evicted_workload() {
+            Some(evicted) if runs_on || (plan.changes_nothing() && !status.is_active()) => self.give_way(evicted),
+            _ => plan,
+        }
+    }
+
+    /// For when the AppWrapper cannot be read, or a step of the job side has just failed.
+    pub fn obey_eviction(&self) -> Plan {
+        match self.evicted_workload() {
+            None if self.appwrapper.metadata.is_deleting() && self.mode == Some(Mode::External) => self.let_go(),
+            None => Gate::Closed.into(),
+            Some(_) if self.appwrapper.status.is_active() => self.on_live_workloads(Gate::Paused.into()),
+            Some(evicted) => self.release(evicted),
+        }
+    }
+
+    /// Unless a duplicate of it still admits the AppWrapper.
+    fn evicted_workload(&self) -> Option<&'a Workload> {
+        let is_admitted = self.own_workloads().any(|own| own.is(ADMITTED) && !own.is(EVICTED) && !own.is(FINISHED));
+        self.own_workloads().find(|own| own.owes_quota()).filter(|_| self.mode == Some(Mode::External) && !is_admitted)
+    }
+
+    fn follow_rules(&self) -> Plan {
         let metadata = &self.appwrapper.metadata;
         if let Some(plan) = self.supply_missed_defaults() {
             return plan;
@@ -47,11 +75,19 @@ impl<'a> JobSide<'a> {
             }
         }
         let queued = defaults::is_queued(metadata, self.settings, self.catalog);
-        let parent = self.catalog.parents.admit(metadata).filter(|_| self.own_workloads().next().is_none());
-        match (self.mode, parent) {
-            _ if metadata.is_deleting() => Plan::from(Gate::Open),
-            (Some(Mode::External), Some(admitted)) => self.follow_parent(admitted),
-            (Some(Mode::External), None) if queued => self.keep_in_step(),
+        let unfinished =
+            self.own_workloads().find(|own| !own.is(FINISHED) || own.metadata.has_finalizer(names::FINALIZER));
+        match (self.mode, self.parent, unfinished) {
+            _ if metadata.is_deleting() => Gate::Open.into(),
+            (Some(Mode::External), Some(coverage), _) if self.own_workloads().next().is_none() => {
+                self.follow_parent(coverage)
+            }
+            (Some(Mode::External), ..) if queued => self.keep_in_step(),
+            // It has left its queue. What runs stays accountable, and what waits must not be given quota for nothing.
+            (Some(Mode::External), _, Some(_)) if self.appwrapper.status.is_active() => self.keep_in_step(),
+            (Some(Mode::External), _, Some(stranded)) => {
+                self.discard(stranded).unwrap_or_else(|| self.stand_by(queued))
+            }
             _ => self.stand_by(queued),
         }
     }
@@ -59,7 +95,8 @@ impl<'a> JobSide<'a> {
     /// The queue that the webhook would have given it, had it seen it.
     fn supply_missed_defaults(&self) -> Option<Plan> {
         let AppWrapper { metadata, status, .. } = self.appwrapper;
-        if status.phase != Phase::New || metadata.annotations.contains_key(SUBMITTED) || metadata.is_deleting() {
+        let is_unseen = status.phase == Phase::New && !metadata.annotations.contains_key(SUBMITTED);
+        if !is_unseen || metadata.is_deleting() || self.parent.is_some() {
             return None;
         }
         let mut defaulted = self.appwrapper.clone();
@@ -70,9 +107,12 @@ impl<'a> JobSide<'a> {
     }
 
     /// Kueue would suspend it for good. Holding it back instead cannot strand it over an admission that is seen late.
-    fn follow_parent(&self, admitted: bool) -> Plan {
-        let gate = if admitted && !self.paused { Gate::Open } else { Gate::Paused };
-        Plan { parks: true, ..Plan::from(gate) }
+    fn follow_parent(&self, coverage: Coverage) -> Plan {
+        let gate = if coverage == Coverage::Covered && !self.paused { Gate::Open } else { Gate::Paused };
+        let words = "The job that controls this AppWrapper has no quota for its pods. Remove the owner reference";
+        let events =
+            Vec::from_iter((coverage == Coverage::Exceeded).then(|| Event::warning("NotCoveredByOwner", words)));
+        Plan { parks: true, events, ..gate.into() }
     }
 
     /// Somebody else is the job side, or nobody is.
@@ -230,8 +270,12 @@ impl<'a> JobSide<'a> {
         } else if self.appwrapper.status.is_active() {
             Plan::from(Gate::Closed)
         } else {
-            Plan::from(conditions::release(workload, self.version, self.now)).after_reading(Read::AppWrapper)
+            self.release(workload)
         }
+    }
+
+    fn release(&self, workload: &Workload) -> Plan {
+        Plan::from(conditions::release(workload, self.version, self.now)).after_reading(Read::AppWrapper)
     }
 
     fn start(&self, workload: &Workload, components: &[Parsed]) -> Plan {

@@ -17,7 +17,9 @@ impl<'a> JobSide<'a> {
     /// Breaks with what must be done first.
     pub(super) fn settle(&self, pod_sets: &[Value]) -> ControlFlow<Plan, Option<&'a Workload>> {
         if let Some(name) = super::defaults::prebuilt_name(&self.appwrapper.metadata) {
-            return self.adopt(name, pod_sets);
+            let is_idle = self.appwrapper.spec.suspend && !self.appwrapper.status.is_active();
+            let mut stranded = self.own_workloads().filter(|own| own.metadata.name != name && is_idle);
+            return stranded.find_map(|own| self.discard(own)).map_or_else(|| self.adopt(name, pod_sets), Break);
         }
         let (limit, usual_name) = (time_limit(&self.appwrapper.metadata), workload_name(&self.appwrapper.metadata));
         // Of two alike, the one that holds quota is the one whose loss would stop the job.
@@ -47,15 +49,19 @@ impl<'a> JobSide<'a> {
                 });
             }
         }
-        if !other.metadata.is_deleting() {
-            let delete = Write::delete(Collection::Workloads, key.clone(), &other.metadata.uid, false);
-            return Break(self.confirmed(
-                Plan::from(delete).announced("DeletedWorkload", format!("Deleted not matching Workload: {key}")),
-            ));
+        self.discard(other).map_or(Continue(chosen), Break)
+    }
+
+    /// The next step in removing a Workload that does not stand for the AppWrapper.
+    pub(super) fn discard(&self, workload: &Workload) -> Option<Plan> {
+        let metadata = &workload.metadata;
+        if metadata.is_deleting() {
+            return workload.drop_finalizer().map(|write| Plan::from(write).after_reading(Read::AppWrapper));
         }
-        other
-            .drop_finalizer()
-            .map_or(Continue(chosen), |write| Break(Plan::from(write).after_reading(Read::AppWrapper)))
+        let delete = Plan::from(Write::delete(Collection::Workloads, metadata.key(), &metadata.uid, false));
+        Some(self.confirmed(
+            delete.announced("DeletedWorkload", format!("Deleted not matching Workload: {}", metadata.key())),
+        ))
     }
 
     fn adopt(&self, name: &str, pod_sets: &[Value]) -> ControlFlow<Plan, Option<&'a Workload>> {

@@ -10,6 +10,7 @@ use crate::config::settings::{Mode, Settings};
 use crate::decide::plan::{Event, Gate, Plan, Read};
 use crate::model::components::kinds::Kinds;
 use crate::model::kueue::catalog::Catalog;
+use crate::model::kueue::parents::Coverage;
 use crate::model::kueue::version::Version;
 use crate::model::kueue::workload::Workload;
 use crate::model::patch::{Patch, add};
@@ -28,6 +29,8 @@ pub(crate) struct JobSide<'a> {
     pub catalog: &'a Catalog,
     pub settings: &'a Settings,
     pub kinds: &'a Kinds,
+    /// None unless a queued job controls it.
+    pub parent: Option<Coverage>,
     pub paused: bool,
     pub now: Time,
 }

@@ -100,6 +100,7 @@ impl World {
             catalog: &Catalog::default(),
             settings: &Settings::default(),
             kinds,
+            parent: None,
             paused: self.paused,
             now: Time::default(),
         }

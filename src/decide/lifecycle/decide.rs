@@ -1,12 +1,15 @@
 //! The entry to the decision.
 
 use super::observation::Observation;
+use super::ownership::own_pods;
 use super::phases::Decision;
 use crate::api::status::Phase;
 use crate::decide::plan::Plan;
 
 /// Takes at most one step between phases, so that each is stored and seen.
 pub(crate) fn decide(seen: &Observation) -> Plan {
+    let own_pods = own_pods(seen);
+    let seen = &Observation { pods: own_pods.as_ref().unwrap_or(seen.pods), ..*seen };
     let (appwrapper, mut decision) = (seen.appwrapper, Decision::new(seen));
     match appwrapper.status.phase {
         _ if let Some(problem) = &appwrapper.unreadable => decision.unreadable(problem),

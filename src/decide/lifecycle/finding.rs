@@ -36,6 +36,20 @@ pub(super) enum Prognosis {
     Doomed { at: Time },
 }
 
+impl Prognosis {
+    /// A grace waits for other controllers, so it starts afresh once they can work again.
+    pub fn after_outage(mut self, steady_since: Time) -> Self {
+        if let Self::Excusable { since }
+        | Self::Mendable { since }
+        | Self::Creating { since }
+        | Self::Starting { since } = &mut self
+        {
+            *since = steady_since.max(*since);
+        }
+        self
+    }
+}
+
 impl Finding {
     pub fn new(reason: Reason, failure: Failure, prognosis: Prognosis) -> Self {
         Self { failure: Failure { reason: reason.name().into(), ..failure }, terminal: false, prognosis }

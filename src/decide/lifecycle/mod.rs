@@ -8,6 +8,7 @@ mod diagnosis;
 mod finding;
 pub(crate) mod forecast;
 pub(crate) mod observation;
+mod ownership;
 mod phases;
 mod reason;
 mod remedy;

@@ -23,6 +23,8 @@ pub(crate) struct Observation<'a> {
     /// The result of the `Create` that the last plan asked for.
     pub creation: Option<&'a Creation>,
     pub logs: LogEvidence,
+    /// Before this, the control plane or the operator could not work, so no grace has been running.
+    pub steady_since: Time,
     /// For generated names.
     pub seed: u64,
     pub now: Time,

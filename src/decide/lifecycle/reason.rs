@@ -28,7 +28,7 @@ macro_rules! reasons {
 reasons! {
     // Why an attempt ended.
     AutopilotNoExecute, CreateFailed, FailedComponent, FoundFailedPods, InsufficientPodsReady, MissingComponent,
-    NoProgress, NodeLost,
+    NoProgress, NodeLost, PodsExceedQuota,
     // That all is well.
     FoundNoFailedPods, NodesStay, SufficientPodsReady,
     // How a tear-down stands.

@@ -43,6 +43,7 @@ pub(super) struct Scene {
     pub logs: LogEvidence,
     pub gate: Gate,
     pub live: bool,
+    pub steady_since: Time,
     /// The last decision's.
     pub plan: Plan,
     component_status: Value,
@@ -62,6 +63,7 @@ impl Scene {
             logs: LogEvidence::default(),
             gate: Gate::Open,
             live: true,
+            steady_since: at(0),
             plan: Plan::default(),
             component_status: json!({}),
             fleet: Fleet::new(Arc::new(HealthRules::new(&Settings::default())), true),
@@ -163,6 +165,7 @@ impl Scene {
             gate: self.gate,
             creation,
             logs: self.logs,
+            steady_since: self.steady_since,
             seed: 0,
             now: self.now,
         });

@@ -3,8 +3,10 @@
 use serde_json::Value;
 
 use super::kinds::Kinds;
+use super::requests;
 use crate::api::appwrapper::{AppWrapper, Component};
 use crate::api::pod_set::{Hints, PodSet};
+use crate::api::quantity::Resources;
 use crate::api::{names, path};
 use crate::config::profile::{Factor, PodSetRule, Profile};
 use crate::util::json::items;
@@ -29,6 +31,17 @@ pub(crate) fn parse_all(appwrapper: &AppWrapper, kinds: &Kinds) -> Result<Vec<Pa
         parse(component, recorded, kinds).map_err(|error| format!("spec.components[{index}]: {error}"))
     };
     appwrapper.spec.components.iter().enumerate().map(parse_one).collect()
+}
+
+/// What all its pods ask for together.
+pub(crate) fn demand(appwrapper: &AppWrapper, kinds: &Kinds) -> Resources {
+    let mut total = Resources::new();
+    for component in parse_all(appwrapper, kinds).unwrap_or_default() {
+        component
+            .pod_templates()
+            .for_each(|(set, pod)| requests::add(&mut total, &requests::of_pods(&pod["spec"], set.count())));
+    }
+    total
 }
 
 pub(crate) fn parse(component: &Component, recorded: Option<&[PodSet]>, kinds: &Kinds) -> Result<Parsed, String> {

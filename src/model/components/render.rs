@@ -33,6 +33,7 @@ pub(crate) fn render(
         let annotations = map_at(pod, &["metadata", "annotations"]);
         annotations.insert(names::COMPONENT_INDEX.into(), index.to_string().into());
         annotations.insert(names::ATTEMPT.into(), appwrapper.status.attempt_number().to_string().into());
+        annotations.insert(names::OWNER_UID.into(), appwrapper.metadata.uid.as_str().into());
         add_info(pod, component.pod_set_infos.get(position).unwrap_or(&PodSetInfo::default()))?;
         if !additions.scheduler_name.is_empty() && text(&pod["spec"]["schedulerName"]).is_empty() {
             pod["spec"]["schedulerName"] = additions.scheduler_name.into();
@@ -141,7 +142,7 @@ mod tests {
         let expected = json!({"template": {
             "metadata": {
                 "labels": {"rank": "1", names::APPWRAPPER_LABEL: "train"},
-                "annotations": {names::COMPONENT_INDEX: "0", names::ATTEMPT: "2"},
+                "annotations": {names::COMPONENT_INDEX: "0", names::ATTEMPT: "2", names::OWNER_UID: "u"},
             },
             "spec": {
                 "containers": [{

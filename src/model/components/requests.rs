@@ -21,10 +21,11 @@ pub(crate) fn uses(pod_spec: &Value, resource: &str) -> bool {
 pub(crate) fn effective(pod_spec: &Value) -> Resources {
     let (mut running, mut peak) = (Resources::new(), Resources::new());
     for container in items(&pod_spec["initContainers"]) {
-        let mut during = running.clone();
-        add(&mut during, &requested(container));
+        // Only what it asks for itself can reach a new peak while it runs.
+        let mut during = requested(container);
+        during.iter_mut().for_each(|(name, amount)| *amount = *amount + running.get(name).copied().unwrap_or_default());
         if container["restartPolicy"] == "Always" {
-            running.clone_from(&during);
+            running.extend(during.clone());
         }
         raise(&mut peak, during);
     }
@@ -37,6 +38,12 @@ pub(crate) fn effective(pod_spec: &Value) -> Resources {
     total.extend(peak);
     total.extend(resources(&pod_spec["resources"]["requests"]));
     total
+}
+
+/// What so many such pods ask for, with their number under `pods`.
+pub(crate) fn of_pods(pod_spec: &Value, count: i64) -> Resources {
+    let each = effective(pod_spec).into_iter().chain([("pods".into(), Quantity::ONE)]);
+    each.map(|(name, amount)| (name, amount * count)).collect()
 }
 
 /// A container's requests; a limit stands in for a missing one.

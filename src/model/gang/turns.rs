@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::placeholder::Placeholder;
 use crate::api::Time;
 use crate::api::meta::Key;
+use crate::config::autoscaler::GangCapacity;
 
 /// By AppWrapper. A new leader starts with none, and knows those that have begun by their placeholders.
 #[derive(Default)]
@@ -15,29 +16,37 @@ pub(crate) struct Ticket {
     pub flavors: Vec<String>,
     /// Priority, then age: the least goes first.
     pub rank: (Reverse<i64>, Option<Time>),
-    pub granted: bool,
+    pub granted: Option<Time>,
 }
 
 impl Turns {
-    /// Whether this gang may collect now. If not, it keeps its place in line.
-    pub(crate) fn ask<'a>(
+    /// Whether this gang may collect now. If not, it keeps its place in line. However a gang's owner meddles with its
+    /// placeholders, its turn keeps others waiting for no longer than the timeout.
+    pub fn ask<'a>(
         &mut self,
         gang: &Key,
         mut ticket: Ticket,
-        placeholders: impl Iterator<Item = &'a Placeholder>,
-        at_once: usize,
+        unbound: impl Iterator<Item = &'a Placeholder>,
+        settings: &GangCapacity,
+        now: Time,
     ) -> bool {
-        ticket.granted |= self.0.get(gang).is_some_and(|held| held.granted && held.flavors == ticket.flavors);
-        if !ticket.granted {
-            let in_line =
-                self.0.iter().filter(|(key, other)| other.granted || (other.rank, *key) < (ticket.rank, gang));
-            let begun = placeholders.filter(|held| held.is_unbound()).map(|held| (&held.owner, &held.flavors));
-            let ahead: BTreeSet<_> = in_line.map(|(key, other)| (key, &other.flavors)).chain(begun).collect();
+        let held = self.0.get(gang).filter(|held| held.flavors == ticket.flavors);
+        ticket.granted = held.and_then(|held| held.granted).or(ticket.granted);
+        if ticket.granted.is_none() {
+            let is_ahead = |(key, other): &(&Key, &Ticket)| match other.granted {
+                Some(granted) => now < granted + settings.timeout.0,
+                None => (other.rank, *key) < (ticket.rank, gang),
+            };
+            let in_line = self.0.iter().filter(is_ahead).map(|(key, other)| (key, &other.flavors));
+            let begun =
+                unbound.filter(|held| !self.0.contains_key(&held.owner)).map(|held| (&held.owner, &held.flavors));
+            let ahead: BTreeSet<_> = in_line.chain(begun).collect();
             let rivals =
                 |flavor| ahead.iter().filter(|(key, flavors)| *key != gang && flavors.contains(flavor)).count();
-            ticket.granted = ticket.flavors.iter().all(|flavor| rivals(flavor) < at_once);
+            ticket.granted =
+                ticket.flavors.iter().all(|flavor| rivals(flavor) < settings.gangs_per_flavor).then_some(now);
         }
-        self.0.entry(gang.clone()).insert_entry(ticket).get().granted
+        self.0.entry(gang.clone()).insert_entry(ticket).get().granted.is_some()
     }
 
     /// Returns whether it was in line.
@@ -53,14 +62,17 @@ mod tests {
     #[test]
     fn a_flavor_goes_to_one_gang_at_a_time_by_priority() {
         let mut turns = Turns::default();
+        let now = std::cell::Cell::new(Time::default());
         let ask = |turns: &mut Turns, name, flavor: &str, priority| {
-            let ticket = Ticket { flavors: vec![flavor.into()], rank: (Reverse(priority), None), granted: false };
-            turns.ask(&Key::new("team", name), ticket, std::iter::empty(), 1)
+            let ticket = Ticket { flavors: vec![flavor.into()], rank: (Reverse(priority), None), granted: None };
+            turns.ask(&Key::new("team", name), ticket, std::iter::empty(), &GangCapacity::default(), now.get())
         };
         assert!(ask(&mut turns, "first", "gpu", 0));
         assert!(!ask(&mut turns, "low", "gpu", 1) && !ask(&mut turns, "urgent", "gpu", 9));
         assert!(ask(&mut turns, "first", "gpu", 0) && ask(&mut turns, "elsewhere", "cpu", 0));
         turns.leave(&Key::new("team", "first"));
         assert!(!ask(&mut turns, "low", "gpu", 1) && ask(&mut turns, "urgent", "gpu", 9));
+        now.set(now.get() + GangCapacity::default().timeout.0);
+        assert!(ask(&mut turns, "low", "gpu", 1));
     }
 }

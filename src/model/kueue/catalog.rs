@@ -6,7 +6,6 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::names::MULTIKUEUE;
-use super::parents::Parents;
 use super::version::Version;
 use crate::api::meta::Key;
 use crate::model::resource::Resource;
@@ -64,10 +63,9 @@ impl Kind {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Catalog {
     objects: HashMap<Kind, HashMap<Key, Arc<Value>>>,
-    pub parents: Parents,
 }
 
 impl Catalog {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::catalog::{Catalog, Kind};
 use super::names::EVICTED;
-use super::parents::ParentAdmission;
+use super::parents::{ParentAdmission, Parents};
 use super::version::Version;
 use super::workload::Workload;
 use crate::api::meta::Key;
@@ -25,7 +25,9 @@ pub(crate) struct KueueIndex {
     pub workloads: ByOwner<Workload>,
     /// Those of other kinds of job that wait for an admission check, by their own name.
     pub foreign_workloads: HashMap<Key, Arc<Workload>>,
-    pub catalog: Catalog,
+    /// Shared, so that slow work on a large AppWrapper needs no lock.
+    pub catalog: Arc<Catalog>,
+    pub parents: Parents,
 }
 
 /// What is kept of a Workload.
@@ -38,8 +40,8 @@ pub(crate) struct CachedWorkload {
 
 impl CachedWorkload {
     pub fn read(json: &str) -> serde_json::Result<Self> {
-        let workload = Workload::read(json)?;
-        let parent = ParentAdmission::new(&workload.metadata, &workload.status.conditions);
+        let (workload, spec) = Workload::read_with_spec(json)?;
+        let parent = ParentAdmission::new(&workload, &spec["podSets"]);
         let matters = workload.owner().is_some() || workload.is_foreign_and_awaits_check();
         Ok(Self { whole: matters.then(|| Arc::new(workload)), parent })
     }
@@ -47,7 +49,7 @@ impl CachedWorkload {
 
 impl KueueIndex {
     pub fn catalog_changed(&mut self, kind: Kind, change: Change<Value>, wakeups: &mut Wakeups) {
-        self.catalog.update(kind, &change.key, change.new);
+        Arc::make_mut(&mut self.catalog).update(kind, &change.key, change.new);
         wakeups.unpark();
         wakeups.monitors.extend([Monitor::SlackQueue, Monitor::ForeignWorkloads]);
     }
@@ -55,7 +57,7 @@ impl KueueIndex {
     pub fn workload_changed(&mut self, change: &Change<CachedWorkload>, wakeups: &mut Wakeups) {
         let [old_parent, new_parent] = change.states().map(|cached| cached?.parent.as_ref());
         if old_parent != new_parent {
-            self.catalog.parents.update(old_parent, new_parent);
+            self.parents.workload_changed(old_parent, new_parent);
             wakeups.unpark();
         }
         let [old, new] = change.states().map(|cached| cached?.whole.as_ref());

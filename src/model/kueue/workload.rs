@@ -98,6 +98,10 @@ pub(crate) struct PodSetUpdate {
 
 impl Workload {
     pub fn read(json: &str) -> serde_json::Result<Self> {
+        Self::read_with_spec(json).map(|(workload, _)| workload)
+    }
+
+    pub fn read_with_spec(json: &str) -> serde_json::Result<(Self, Value)> {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Wire {
@@ -116,7 +120,7 @@ impl Workload {
             .iter()
             .any(|source| text(source).starts_with(names::GROUP));
         let source = if of_kueue { PrioritySource::Workload } else { PrioritySource::Pod };
-        Ok(Self {
+        let workload = Self {
             // A clone sheds the spare room that decoding leaves in lists.
             metadata: metadata.clone(),
             active: spec["active"] != false,
@@ -126,7 +130,8 @@ impl Workload {
             priority_class: class.filter(|name| !name.is_empty()).map(|name| (source, name.to_owned())),
             pod_sets: items(&spec["podSets"]).iter().map(PodSetPrint::of).collect(),
             status: status.clone(),
-        })
+        };
+        Ok((workload, spec))
     }
 
     pub fn owner(&self) -> Option<&Owner> {
@@ -143,6 +148,11 @@ impl Workload {
 
     pub fn holds_quota(&self) -> bool {
         self.is(names::QUOTA_RESERVED)
+    }
+
+    /// Whether Kueue has asked for its quota back, and is still waiting.
+    pub fn owes_quota(&self) -> bool {
+        self.is(names::EVICTED) && self.holds_quota() && !self.is(names::FINISHED)
     }
 
     /// Whether it is that of some other kind of job, and holds quota while it waits for an admission check.

@@ -2,7 +2,7 @@
 
 use super::fleet::Fleet;
 use super::offenders::Witnesses;
-use crate::api::status::Status;
+use crate::api::appwrapper::AppWrapper;
 use crate::api::{Time, names};
 use crate::model::components::affinity::Exclusion;
 
@@ -10,14 +10,21 @@ const MOST_OWN_NODES: usize = 8;
 const WEIGHT: i32 = 100;
 
 /// The nodes on which its earlier attempts first failed, and the repeat offenders.
-pub(crate) fn exclusions(status: &Status, witnesses: &Witnesses, fleet: &Fleet, now: Time) -> Option<Exclusion> {
+pub(crate) fn exclusions(
+    appwrapper: &AppWrapper,
+    witnesses: &Witnesses,
+    fleet: &Fleet,
+    now: Time,
+) -> Option<Exclusion> {
     let mut nodes: Vec<String> = Vec::new();
-    for node in status.failures.iter().rev().filter_map(|failure| failure.suspect_node()) {
+    for node in appwrapper.status.failures.iter().rev().filter_map(|failure| failure.suspect_node()) {
         if nodes.len() < MOST_OWN_NODES && !nodes.iter().any(|known| known == node) {
             nodes.push(node.to_owned());
         }
     }
-    nodes.extend(witnesses.offenders(fleet, now).into_iter().map(|offender| offender.node));
+    nodes.extend(
+        witnesses.offenders_for(&appwrapper.metadata.namespace, fleet, now).into_iter().map(|offender| offender.node),
+    );
     let hostnames = nodes.iter().map(|node| fleet.get(node).map_or(node.as_str(), |node| node.hostname()));
     // A name that no label can hold would make the pod invalid.
     let values: std::collections::BTreeSet<&str> =

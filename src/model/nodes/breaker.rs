@@ -3,7 +3,7 @@
 //! A flood of flags arrives one node at a time, and so does its repair. So no flag is acted on until the changes have
 //! settled: briefly after a lone one, for longer once a second has followed it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
 
@@ -20,6 +20,8 @@ pub(crate) struct Breaker {
     /// The resources whose migrations are held; None is the whole node.
     pub open: BTreeSet<Option<String>>,
     burst: Option<Burst>,
+    /// When each node's flag last changed. One node that flaps is no flood.
+    recent: BTreeMap<String, Time>,
 }
 
 #[derive(Debug)]
@@ -32,9 +34,15 @@ struct Burst {
 
 impl Breaker {
     /// Notes a change in which nodes are flagged, and which resources are past the limit after it.
-    pub fn flags_changed(&mut self, open: BTreeSet<Option<String>>, limits: &CircuitBreaker, now: Time) {
+    pub fn flags_changed(&mut self, node: &str, open: BTreeSet<Option<String>>, limits: &CircuitBreaker, now: Time) {
         let ongoing = self.burst.take().filter(|burst| now < burst.settles);
         let flood = ongoing.as_ref().is_some_and(|burst| burst.flood) || !self.open.is_empty() || !open.is_empty();
+        self.recent.retain(|_, at| now - *at < LONGEST_SETTLING);
+        let flaps = self.recent.insert(node.to_owned(), now).is_some();
+        if flaps && !flood {
+            self.burst = ongoing;
+            return;
+        }
         let patience = if ongoing.is_some() || flood { FLOOD_PATIENCE } else { 1 };
         let began = ongoing.filter(|_| !flood).map_or(now, |burst| burst.began);
         let settles = (now + limits.settle_period.0 * patience).min(began + LONGEST_SETTLING);

@@ -108,7 +108,7 @@ impl Fleet {
         let open = self.past_the_limit();
         let raised = !present.is_empty() && self.nodes.len() >= self.rules.breaker.min_nodes;
         if raised || !open.is_empty() || self.breaker.in_flood(now) {
-            self.breaker.flags_changed(open, &self.rules.breaker, now);
+            self.breaker.flags_changed(name, open, &self.rules.breaker, now);
         }
         self.pardoned.remove(name);
         if self.breaker.in_flood(now) {

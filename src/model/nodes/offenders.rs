@@ -42,15 +42,21 @@ impl Witnesses {
         self.0.insert(key.clone(), accused.clone()).is_none_or(|before| before != accused)
     }
 
-    /// Worst first.
+    /// For any namespace, worst first.
     pub fn offenders(&self, fleet: &Fleet, now: Time) -> Vec<Offender> {
-        self.among(fleet.nodes().len(), |node| !fleet.is_gone(node), now)
+        self.among(fleet.nodes().len(), |node| !fleet.is_gone(node), None, now)
     }
 
-    fn among(&self, fleet_size: usize, exists: impl Fn(&str) -> bool, now: Time) -> Vec<Offender> {
-        let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-        for (node, _) in self.recent(now).filter(|(node, _)| exists(node)) {
-            *counts.entry(node).or_default() += 1;
+    /// Those that a namespace's attempts avoid. Another namespace is one witness, however many of its jobs fail.
+    pub fn offenders_for(&self, namespace: &str, fleet: &Fleet, now: Time) -> Vec<Offender> {
+        self.among(fleet.nodes().len(), |node| !fleet.is_gone(node), Some(namespace), now)
+    }
+
+    fn among(&self, fleet_size: usize, exists: impl Fn(&str) -> bool, home: Option<&str>, now: Time) -> Vec<Offender> {
+        let (mut counts, mut heard) = (BTreeMap::<&str, usize>::new(), BTreeSet::new());
+        for (key, node, _) in self.recent(now).filter(|(_, node, _)| exists(node)) {
+            let is_heard = home.is_none_or(|home| home == key.namespace()) || heard.insert((key.namespace(), node));
+            *counts.entry(node).or_default() += usize::from(is_heard);
         }
         let total: usize = counts.values().sum();
         let other_nodes = fleet_size.max(counts.len()).saturating_sub(1).max(1);
@@ -67,11 +73,12 @@ impl Witnesses {
 
     /// When the next record stops counting.
     pub fn next_expiry(&self, now: Time) -> Option<Time> {
-        self.recent(now).map(|(_, time)| *time + WINDOW).min()
+        self.recent(now).map(|(.., time)| *time + WINDOW).min()
     }
 
-    fn recent(&self, now: Time) -> impl Iterator<Item = (&String, &Time)> {
-        self.0.values().flatten().filter(move |(_, time)| now - **time < WINDOW)
+    fn recent(&self, now: Time) -> impl Iterator<Item = (&Key, &String, &Time)> {
+        let all = self.0.iter().flat_map(|(key, nodes)| nodes.iter().map(move |(node, time)| (key, node, time)));
+        all.filter(move |(.., time)| now - **time < WINDOW)
     }
 }
 
@@ -97,21 +104,34 @@ mod tests {
     #[test]
     fn three_jobs_convict_a_node_for_a_day() {
         let witnesses = witnesses([vec![7], vec![7], vec![7, 7], vec![1]], None);
-        assert_eq!(witnesses.among(40, |_| true, NOW), [Offender { node: "7".into(), witnesses: 3 }]);
-        assert_eq!(witnesses.among(40, |_| true, witnesses.next_expiry(NOW).unwrap()), []);
+        assert_eq!(witnesses.among(40, |_| true, None, NOW), [Offender { node: "7".into(), witnesses: 3 }]);
+        assert_eq!(witnesses.among(40, |_| true, None, witnesses.next_expiry(NOW).unwrap()), []);
+    }
+
+    #[test]
+    fn one_namespace_steers_only_itself() {
+        let mut witnesses = witnesses(vec![vec![7]; 9], None);
+        let count = |witnesses: &Witnesses, home| witnesses.among(40, |_| true, Some(home), NOW).len();
+        assert_eq!([count(&witnesses, "team"), count(&witnesses, "other")], [1, 0]);
+        let status =
+            Status { failures: vec![Failure { node: Some("7".into()), ..Failure::default() }], ..Status::default() };
+        for namespace in ["second", "third"] {
+            witnesses.update(&Key::new(namespace, "job"), Some(&status));
+        }
+        assert_eq!(count(&witnesses, "other"), 1);
     }
 
     #[test]
     fn nodes_that_are_gone_do_not_crowd_out_one_that_is_there() {
         let witnesses = witnesses((0..60).map(|job| vec![job / 3]), None);
-        assert_eq!(witnesses.among(10, |node| node == "7", NOW), [Offender { node: "7".into(), witnesses: 3 }]);
+        assert_eq!(witnesses.among(10, |node| node == "7", None, NOW), [Offender { node: "7".into(), witnesses: 3 }]);
     }
 
     #[test]
     fn one_job_a_drain_or_a_broken_sweep_convicts_nobody() {
-        assert_eq!(witnesses([vec![7, 7, 7, 7]], None).among(40, |_| true, NOW), []);
-        assert_eq!(witnesses(vec![vec![7]; 5], Some(Disruption::Drained)).among(40, |_| true, NOW), []);
-        assert_eq!(witnesses((0..200).map(|job| vec![job % 40]), None).among(40, |_| true, NOW), []);
-        assert_eq!(witnesses(vec![vec![0, 1, 2, 3]; 5], None).among(40, |_| true, NOW), []);
+        assert_eq!(witnesses([vec![7, 7, 7, 7]], None).among(40, |_| true, None, NOW), []);
+        assert_eq!(witnesses(vec![vec![7]; 5], Some(Disruption::Drained)).among(40, |_| true, None, NOW), []);
+        assert_eq!(witnesses((0..200).map(|job| vec![job % 40]), None).among(40, |_| true, None, NOW), []);
+        assert_eq!(witnesses(vec![vec![0, 1, 2, 3]; 5], None).among(40, |_| true, None, NOW), []);
     }
 }

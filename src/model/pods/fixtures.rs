@@ -21,7 +21,7 @@ pub(crate) fn pod(name: &str) -> TestPod {
     TestPod(json!({
         "metadata": {
             "name": name, "uid": name, "creationTimestamp": at(0),
-            "annotations": {names::COMPONENT_INDEX: "0", names::ATTEMPT: "1"},
+            "annotations": {names::COMPONENT_INDEX: "0", names::ATTEMPT: "1", names::OWNER_UID: "aw"},
         },
         "spec": {"nodeName": name, "restartPolicy": "Never", "containers": [{"name": "main"}]},
         "status": {"phase": "Running", "containerStatuses": [{"name": "main", "state": {"running": {}}}]},

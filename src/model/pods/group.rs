@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::pod::{Pod, State};
 use crate::api::Time;
+use crate::model::store::Identity;
 
 /// Enough to find the first failure and the exit codes around it.
 const DEPARTED_KEPT: usize = 16;
@@ -20,6 +21,9 @@ pub(crate) struct PodGroup {
     /// Pending pods that have a node, by whether a container has run, when they were placed, and name.
     starting: BTreeSet<(bool, Time, String)>,
     obstacles: BTreeMap<String, i64>,
+    /// The names of those whose stamp is not that of the first.
+    odd: BTreeSet<String>,
+    stamp: Option<Identity>,
     /// Troubled pods that are gone, and when they went. An evicted pod can come and go between two decisions.
     departed: Vec<(Arc<Pod>, Time)>,
     /// For each component, the last pod seen to succeed by itself. It may have been collected since.
@@ -73,6 +77,10 @@ impl PodGroup {
     pub fn insert(&mut self, pod: Arc<Pod>) {
         let earlier = self.take(&pod.name);
         let pod = pod.following(earlier.as_deref());
+        if self.pods.is_empty() {
+            self.stamp = pod.stamp;
+        }
+        self.odd.extend((pod.stamp != self.stamp).then(|| pod.name.clone()));
         self.tally(&pod, 1);
         self.placements.extend(pod.node.clone().map(|node| (node, pod.name.clone())));
         self.troubled.extend(pod.trouble.is_some().then(|| pod.name.clone()));
@@ -108,6 +116,7 @@ impl PodGroup {
             self.placements.remove(&(node.clone(), pod.name.clone()));
         }
         self.troubled.remove(name);
+        self.odd.remove(name);
         self.restarted.remove(name);
         place_among_starters(&pod).map(|place| self.starting.remove(&place));
         Some(pod)
@@ -142,6 +151,23 @@ impl PodGroup {
             group.get(&cached.name).is_none_or(|now| now.uid != cached.uid || (!now.live && now.is_forced_out()))
         });
         group
+    }
+
+    /// The group less the pods that lack this stamp and that `is_own` refuses too. None if there are none.
+    pub fn only_own(&self, stamp: Identity, is_own: impl Fn(&Pod) -> bool) -> Option<Self> {
+        let is_foreign = |pod: &&Pod| pod.stamp != Some(stamp) && !is_own(pod);
+        let foreign: Vec<&Pod> = match self.stamp == Some(stamp) {
+            true => self.odd.iter().filter_map(|name| self.get(name)).filter(is_foreign).collect(),
+            false => self.iter().filter(is_foreign).collect(),
+        };
+        let has_foreign_past = self.departed().chain(self.last_successes()).any(|pod| is_foreign(&pod));
+        (!foreign.is_empty() || has_foreign_past).then(|| {
+            let mut own = self.clone();
+            foreign.iter().for_each(|pod| drop(own.take(&pod.name)));
+            own.departed.retain(|(pod, _)| !is_foreign(&pod.as_ref()));
+            own.last_successes.retain(|_, pod| !is_foreign(&pod.as_ref()));
+            own
+        })
     }
 
     pub fn forget_departed(&mut self) {

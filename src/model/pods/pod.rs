@@ -8,6 +8,7 @@ use super::wire::Wire;
 use crate::api::meta::Key;
 use crate::api::quantity::Quantity;
 use crate::api::{Time, names};
+use crate::model::store::Identity;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Pod {
@@ -18,6 +19,8 @@ pub(crate) struct Pod {
     /// Unknown for pods that the Go operator's components make.
     pub component: Option<usize>,
     pub attempt: Option<i64>,
+    /// The AppWrapper that it says it was made for.
+    pub stamp: Option<Identity>,
     /// The UID of its controller. An AppWrapper's means that the pod is itself a component.
     pub controller: Option<String>,
     pub node: Option<String>,
@@ -92,6 +95,7 @@ impl Pod {
             ),
             component: wire.metadata.annotations.get(names::COMPONENT_INDEX).and_then(|index| index.parse().ok()),
             attempt: wire.metadata.annotations.get(names::ATTEMPT).and_then(|number| number.parse().ok()),
+            stamp: wire.metadata.annotations.get(names::OWNER_UID).map(|uid| Identity::of(uid)),
             controller: wire.metadata.controller().map(|owner| owner.uid.clone()),
             placed: scheduled.and_then(|scheduled| scheduled.last_transition_time).unwrap_or(created),
             live: wire.is_live(),

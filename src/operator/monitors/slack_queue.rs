@@ -1,5 +1,7 @@
 //! Keeps the slack ClusterQueue's lending limits true to the nodes.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use tracing::{info, warn};
 
@@ -15,6 +17,9 @@ use crate::model::wakeups::Monitor;
 use crate::operator::cluster_io::ClusterIo;
 use crate::reconcile::io::Io;
 use crate::reconcile::requests;
+
+/// Each write makes Kueue reconsider its whole cohort, so the changes that follow one are gathered for this long.
+const WRITE_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(in crate::operator) async fn run(io: &ClusterIo) {
     let name = io.rules.settings.slack_queue_name.as_str();
@@ -62,6 +67,9 @@ async fn store(io: &ClusterIo, name: &str, lines: &[Line]) -> Result<()> {
         }
         metrics.unavailable_capacity.with_label_values(&labels).set(line.unavailable.as_f64());
         metrics.lending_limit.with_label_values(&labels).set(limit.as_f64());
+    }
+    if lines.iter().any(|line| line.wanted() != line.stored) {
+        tokio::time::sleep(WRITE_INTERVAL).await;
     }
     Ok(())
 }

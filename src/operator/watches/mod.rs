@@ -27,6 +27,7 @@ impl Watches {
         let wanted = [
             (Collection::AppWrappers, resource::appwrappers(), true),
             (Collection::Pods, resource::pods(), true),
+            (Collection::Namespaces, resource::namespaces(), true),
             (Collection::Nodes, resource::nodes(), settings.autopilot.monitor_nodes || holds_room),
             (Collection::Placeholders, resource::pods(), holds_room),
         ];

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::Instant;
 
-use crate::api::appwrapper::AppWrapper;
 use crate::decide::admission::findings::{Findings, WrappedKind};
 use crate::decide::admission::pod_fields::PodSchema;
+use crate::decide::admission::review::Submission;
 use crate::model::error::Result;
 use crate::model::resource::Resource;
 use crate::operator::cluster_io::ClusterIo;
@@ -31,6 +31,9 @@ pub(super) struct User {
     pub uid: String,
     groups: Value,
     extra: Value,
+    /// It asks for a dry run under the name that the operator probes Kueue with.
+    #[serde(skip)]
+    pub may_be_probing: bool,
 }
 
 pub(super) struct ClusterChecks {
@@ -57,9 +60,9 @@ impl ClusterChecks {
         self.own_name.get_or_try_init(ask).await.is_ok_and(|own| own["userInfo"]["username"] == user.username)
     }
 
-    pub async fn complete(&self, findings: &mut Findings, appwrapper: &AppWrapper, user: &User) {
+    pub async fn complete(&self, findings: &mut Findings, submission: &Submission, user: &User) {
         let (kinds, deadline) = (std::mem::take(&mut findings.kinds), Instant::now() + DEADLINE);
-        let checks = kinds.iter().map(|kind| tokio::time::timeout_at(deadline, self.check(kind, appwrapper, user)));
+        let checks = kinds.iter().map(|kind| tokio::time::timeout_at(deadline, self.check(kind, submission, user)));
         for (kind, answer) in kinds.iter().zip(futures::future::join_all(checks).await) {
             let answer =
                 answer.map_err(|late| late.to_string()).and_then(|answer| answer.map_err(|error| error.to_string()));
@@ -81,8 +84,8 @@ impl ClusterChecks {
         }
     }
 
-    async fn check(&self, wrapped: &WrappedKind, appwrapper: &AppWrapper, user: &User) -> Result<Answer> {
-        let (WrappedKind { api_version, kind, .. }, namespace) = (wrapped, &appwrapper.metadata.namespace);
+    async fn check(&self, wrapped: &WrappedKind, submission: &Submission, user: &User) -> Result<Answer> {
+        let (WrappedKind { api_version, kind, .. }, namespace) = (wrapped, &submission.namespace);
         let served = self.io.discovery.find(api_version, kind).await?;
         if served.as_ref().is_some_and(|served| !served.namespaced) {
             return Ok(Answer {
@@ -107,11 +110,11 @@ impl ClusterChecks {
             }
         }
         // Another manager runs it elsewhere, or with rights of its own.
-        if appwrapper.is_ours() && served.is_none() {
+        if submission.is_ours && served.is_none() {
             answer.warning = Some(format!(
                 "the cluster has no kind {kind} in {api_version}; the AppWrapper fails unless its CRD is installed before it starts"
             ));
-        } else if appwrapper.is_ours()
+        } else if submission.is_ours
             && !self.may_create(&resource, "").await
             && !self.may_create(&resource, namespace).await
         {

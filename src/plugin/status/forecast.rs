@@ -69,6 +69,7 @@ fn run_forward(facts: &Facts) -> Option<Next> {
         gate: if facts.policy.paused { Gate::Paused } else { Gate::Open },
         creation: None,
         logs: LogEvidence::default(),
+        steady_since: Time::default(),
         seed: 0,
         now: facts.now,
     };

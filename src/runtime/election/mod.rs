@@ -1,5 +1,6 @@
 //! Leader election through a Lease, by client-go's rules, so that a Go operator and this one never lead at once.
 
+mod rivals;
 mod sightings;
 mod tenure;
 
@@ -17,6 +18,7 @@ use tracing::{info, warn};
 
 use super::client::{lost_race, within};
 use crate::api::names::LEASE_NAME;
+use crate::config::file::Config;
 use sightings::{LeaseState, Sightings};
 pub(super) use tenure::Tenure;
 
@@ -31,6 +33,7 @@ const ROUND_DEADLINE: Duration = Duration::from_secs(5);
 pub(super) struct Candidate {
     client: Client,
     identity: String,
+    rival_namespaces: Vec<String>,
     tenure: Tenure,
     sightings: Sightings,
     /// Remembered so that each change is logged once.
@@ -38,10 +41,17 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
-    pub fn new(client: Client, tenure: Tenure) -> Self {
+    pub fn new(client: Client, config: &Config, tenure: Tenure) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "appwrapper-operator".into());
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
-        Self { client, identity, tenure, sightings: Sightings::default(), state: None }
+        Self {
+            client,
+            identity,
+            rival_namespaces: config.controller_manager.rival_namespaces.clone(),
+            tenure,
+            sightings: Sightings::default(),
+            state: None,
+        }
     }
 
     /// Competes for the Lease and renews it until `resign`, then gives it up.
@@ -75,10 +85,23 @@ impl Candidate {
         self.release(lease).await
     }
 
-    /// Reads the Leases of our name in all namespaces. Returns ours, blank if it does not exist.
+    /// Reads our Lease, and those of other installs. Returns ours, blank if it does not exist.
     async fn survey(&mut self) -> Result<(LeaseState, Lease)> {
         let by_name = ListParams::default().fields(&format!("metadata.name={LEASE_NAME}"));
-        let leases = Api::<Lease>::all(self.client.clone()).list(&by_name).await?.items;
+        let mut namespaces = rivals::namespaces(&self.client, &self.rival_namespaces).await?;
+        namespaces.insert(self.client.default_namespace().to_owned());
+        let mut leases = Vec::new();
+        for namespace in namespaces {
+            let client = self.client.clone();
+            let api = if namespace == rivals::ANYWHERE {
+                Api::<Lease>::all(client)
+            } else {
+                Api::namespaced(client, &namespace)
+            };
+            leases.extend(api.list(&by_name).await?);
+        }
+        leases.sort_by(|a, b| a.metadata.namespace.cmp(&b.metadata.namespace));
+        leases.dedup_by(|a, b| a.metadata.namespace == b.metadata.namespace);
         let (namespace, now) = (self.client.default_namespace(), Instant::now());
         self.sightings.record(&leases, now);
         let state = self.sightings.state(namespace, &self.identity, now);

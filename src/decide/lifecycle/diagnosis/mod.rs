@@ -2,6 +2,7 @@
 
 mod blame;
 mod evidence;
+mod excess;
 pub(super) mod nodes;
 mod pods;
 pub(super) mod progress;
@@ -39,6 +40,7 @@ pub(super) fn diagnose(view: View) -> Diagnosis {
             .into_iter()
             .chain(nodes.findings)
             .chain(pods.findings)
+            .chain(excess::excess(view))
             .collect(),
         unhealthy: pods.unhealthy,
         first_failure: pods.first_failure,

@@ -122,4 +122,14 @@ mod tests {
         assert_eq!(failure.to_string(), format!("pod b on node b: 1 of 2 pods are running or done: {warning}"));
         assert_eq!(failure.suspect_node(), Some("b"));
     }
+
+    #[test]
+    fn a_grace_starts_afresh_after_an_outage() {
+        let phase_at = |second| {
+            let mut scene = Scene::new(job(1), &[]);
+            scene.steady_since = crate::model::pods::fixtures::at(100);
+            scene.decides(second).appwrapper.status.phase.name()
+        };
+        assert_eq!([100, 159, 160].map(phase_at), ["Running", "Running", "Resetting"]);
+    }
 }

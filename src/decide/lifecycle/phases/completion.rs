@@ -58,7 +58,8 @@ impl Decision<'_> {
         auxiliaries.iter().for_each(|object| self.delete(object, false));
         let is_auxiliary = |component: Option<usize>| component.is_some_and(|index| self.view().is_auxiliary(index));
         let pods = self.seen.pods;
-        if pods.count(|_| true).live > 0 || pods.count(is_auxiliary).all > 0 {
+        let lingers = || pods.iter().any(|pod| is_auxiliary(pod.component) && !pod.is_forced_out());
+        if pods.count(|_| true).live > 0 || (pods.count(is_auxiliary).all > 0 && lingers()) {
             return self.remove_leftovers(succeeded_at);
         }
         // An auxiliary component with no pod at this moment may be about to make one.

@@ -14,7 +14,8 @@ use crate::decide::plan::Event;
 impl Decision<'_> {
     /// Applies the remedy for each finding in turn, until one ends the attempt.
     pub(super) fn treat(&mut self, findings: impl IntoIterator<Item = Finding>) {
-        for finding in findings {
+        for mut finding in findings {
+            finding.prognosis = finding.prognosis.after_outage(self.seen.steady_since);
             match remedy(&finding, self.seen.policy, &self.status, self.seen.now) {
                 Remedy::Tolerate => {}
                 Remedy::Wait(until) => self.wake_at(until),

@@ -26,7 +26,14 @@ impl Decision<'_> {
             let profile = component.and_then(|index| self.view().profile_of(index));
             let treatment = profile.map(|profile| profile.leftover_pods).unwrap_or_default();
             let may_finish = treatment == LeftoverPods::Wait;
-            if !pod.live || component.is_some_and(|index| self.view().is_auxiliary(index)) || (may_finish && !overdue) {
+            // The deletion of an auxiliary component takes its pods, unless a finalizer holds it.
+            if component.is_some_and(|index| self.view().is_auxiliary(index)) {
+                if overdue {
+                    self.delete(&pod.into(), false);
+                }
+                continue;
+            }
+            if !pod.live || (may_finish && !overdue) {
                 continue;
             }
             let is_replacement = pod.created > succeeded_at;

@@ -3,8 +3,7 @@
 use chrono::TimeDelta;
 
 use super::decision::Decision;
-use crate::api::status::{Cause, Failure, PODS_READY, Phase, UNHEALTHY};
-use crate::decide::lifecycle::reason::Reason;
+use crate::api::status::{Failure, PODS_READY, Phase, UNHEALTHY};
 use crate::decide::plan::Gate;
 
 /// A mark that cannot be written must not hold the job for ever.
@@ -25,7 +24,7 @@ impl Decision<'_> {
         if self.seen.gate == Gate::AwaitingRoom {
             return;
         }
-        let (seen, end_of_pause) = (self.seen, self.deadline(UNHEALTHY, self.pause()));
+        let (seen, end_of_pause) = (self.seen, self.deadline(UNHEALTHY, self.seen.policy.pause_after(&self.status)));
         let suspect_node = self.status.failures.last().and_then(Failure::suspect_node);
         let unmarked = suspect_node.is_some_and(|node| seen.fleet.awaits_mark(node, seen.now));
         if !self.has_passed(end_of_pause) {
@@ -35,15 +34,6 @@ impl Decision<'_> {
         } else if self.sweep() {
             self.begin_attempt("Reset complete; resuming");
         }
-    }
-
-    fn pause(&self) -> TimeDelta {
-        let disrupted = match self.status.failures.last() {
-            Some(last) => last.cause == Cause::Disruption,
-            None => self.status.conditions.reason(UNHEALTHY) == Reason::AutopilotNoExecute.name(),
-        };
-        let policy = self.seen.policy;
-        if disrupted { policy.disruption_pause } else { policy.retry_pause(self.status.resetting_count) }
     }
 }
 

@@ -59,10 +59,14 @@ impl Decision<'_> {
 
     pub(in crate::decide::lifecycle) fn unreadable(&mut self, problem: &str) {
         if self.seen.appwrapper.metadata.is_deleting() {
-            return self.set_finalizer(false);
+            self.terminating();
+        } else if self.status.is_active() && self.must_suspend() && self.seen.appwrapper.is_ours() {
+            self.enter(Phase::Suspending);
+            self.suspending();
+        } else {
+            let words = format!("This AppWrapper cannot be read, so it can only be stopped or deleted. {problem}");
+            self.emit(Event::warning("Unreadable", words));
         }
-        let words = format!("This AppWrapper cannot be read, so nothing is done with it. It can be deleted. {problem}");
-        self.emit(Event::warning("Unreadable", words));
     }
 
     pub(in crate::decide::lifecycle) fn terminating(&mut self) {

@@ -61,7 +61,8 @@ impl Decision<'_> {
 
     /// Reserves quota and names every component in one write, before anything is created.
     pub(super) fn begin_attempt(&mut self, why: &str) {
-        self.status.attempt = Attempt { number: self.status.attempt_number().saturating_add(1), ..Attempt::default() };
+        let number = self.status.attempt_number().saturating_add(1);
+        self.status.attempt = Attempt { number, pods_are_stamped: true, ..Attempt::default() };
         self.enter(Phase::Resuming);
         let (reason, now) = (Phase::Resuming, self.seen.now);
         self.set(QUOTA_RESERVED, true, reason, why);

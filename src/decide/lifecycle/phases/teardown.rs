@@ -47,7 +47,11 @@ impl Decision<'_> {
     pub(super) fn tear_down(&mut self, phase: Phase, done: &str) -> bool {
         self.begin_teardown();
         let (pods, policy) = (self.seen.pods, self.seen.policy);
-        if pods.is_empty() && self.view().own_objects().next().is_none() {
+        let force_all = self.deadline(DELETING_RESOURCES, policy.forceful_deletion_grace);
+        let is_preempted = phase == Phase::Suspended && self.has_passed(force_all);
+        if (pods.is_empty() && self.view().own_objects().next().is_none())
+            || (is_preempted && self.only_finalizers_remain())
+        {
             let settled = self.deadline(DELETING_RESOURCES, LAST_PODS_WAIT);
             if self.may_still_make_pods() && !self.has_passed(settled) {
                 self.wake_at(settled);
@@ -70,7 +74,6 @@ impl Decision<'_> {
             return true;
         }
 
-        let force_all = self.deadline(DELETING_RESOURCES, policy.forceful_deletion_grace);
         if self.has_passed(force_all) {
             let not_components =
                 pods.iter().map(Object::from).filter(|pod| !self.view().own_objects().any(|own| own.uid == pod.uid));
@@ -89,6 +92,12 @@ impl Decision<'_> {
             }
         }
         false
+    }
+
+    /// What a tenant's finalizer holds uses nothing, and must not keep a preemptor waiting. It does hold up a new start.
+    fn only_finalizers_remain(&self) -> bool {
+        self.seen.pods.iter().all(|pod| !pod.live && pod.deletion.is_some())
+            && self.view().own_objects().all(|object| object.deletion.is_some())
     }
 
     fn may_still_make_pods(&self) -> bool {

@@ -154,3 +154,15 @@ fn no_hold_follows_a_flood() {
     cluster.now += TimeDelta::minutes(1);
     assert_eq!(cluster.marks().unwrap()["metadata"]["labels"], json!({MARK: null}));
 }
+
+#[test]
+fn a_node_that_flaps_holds_up_no_other() {
+    let mut cluster = Clocked::new(12, json!({}));
+    for flip in 0..600 {
+        cluster.set(1, ["EVICT", "PASS"][flip % 2], json!({}));
+        if flip == 100 {
+            cluster.set(0, "EVICT", json!({}));
+        }
+        assert_eq!(cluster.moves(0), flip >= 110, "after {flip} flips");
+    }
+}

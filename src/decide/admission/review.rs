@@ -1,0 +1,114 @@
+//! A webhook's answer to an AppWrapper as it arrives, as far as that needs no request to the cluster.
+
+use serde_json::Value;
+
+use super::findings::Findings;
+use super::mutate::{Mutator, Requester};
+use super::{limits, patch, validate};
+use crate::api::appwrapper::AppWrapper;
+use crate::api::meta::Meta;
+use crate::config::settings::Mode;
+use crate::decide::kueue::defaults;
+use crate::model::kueue::catalog::Catalog;
+use crate::model::ruleset::Ruleset;
+use crate::util::text::one_line;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Hook {
+    Mutating,
+    Validating,
+}
+
+pub(crate) enum Outcome {
+    /// It is past a limit, or is no AppWrapper.
+    Unreadable(String),
+    Patch(Vec<Value>),
+    Findings(Submission, Findings),
+}
+
+/// All that the remaining checks need of an AppWrapper, which can be large.
+#[derive(Default)]
+pub(crate) struct Submission {
+    pub name: String,
+    pub namespace: String,
+    pub is_ours: bool,
+}
+
+pub(crate) struct Reviewer<'a> {
+    pub rules: &'a Ruleset,
+    pub mode: Option<Mode>,
+    pub catalog: &'a Catalog,
+    pub has_queued_parent: &'a dyn Fn(&Meta) -> bool,
+    pub requester: Requester<'a>,
+}
+
+fn read(json: &str) -> Result<AppWrapper, String> {
+    let read = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
+    read.map_err(|error| one_line(&format!("the AppWrapper cannot be read: {error}"), 500))
+}
+
+impl Reviewer<'_> {
+    /// `stored` is None on creation.
+    pub fn review(self, hook: Hook, namespace: &str, stored: Option<&str>, submitted: &str) -> Outcome {
+        let old = match (stored.map(read).transpose(), hook) {
+            (Ok(old), _) => old,
+            (Err(_), Hook::Mutating) => return Outcome::Patch(Vec::new()),
+            (Err(_), Hook::Validating) => {
+                let findings = validate::on_update_of_unreadable(stored.unwrap_or_default(), submitted);
+                return Outcome::Findings(Submission::default(), findings);
+            }
+        };
+        let mut new = match Self::read_within_limits(stored.zip(old.as_ref()), submitted) {
+            Ok(new) => new,
+            Err(problem) => return Outcome::Unreadable(problem),
+        };
+        namespace.clone_into(&mut new.metadata.namespace);
+        match hook {
+            // There may be no spec to patch, and validation has the better words for that.
+            Hook::Mutating if new.spec.components.is_empty() => Outcome::Patch(Vec::new()),
+            Hook::Mutating => Outcome::Patch(patch::between(&new, &self.mutate(old.as_ref(), &new))),
+            Hook::Validating => {
+                let (findings, is_ours) = (self.validate(old.as_ref(), &new), new.is_ours());
+                Outcome::Findings(
+                    Submission { name: new.metadata.name, namespace: new.metadata.namespace, is_ours },
+                    findings,
+                )
+            }
+        }
+    }
+
+    fn read_within_limits(stored: Option<(&str, &AppWrapper)>, submitted: &str) -> Result<AppWrapper, String> {
+        let Some((stored, old)) = stored else { return limits::excess(submitted).map_or_else(|| read(submitted), Err) };
+        let new = read(submitted)?;
+        // A changed template is parsed in order to be compared.
+        let changed =
+            old.spec.components.iter().zip(&new.spec.components).filter(|(old, new)| old.template != new.template);
+        let of_templates = changed.filter_map(|(_, new)| limits::excess(new.template.text())).next();
+        let excess = of_templates.filter(|_| limits::excess(stored).is_none());
+        excess.or_else(|| limits::excess_of_update(old, &new, submitted)).map_or(Ok(new), Err)
+    }
+
+    fn mutate(self, old: Option<&AppWrapper>, new: &AppWrapper) -> AppWrapper {
+        let mutator = Mutator {
+            settings: &self.rules.settings,
+            kinds: &self.rules.kinds,
+            rules: &self.rules.health,
+            mode: self.mode,
+            catalog: self.catalog,
+            has_queued_parent: (self.has_queued_parent)(&new.metadata),
+            requester: self.requester,
+        };
+        old.map_or_else(|| mutator.on_create(new), |old| mutator.on_update(old, new))
+    }
+
+    fn validate(&self, old: Option<&AppWrapper>, new: &AppWrapper) -> Findings {
+        let mut findings =
+            old.map_or_else(|| validate::on_create(new, &self.rules.kinds), |old| validate::on_update(old, new));
+        if self.mode == Some(Mode::External) {
+            for (field, problem) in defaults::label_problems(old, new, self.catalog) {
+                findings.refuse(field, problem);
+            }
+        }
+        findings
+    }
+}
