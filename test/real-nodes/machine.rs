@@ -79,3 +79,15 @@ pub fn descendants(ancestor: u32) -> Vec<Process> {
     }
     below(ancestor, &processes())
 }
+
+#[test]
+#[ignore = "needs root"]
+fn the_settings_would_show_the_sandboxs_network_if_it_were_the_machines() {
+    let of_machine = settings();
+    // From here on, this thread is in the sandbox's network.
+    let _scenario = crate::cluster::real(1);
+    let added: Vec<_> = settings().difference(&of_machine).cloned().collect();
+    for start in ["10.1.0.0/24 dev nodes", "/proc/sys/net/ipv4/conf/nodes/forwarding = 1"] {
+        assert!(added.iter().any(|line| line.starts_with(start)), "{start} is not among {added:#?}");
+    }
+}
