@@ -179,7 +179,7 @@ spec:
                         description: Its first container to fail.
                         type: string
                       disruption:
-                        description: "For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained or Unschedulable."
+                        description: "For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Unschedulable or Obstructed."
                         type: string
                       exitCode:
                         description: The container's exit code.
@@ -229,7 +229,9 @@ spec:
                       description: The resource's API version. Empty before the first attempt.
                       type: string
                     conditions:
-                      description: ResourcesDeployed, and Succeeded once that has been seen.
+                      description: >-
+                        ResourcesDeployed, Staged if it starts in stages, and Succeeded once that has
+                        been seen.
                       items:
                         description: One aspect of the current state.
                         properties:
@@ -311,8 +313,8 @@ spec:
                 type: array
               conditions:
                 description: >-
-                  QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources and
-                  NodeLeaving.
+                  QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources,
+                  NodeLeaving and Obstructed.
                 items:
                   description: One aspect of the current state.
                   properties:
@@ -378,7 +380,7 @@ spec:
                       description: Its first container to fail.
                       type: string
                     disruption:
-                      description: "For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained or Unschedulable."
+                      description: "For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Unschedulable or Obstructed."
                       type: string
                     exitCode:
                       description: The container's exit code.

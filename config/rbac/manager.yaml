@@ -16,7 +16,7 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
-# Only the kubelet's events say why a pod does not start, such as a missing Secret.
+# Only events say why a pod is not created or does not start, such as a full ResourceQuota or a missing Secret.
 - apiGroups: [""]
   resources: [events]
   verbs: [list]
@@ -25,6 +25,12 @@ rules:
 - apiGroups: [""]
   resources: [pods, services]
   verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [configmaps, persistentvolumeclaims]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaimtemplates]
+  verbs: [get, list, watch, create, delete]
 - apiGroups: [apps]
   resources: [deployments, statefulsets]
   verbs: [get, list, watch, create, patch, delete]
@@ -46,6 +52,11 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]
+
+# Marks a pod that is evicted for replacement, or that only an injected sidecar keeps from succeeding.
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
 
 # Hang detection reads log timestamps; node health is mirrored into a label.
 - apiGroups: [""]

@@ -22,6 +22,12 @@ pub(crate) const USER_ID_LABEL: &str = "workload.codeflare.dev/userid";
 pub(crate) const ANNOTATION_PREFIX: &str = "workload.codeflare.dev.appwrapper/";
 /// On a component: it does not hold back success.
 pub(crate) const AUXILIARY: &str = "workload.codeflare.dev.appwrapper/auxiliary";
+/// On an AppWrapper or a component: what one pod's failure means.
+pub(crate) const ON_POD_FAILURE: &str = "workload.codeflare.dev.appwrapper/onPodFailure";
+/// On a component: it is ready and healthy with this many pods.
+pub(crate) const MIN_PODS: &str = "workload.codeflare.dev.appwrapper/minPods";
+/// On a component: whether it goes with each attempt, or only with the AppWrapper.
+pub(crate) const LIFETIME: &str = "workload.codeflare.dev.appwrapper/lifetime";
 /// On a pod: the index of the component that it belongs to.
 pub(crate) const COMPONENT_INDEX: &str = "workload.codeflare.dev.appwrapper/component";
 /// On a pod: the number of the attempt that it belongs to.

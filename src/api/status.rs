@@ -21,6 +21,10 @@ pub(crate) const UNHEALTHY: &str = "Unhealthy";
 pub(crate) const DELETING_RESOURCES: &str = "DeletingResources";
 /// Absent until an autoscaler has plans for one of its nodes.
 pub(crate) const NODE_LEAVING: &str = "NodeLeaving";
+/// Absent until something that is not the job's fault keeps its components or pods from being created.
+pub(crate) const OBSTRUCTED: &str = "Obstructed";
+/// On a component that starts in stages: true while some pods' turn has not come. Its time is the stage's start.
+pub(crate) const STAGED: &str = "Staged";
 /// On a component.
 pub(crate) const SUCCEEDED: &str = "Succeeded";
 
@@ -49,7 +53,7 @@ pub(crate) struct Status {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "i32")]
     pub disruption_count: i64,
-    /// QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources and NodeLeaving.
+    /// QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources, NodeLeaving and Obstructed.
     #[serde(skip_serializing_if = "is_default")]
     pub conditions: Conditions,
     /// One entry for each component, in the same order.
@@ -150,7 +154,7 @@ pub(crate) struct ComponentStatus {
     /// The declared pod sets, or else the inferred ones.
     #[serde(deserialize_with = "null_as_default")]
     pub pod_sets: Vec<PodSet>,
-    /// ResourcesDeployed, and Succeeded once that has been seen.
+    /// ResourcesDeployed, Staged if it starts in stages, and Succeeded once that has been seen.
     #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Conditions,
 }
@@ -209,7 +213,7 @@ pub(crate) struct Failure {
     pub reason: String,
     /// What happened, in at most 1 KiB. The end of a log keeps its lines.
     pub message: String,
-    /// For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained or Unschedulable.
+    /// For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Unschedulable or Obstructed.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub disruption: Option<Disruption>,
@@ -288,6 +292,8 @@ pub(crate) enum Disruption {
     Drained,
     /// No room was found after an earlier disruption.
     Unschedulable,
+    /// The wait for a ResourceQuota, a webhook, a right or a name did not end.
+    Obstructed,
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ pub(crate) mod file;
 pub(crate) mod installed;
 pub(crate) mod node_rules;
 pub(crate) mod parse;
+pub(crate) mod pod_failure;
 pub(crate) mod policy;
 pub(crate) mod profile;
 pub(crate) mod scalars;

@@ -3,6 +3,8 @@
 use chrono::TimeDelta;
 
 use super::exit_codes::{self, ExitCodes};
+use super::pod_failure::OnPodFailure;
+use super::profile::Lifetime;
 use super::settings::FaultTolerance;
 use crate::api::Strings;
 use crate::api::duration::GoDuration;
@@ -34,12 +36,15 @@ pub(crate) struct Policy {
     pub avoid_failed_nodes: bool,
     /// No annotation can turn it off.
     pub limits_pods_to_quota: bool,
+    pub on_pod_failure: OnPodFailure,
+    pub honors_do_not_retry: bool,
+    pub waits_for_obstacles: bool,
     pub paused: bool,
     /// Only an explicit annotation makes a disrupted job wait.
     pub disruption_pause: TimeDelta,
     retry_pause: TimeDelta,
     retry_pause_growth: f64,
-    ceiling: TimeDelta,
+    pub ceiling: TimeDelta,
     terminal_exit_codes: ExitCodes,
     retryable_exit_codes: ExitCodes,
 }
@@ -105,6 +110,9 @@ impl Policy {
             capture_log_tail: reader.switch("captureLogTail").unwrap_or(defaults.capture_log_tail),
             avoid_failed_nodes: reader.switch("avoidFailedNodes").unwrap_or(defaults.avoid_failed_nodes),
             limits_pods_to_quota: defaults.limit_pods_to_quota,
+            on_pod_failure: reader.read("onPodFailure", str::parse).unwrap_or(defaults.on_pod_failure),
+            honors_do_not_retry: reader.switch("honorDoNotRetry").unwrap_or(defaults.honor_do_not_retry),
+            waits_for_obstacles: reader.switch("waitForObstacles").unwrap_or(defaults.wait_for_obstacles),
             paused: reader.switch("paused").unwrap_or(false),
             terminal_exit_codes: reader.exit_codes("terminalExitCodes"),
             retryable_exit_codes: reader.exit_codes("retryableExitCodes"),
@@ -133,6 +141,38 @@ impl Policy {
     pub fn is_terminal(&self, code: i32) -> bool {
         let retryable = self.retryable_exit_codes.is_empty() || self.retryable_exit_codes.contains(code);
         code != 0 && (self.terminal_exit_codes.contains(code) || !retryable)
+    }
+}
+
+/// What a component's own annotations say.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct ComponentPolicy {
+    pub auxiliary: bool,
+    pub on_pod_failure: Option<OnPodFailure>,
+    pub min_pods: Option<i64>,
+    pub lifetime: Option<Lifetime>,
+}
+
+impl ComponentPolicy {
+    pub fn new(annotations: &Strings) -> Self {
+        Self::read(&mut Reader::new(annotations))
+    }
+
+    /// One sentence for each annotation of ours that is malformed or unknown.
+    pub fn warnings(annotations: &Strings) -> Vec<String> {
+        let mut reader = Reader::new(annotations);
+        Self::read(&mut reader);
+        reader.finish()
+    }
+
+    fn read(reader: &mut Reader) -> Self {
+        let at_least_one = |text: &str| text.parse::<i32>().ok().filter(|count| *count > 0).map(i64::from);
+        Self {
+            auxiliary: reader.switch("auxiliary").unwrap_or(false),
+            on_pod_failure: reader.read("onPodFailure", str::parse),
+            min_pods: reader.read("minPods", |text| at_least_one(text).ok_or("a whole number of at least 1")),
+            lifetime: reader.read("lifetime", str::parse),
+        }
     }
 }
 
@@ -200,7 +240,8 @@ impl<'a> Reader<'a> {
 
     fn finish(mut self) -> Vec<String> {
         for (name, _) in self.annotations.iter().filter(|(name, _)| !self.known.contains(name)) {
-            let hint = if names::AUXILIARY.strip_prefix(ANNOTATION_PREFIX) == Some(name) {
+            let of_components = [names::AUXILIARY, names::MIN_PODS, names::LIFETIME];
+            let hint = if of_components.iter().any(|key| key.strip_prefix(ANNOTATION_PREFIX) == Some(name)) {
                 "it belongs in a component's annotations".to_owned()
             } else {
                 let near = nearest(name, self.known.iter().copied());

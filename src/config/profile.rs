@@ -1,5 +1,7 @@
 //! A kind's profile: where its pods are, and how it reports its end. Built-in and configured kinds share this form.
 
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Strings, path};
@@ -9,6 +11,7 @@ use crate::api::{Strings, path};
 pub(crate) struct Profile {
     pub api_version: String,
     pub kind: String,
+    #[serde(default)]
     pub pod_sets: Vec<PodSetRule>,
     /// Any one of these means success. With none, success is every expected pod having succeeded.
     #[serde(default)]
@@ -16,6 +19,29 @@ pub(crate) struct Profile {
     /// Any one of these means failure.
     #[serde(default)]
     pub failed: Vec<Report>,
+    /// Any one of these means a failure by a rule of the user's own.
+    #[serde(default)]
+    pub do_not_retry: Vec<Report>,
+    /// Where a template has rules that could make a pod's failure such a one.
+    #[serde(default)]
+    pub failure_rules_path: Option<String>,
+    /// Any one of these makes `replace` the default of `onPodFailure`.
+    #[serde(default)]
+    pub independent_pods: Vec<Report>,
+    #[serde(default)]
+    pub work: Option<Work>,
+    #[serde(default)]
+    pub start_order: Option<StartOrder>,
+    #[serde(default)]
+    pub groups: Option<Groups>,
+    /// Where a template states the fewest pods that it can do with, of all its pod sets together.
+    #[serde(default)]
+    pub min_pods_path: Option<String>,
+    /// Where a template can say that it must not start.
+    #[serde(default)]
+    pub suspend_path: Option<String>,
+    #[serde(default)]
+    pub lifetime: Lifetime,
     /// A service: it never succeeds.
     #[serde(default)]
     pub never_ends: bool,
@@ -41,6 +67,11 @@ pub(crate) struct PodSetRule {
     /// The count is the product of these.
     #[serde(default)]
     pub replicas: Vec<Factor>,
+    /// Where a template states the range within which this count may vary.
+    #[serde(default)]
+    pub min_replicas: Option<String>,
+    #[serde(default)]
+    pub max_replicas: Option<String>,
     #[serde(default)]
     pub if_present: Option<String>,
     #[serde(default)]
@@ -66,13 +97,73 @@ pub(crate) struct Factor {
     pub minus: u32,
 }
 
-/// Holds when the condition is true and every field has its value.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+/// Holds when all that it names does.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
 pub(crate) struct Report {
-    #[serde(default)]
+    /// It is true.
     pub condition: Option<String>,
-    #[serde(default)]
+    /// The condition, or else the status, has one of these.
+    pub reasons: Vec<String>,
+    /// Its message contains this.
+    pub message: Option<String>,
+    /// Each has its value.
     pub fields: Strings,
+    /// There is something at this path.
+    pub present: Option<String>,
+    /// The number at the first path is above that at the second, which is 1 if absent.
+    pub exceeds: Option<[String; 2]>,
+}
+
+/// Where a resource counts its units of work, each of which is one pod's.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Work {
+    pub total: String,
+    pub succeeded: String,
+    /// Those that will not be tried again: a number, or indexes as in "1,3-5".
+    #[serde(default)]
+    pub failed: Option<String>,
+}
+
+/// Some pods are created only once others are ready.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub(crate) struct StartOrder {
+    pub when: Option<Report>,
+    pub unless: Option<Report>,
+    /// So many come before all the rest. Without it, they come one by one.
+    pub first: Option<Factor>,
+}
+
+/// Each pod set is a named list of jobs that may wait for others, in the form that JobSet gives them.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Groups {
+    /// Items with `name`, `replicas` and `dependsOn`, one for each pod set.
+    pub path: String,
+    /// Items with `name`, and the number of jobs that are `ready`, `succeeded` and `failed`.
+    pub status_path: String,
+    /// Each waits for the one before it to be ready.
+    #[serde(default)]
+    pub in_order: Option<Report>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Lifetime {
+    #[default]
+    Attempt,
+    /// It is created once, and goes only with the AppWrapper.
+    AppWrapper,
+}
+
+impl FromStr for Lifetime {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde_json::Value::from(text)).or(Err("attempt or appwrapper"))
+    }
 }
 
 /// What becomes of pods that are still live once the workload has succeeded.
@@ -87,18 +178,40 @@ pub(crate) enum LeftoverPods {
     RemoveComponent,
 }
 
+impl Report {
+    fn paths(&self) -> impl Iterator<Item = &String> {
+        self.fields.keys().chain(&self.present).chain(self.exceeds.iter().flatten())
+    }
+}
+
 impl Profile {
     pub fn validate(&self) -> Result<(), String> {
-        let reports = || self.succeeded.iter().chain(&self.failed);
-        if reports().any(|report| report.condition.is_none() && report.fields.is_empty()) {
-            return Err("an entry of succeeded or failed needs a condition or fields".into());
+        let of_order = self.start_order.iter().flat_map(|order| order.when.iter().chain(&order.unless));
+        let lists = [&self.succeeded, &self.failed, &self.do_not_retry, &self.independent_pods];
+        let in_order = self.groups.iter().flat_map(|groups| &groups.in_order);
+        let reports: Vec<&Report> = lists.into_iter().flatten().chain(of_order).chain(in_order).collect();
+        if reports.iter().any(|report| report.condition.is_none() && report.paths().next().is_none()) {
+            return Err(
+                "a test, such as an entry of succeeded, needs a condition or fields, or present or exceeds".into()
+            );
         }
+        if self.lifetime == Lifetime::AppWrapper && !self.pod_sets.is_empty() {
+            return Err("a kind with podSets cannot have the lifetime appwrapper, as no quota would cover it".into());
+        }
+        let first = self.start_order.iter().flat_map(|order| &order.first);
+        let factors = self.pod_sets.iter().flat_map(|rule| &rule.replicas).chain(first);
+        let of_factors = factors.flat_map(|factor| factor.at_most.iter().chain([&factor.path]));
         let of_rules = self.pod_sets.iter().flat_map(|rule| {
-            let of_factors = rule.replicas.iter().flat_map(|factor| factor.at_most.iter().chain([&factor.path]));
-            of_factors.chain([&rule.path]).chain(&rule.if_present).chain(&rule.if_absent)
+            let optional = [&rule.if_present, &rule.if_absent, &rule.min_replicas, &rule.max_replicas];
+            optional.into_iter().flatten().chain([&rule.path])
         });
-        let of_kind = self.ttl_path.iter().chain(&self.cleanup_path);
-        for written in of_rules.chain(reports().flat_map(|report| report.fields.keys())).chain(of_kind) {
+        let of_kind =
+            [&self.ttl_path, &self.cleanup_path, &self.failure_rules_path, &self.min_pods_path, &self.suspend_path];
+        let of_work = self.work.iter().flat_map(|work| work.failed.iter().chain([&work.total, &work.succeeded]));
+        let of_groups = self.groups.iter().flat_map(|groups| [&groups.path, &groups.status_path]);
+        let of_reports = reports.into_iter().flat_map(Report::paths);
+        let optional = of_kind.into_iter().flatten().chain(of_work).chain(of_groups);
+        for written in of_rules.chain(of_factors).chain(of_reports).chain(optional) {
             path::pointer(&written.replacen("[*]", "[0]", 1)).map_err(|form| format!("{written:?}: {form}"))?;
         }
         Ok(())

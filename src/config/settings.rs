@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::autoscaler::Autoscaler;
 use super::node_rules::{Autopilot, NodeHealth};
+use super::pod_failure::OnPodFailure;
 use super::profile::Profile;
 use super::scalars::{lenient, lenient_option, spelt};
 use crate::api::duration::GoDuration;
@@ -80,6 +81,11 @@ pub(crate) struct FaultTolerance {
     pub capture_log_tail: bool,
     #[serde(deserialize_with = "lenient")]
     pub avoid_failed_nodes: bool,
+    pub on_pod_failure: OnPodFailure,
+    #[serde(deserialize_with = "lenient")]
+    pub honor_do_not_retry: bool,
+    #[serde(deserialize_with = "lenient")]
+    pub wait_for_obstacles: bool,
     #[serde(deserialize_with = "lenient")]
     pub limit_pods_to_quota: bool,
 }
@@ -103,6 +109,9 @@ impl Default for FaultTolerance {
             retry_pause_growth_factor: 1.0,
             capture_log_tail: false,
             avoid_failed_nodes: true,
+            on_pod_failure: OnPodFailure::Auto,
+            honor_do_not_retry: true,
+            wait_for_obstacles: true,
             limit_pods_to_quota: true,
         }
     }

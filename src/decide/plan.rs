@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use chrono::TimeDelta;
+
 use crate::api::Time;
-use crate::api::status::Status;
+use crate::api::status::{Cause, Status};
 use crate::model::gang::placeholder::{Placeholder, Shape};
 use crate::model::request::Write;
 use crate::model::wakeups::Priority;
@@ -20,6 +22,8 @@ pub(crate) struct Plan {
     pub create: Option<Create>,
     /// Emitted once the plan's first change has been made. Without a change they describe a wait, and are emitted once.
     pub events: Vec<Event>,
+    /// Each is reported once, however many plans list it.
+    pub replacements: Vec<Replacement>,
     pub timers: Timers,
     /// Look again when a queue, flavor or class changes, or another job's Workload, or a gang's turn ends.
     pub parks: bool,
@@ -39,6 +43,19 @@ pub(crate) enum Read {
     Logs(Time),
     /// Find out why these have no node.
     Launches(Vec<Arc<Placeholder>>),
+}
+
+/// A pod that has failed or gone without ending the attempt.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Replacement {
+    pub pod_uid: String,
+    pub cause: Cause,
+    pub message: String,
+}
+
+impl Replacement {
+    /// Plans list it for no longer than this.
+    pub const NEWS_FOR: TimeDelta = TimeDelta::minutes(1);
 }
 
 /// Objects that are rendered as they are made. The next decision is told how it went.

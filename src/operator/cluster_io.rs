@@ -183,6 +183,9 @@ impl Io for ClusterIo {
     fn report(&self, about: &AppWrapper, report: Report) {
         match report {
             Report::Event(event) => self.events.on_appwrapper(about, event),
+            Report::PodReplaced(cause) => {
+                self.metrics.pod_replacements.with_label_values(&[&format!("{cause:?}")]).inc()
+            }
             Report::Stored(status) => transitions::record(&self.metrics, about, status),
         }
     }

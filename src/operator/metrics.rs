@@ -12,6 +12,7 @@ pub(crate) struct Metrics {
     pub phase_total: IntCounterVec,
     pub appwrappers: IntGaugeVec,
     pub resets: IntCounterVec,
+    pub pod_replacements: IntCounterVec,
     pub admission_to_ready: Histogram,
     pub fault_to_ready: Histogram,
     pub unavailable_capacity: GaugeVec,
@@ -41,6 +42,7 @@ impl Metrics {
             phase_total: new.counters("appwrapper_phase_total", "Times a phase was entered", &["namespace", "phase"]),
             appwrappers: new.gauges("appwrapper_appwrappers", "AppWrappers in each phase", &["phase"]),
             resets: new.counters("appwrapper_resets_total", "Attempts that ended in a reset", &["cause", "reason"]),
+            pod_replacements: new.counters("appwrapper_pod_replacements_total", "Pods lost with no reset", &["cause"]),
             admission_to_ready: new.wait("appwrapper_admission_to_ready_seconds", "From admission to ready pods"),
             fault_to_ready: new.wait("appwrapper_fault_to_ready_seconds", "From a fault to ready pods"),
             unavailable_capacity: new.amounts("appwrapper_unavailable_capacity", "Capacity out of use", by_resource),
@@ -61,6 +63,9 @@ impl Metrics {
         };
         // An alert on a series that does not exist yet misses its first change.
         metrics.migrations_held.with_label_values(&["node"]);
+        for cause in ["Workload", "Disruption"] {
+            metrics.pod_replacements.with_label_values(&[cause]);
+        }
         metrics.reconcile_errors.with_label_values(&[KIND]);
         metrics.reconciles.with_label_values(&[KIND, "error"]);
         for webhook in ["mutating", "validating"] {

@@ -6,9 +6,11 @@ use super::io::Io;
 use super::requests;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::{Key, Meta};
+use crate::api::names;
 use crate::api::status::ComponentStatus;
 use crate::config::policy::Policy;
 use crate::decide::lifecycle::observation::{CreateError, Creation};
+use crate::model::components::obstacle::{Obstacle, ObstacleKind};
 use crate::model::components::protection;
 use crate::model::components::render::{Additions, render};
 use crate::model::error::{ApiError, Refusal, Result};
@@ -73,6 +75,11 @@ async fn create_one(
             requests::note(io, &write.collection, Update::Replied(&found));
             None
         }
+        Some((_, existing)) if existing.label(names::APPWRAPPER_LABEL) == Some(&owner.name) => {
+            let words =
+                "an earlier AppWrapper of this name left one behind; delete that, or rename the component".into();
+            Some(CreateError::Obstructed(Obstacle { kind: ObstacleKind::Leftover, words }))
+        }
         Some((_, existing)) if !existing.is_deleting() => Some(CreateError::NameTaken),
         _ => Some(CreateError::Transient("an object of that name is being deleted".into())),
     })
@@ -84,7 +91,7 @@ fn classify(error: ApiError) -> Result<CreateError> {
     Ok(match error.refusal() {
         _ if matches!(error, ApiError::NoSuchKind(_) | ApiError::ClusterScoped) => CreateError::Fatal(words),
         None | Some(Refusal::TooManyRequests) => return Err(error),
-        _ if words.contains("failed calling webhook") && words.contains("kueue") => CreateError::KueueDown(words),
+        _ if let Some(obstacle) = Obstacle::in_refusal(&words) => CreateError::Obstructed(obstacle),
         Some(Refusal::BadRequest) if !words.contains("webhook") => CreateError::Fatal(words),
         Some(Refusal::TooLarge | Refusal::Invalid) => CreateError::Fatal(words),
         _ => CreateError::Transient(words),

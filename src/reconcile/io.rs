@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
-use crate::api::status::Status;
+use crate::api::status::{Cause, Status};
 use crate::decide::plan::Event;
 use crate::model::error::Result;
 use crate::model::request::{Collection, Query, Write};
@@ -39,4 +39,5 @@ pub(crate) enum Report<'a> {
     Event(&'a Event),
     /// This status has replaced the AppWrapper's.
     Stored(&'a Status),
+    PodReplaced(Cause),
 }

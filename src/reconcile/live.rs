@@ -13,7 +13,9 @@ use crate::api::names;
 use crate::api::status::{ComponentStatus, Phase, RESOURCES_DEPLOYED};
 use crate::decide::kueue::defaults::prebuilt_name;
 use crate::decide::kueue::desired::workload_name;
+use crate::model::components::kinds::Outcome;
 use crate::model::components::object::Object;
+use crate::model::components::obstacle::Obstacle;
 use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::kueue::workload::Workload;
 use crate::model::pods::events;
@@ -29,6 +31,7 @@ const EVIDENCE_WAIT: (usize, Duration) = (60, Duration::from_millis(50));
 pub(super) struct Snapshot {
     pub pods: PodGroup,
     pub objects: Vec<Object>,
+    pub obstacle: Option<Obstacle>,
     /// It has a component that the world lacks.
     pub has_unwatched: bool,
 }
@@ -72,7 +75,30 @@ pub(super) async fn snapshot(io: &impl Io, rules: &Ruleset, key: &Key, appwrappe
     // Ours, but under no recorded name: the Go operator can create a generated name several times.
     let is_recorded = |object: &Object| components.iter().any(|component| may_exist(component) && object.is(component));
     objects.extend(cached.into_iter().filter(|object| !is_recorded(object)));
-    Ok(Snapshot { pods, objects, has_unwatched })
+    let obstacle = find_obstacle(io, appwrapper, &objects, &pods).await;
+    Ok(Snapshot { pods, objects, obstacle, has_unwatched })
+}
+
+/// Only a controller's events say why it has made too few pods. Without them, the shortage is the job's.
+async fn find_obstacle(io: &impl Io, appwrapper: &AppWrapper, objects: &[Object], pods: &PodGroup) -> Option<Obstacle> {
+    let (status, namespace) = (&appwrapper.status, &appwrapper.metadata.namespace);
+    let since = status.conditions.since(RESOURCES_DEPLOYED).filter(|_| status.phase == Phase::Running)?;
+    let mut of_children = None;
+    for (index, component) in status.component_status.iter().enumerate().filter(|(_, it)| !it.is_pod()) {
+        let is_short = pods.count(|own| own.is_none_or(|own| own == index)).live < component.expected_pods();
+        let open = objects.iter().find(|object| object.is(component) && object.outcome == Outcome::Open);
+        let Some(object) = open.filter(|_| is_short) else { continue };
+        let warnings = format!("involvedObject.uid={},type=Warning", object.uid);
+        let mut events = requests::events(io, namespace, &warnings).await.unwrap_or_default();
+        if of_children.is_none() {
+            of_children = requests::events(io, namespace, "reason=FailedCreate").await.ok();
+        }
+        events.extend(of_children.iter().flatten().cloned());
+        if let Some(obstacle) = Obstacle::in_events(&events, object, since) {
+            return Some(obstacle);
+        }
+    }
+    None
 }
 
 /// Those that the world knows of, and the one that it could have missed.

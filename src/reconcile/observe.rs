@@ -149,7 +149,7 @@ impl Question<'_> {
     }
 
     fn lifecycle(&self, world: &mut World, appwrapper: &AppWrapper, policy: &Policy) -> Plan {
-        if appwrapper.status.phase != Phase::Running {
+        if !matches!(appwrapper.status.phase, Phase::Resuming | Phase::Running) {
             world.pods.forget_departed(self.key);
         }
         let cached;
@@ -171,6 +171,7 @@ impl Question<'_> {
             gate: self.gate,
             creation: self.evidence.creation.as_ref(),
             logs: self.evidence.logs,
+            obstacle: self.evidence.snapshot.as_ref().and_then(|snapshot| snapshot.obstacle.as_ref()),
             steady_since: world.steady_since,
             seed: self.seed,
             now: self.now,

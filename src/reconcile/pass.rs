@@ -1,5 +1,6 @@
 //! One pass over one AppWrapper: ask each decider, carry out its plan, and start again until none wants anything.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
@@ -14,7 +15,7 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::status::{DELETING_RESOURCES, Phase, Status};
 use crate::config::policy::Policy;
-use crate::decide::plan::{Create, Event, Gate, Plan, Read, Timers};
+use crate::decide::plan::{Create, Event, Gate, Plan, Read, Replacement, Timers};
 use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::patch::{Patch, add};
 use crate::model::pods::log_search::EmptyLogs;
@@ -39,6 +40,8 @@ pub(crate) struct Memo {
     capacity_quiet_until: Option<Time>,
     /// By decider, the last events that described a wait.
     notices: [Vec<Event>; 3],
+    /// By UID, the replaced pods that have been reported, and when.
+    replacements: BTreeMap<String, Time>,
     /// A tear-down has had one live look at its components.
     teardown_checked: bool,
     /// The last live read found a component that the world lacks.
@@ -159,6 +162,7 @@ impl<I: Io> Pass<'_, I> {
         self.timers.merge(plan.timers);
         if let Some(appwrapper) = lifecycle_of {
             self.poll_if_unwatched(appwrapper, &plan, all_watched);
+            self.report_replacements(appwrapper, &plan.replacements);
         }
         match subject {
             Some((appwrapper, policy)) => self.carry_out(decider, plan, appwrapper, policy).await,
@@ -341,6 +345,17 @@ impl<I: Io> Pass<'_, I> {
 
     fn emit(&self, appwrapper: &AppWrapper, events: &[Event]) {
         events.iter().for_each(|event| self.io.report(appwrapper, Report::Event(event)));
+    }
+
+    fn report_replacements(&mut self, appwrapper: &AppWrapper, replacements: &[Replacement]) {
+        let now = self.io.now();
+        for Replacement { pod_uid, cause, message } in replacements {
+            if self.memo.replacements.insert(pod_uid.clone(), now).is_none() {
+                self.emit(appwrapper, &[Event::normal("PodReplaced", message)]);
+                self.io.report(appwrapper, Report::PodReplaced(*cause));
+            }
+        }
+        self.memo.replacements.retain(|_, listed| now - *listed <= Replacement::NEWS_FOR);
     }
 
     /// Emits events that describe a wait, unless they are the ones that were emitted last.

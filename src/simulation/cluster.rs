@@ -15,6 +15,8 @@ use crate::util::json::text;
 pub(super) static JOBS: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("batch/v1", "Job"));
 pub(super) static DEPLOYMENTS: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("apps/v1", "Deployment"));
 pub(super) static SERVICES: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("v1", "Service"));
+pub(super) static CLAIMS: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("v1", "PersistentVolumeClaim"));
+pub(super) const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 pub(super) const HEALTH_LABEL: &str = "autopilot.ibm.com/gpuhealth";
 pub(super) const FORGED: &str = "example.com/forged";
 
@@ -48,11 +50,13 @@ pub(super) struct Facts {
     pub harmed: bool,
     /// The job's own code failed, or its pods were late, or somebody deleted one.
     pub to_blame: bool,
+    /// Something went wrong other than a flag on a node.
+    pub harmed_beyond_flags: bool,
     pub component_removed: bool,
     /// A pod was deleted, and then the operator was killed or missed some events. It may look like a collected one.
     pub deletion_may_be_unseen: bool,
     pub pod_deleted: bool,
-    /// The pods that have done all their work.
+    /// The pods that have done all their work, and that their controller will count.
     pub finished: usize,
     /// Since when no pod has worked or logged.
     pub hung: Option<Time>,
@@ -68,6 +72,11 @@ pub(super) fn is_forged(object: &Stored) -> bool {
     object["metadata"]["finalizers"][0] == FORGED
 }
 
+/// The completions of a Job that has more of them than pods at once.
+pub(super) fn sweep_size(appwrapper: &Stored) -> Option<usize> {
+    appwrapper["spec"]["components"][0]["template"]["spec"]["completions"].as_u64().map(|count| count as usize)
+}
+
 impl Cluster {
     pub fn facts_about(&mut self, object: &Stored) -> &mut Facts {
         self.facts.entry(appwrapper_of(object)).or_default()
@@ -79,7 +88,7 @@ impl Cluster {
 
     /// The components other than bare Pods, and objects that merely have a component's name.
     pub fn objects(&self) -> Vec<Rc<Stored>> {
-        [&JOBS, &DEPLOYMENTS, &SERVICES].iter().flat_map(|kind| self.server.list(kind)).collect()
+        [&JOBS, &DEPLOYMENTS, &SERVICES, &CLAIMS].iter().flat_map(|kind| self.server.list(kind)).collect()
     }
 
     pub fn genuine(&self, collection: &Collection) -> Vec<Rc<Stored>> {

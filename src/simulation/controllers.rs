@@ -4,13 +4,11 @@ use std::rc::Rc;
 
 use serde_json::json;
 
-use super::cluster::{Cluster, DEPLOYMENTS, JOBS};
+use super::cluster::{Cluster, DEPLOYMENTS, JOB_TRACKING, JOBS};
 use super::server::Stored;
 use crate::api::meta::Key;
 use crate::model::request::Collection;
 use crate::util::json::items;
-
-const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 
 impl Cluster {
     /// Makes one change that somebody other than the operator owes, chosen by `pick`. Returns false if nobody does.
@@ -48,17 +46,21 @@ impl Cluster {
 
     fn make_pod(&mut self, owner: &Stored, finalizers: &[&str]) {
         let mut pod = owner["spec"]["template"].clone();
-        pod["metadata"]["ownerReferences"] = json!([{"kind": owner["kind"], "uid": owner.uid(), "controller": true}]);
+        pod["metadata"]["ownerReferences"] =
+            json!([{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "uid": owner.uid(), "controller": true}]);
         pod["metadata"]["finalizers"] = json!(finalizers);
         let key = Key::new(owner.key.namespace(), &format!("{}-{}", owner.key.name(), self.server.version()));
         self.server.create(&Collection::Pods, &key, pod).unwrap();
     }
 
-    /// It has no retries of its own. A pod that is being deleted counts as failed, unless it is first seen succeeded.
+    /// It counts only pods with its finalizer. One that is being deleted has failed, unless it is first seen succeeded.
     fn run_job(&mut self, job: &Stored) -> bool {
         let count = |field: &str| job["status"][field].as_u64().unwrap_or(0);
         let (pods, size) = (self.pods_made_by(job), job["spec"]["parallelism"].as_u64().unwrap());
         let tracked = Vec::from_iter(pods.iter().filter(|pod| !items(&pod["metadata"]["finalizers"]).is_empty()));
+        let [completions, backoff_limit] = ["completions", "backoffLimit"].map(|field| job["spec"][field].as_u64());
+        let completions = completions.unwrap_or(size);
+        let active = pods.iter().filter(|pod| pod.is_live() && !pod.is_deleting()).count() as u64;
         let now = self.server.stamp();
         let ended = |end| json!({"conditions": [{"type": end, "status": "True", "lastTransitionTime": now}]});
         if let Some(pod) = tracked.iter().find(|pod| !pod.is_live() || pod.is_deleting()) {
@@ -67,15 +69,15 @@ impl Cluster {
             self.server.merge(pod, json!({"metadata": {"finalizers": null}}));
         } else if job.is("Failed") || job.is("Complete") {
             return false;
-        } else if count("failed") > 0 {
-            match tracked.first() {
+        } else if count("failed") > backoff_limit.unwrap_or(0) {
+            match pods.iter().find(|pod| pod.is_live() && !pod.is_deleting()) {
                 Some(pod) => self.server.delete(pod, false),
                 None if pods.iter().any(|pod| pod.is_live()) => return false,
                 None => self.server.merge(job, json!({"status": ended("Failed")})),
             }
-        } else if count("succeeded") == size {
+        } else if count("succeeded") >= completions && active == 0 {
             self.server.merge(job, json!({"status": ended("Complete")}));
-        } else if count("succeeded") + (tracked.len() as u64) < size {
+        } else if active < size.min(completions.saturating_sub(count("succeeded"))) {
             self.make_pod(job, &[JOB_TRACKING]);
         } else {
             return false;

@@ -32,6 +32,7 @@ impl Cluster {
                 if let Some(object) = random.choice(self.objects()).filter(|object| object.owner_uid().is_some()) {
                     let facts = self.facts_about(&object);
                     (facts.harmed, facts.to_blame, facts.component_removed) = (true, true, true);
+                    facts.harmed_beyond_flags = true;
                     self.server.delete(&object, false);
                 }
             }
@@ -46,7 +47,7 @@ impl Cluster {
     fn harm(&mut self, pod: &Stored, kind: u8, random: &mut Rng) {
         let is_bare = pod["metadata"]["ownerReferences"][0]["kind"] == "AppWrapper";
         let facts = self.facts_about(pod);
-        facts.harmed = true;
+        (facts.harmed, facts.harmed_beyond_flags) = (true, true);
         facts.to_blame |= kind < 7;
         facts.pod_deleted |= (6..10).contains(&kind);
         facts.component_removed |= is_bare && (6..10).contains(&kind);
@@ -100,9 +101,12 @@ impl Cluster {
             let pods = self.pods_of(&appwrapper.key);
             let well =
                 pods.iter().filter(|pod| matches!(pod.phase(), "Running" | "Succeeded") && !pod.is_deleting()).count();
+            let running = pods.iter().filter(|pod| pod.key.name().contains("work") && pod.phase() == "Running").count();
             let facts = self.facts.entry(appwrapper.key.clone()).or_default();
             if (well as u64) < expected || facts.harmed {
                 (facts.harmed, facts.to_blame) = (true, true);
+                // A replacement that finds no node is late too.
+                facts.harmed_beyond_flags |= (well as u64) < expected || running == 0;
             }
         }
         self.server.now += time;

@@ -56,7 +56,9 @@ impl Cluster {
     }
 
     pub fn finish_pod(&mut self, pod: &Stored) {
-        self.facts_about(pod).finished += 1;
+        let is_untracked =
+            pod["metadata"]["ownerReferences"][0]["kind"] == "Job" && items(&pod["metadata"]["finalizers"]).is_empty();
+        self.facts_about(pod).finished += usize::from(!is_untracked);
         self.end_pod(pod, 0, "");
     }
 

@@ -25,7 +25,7 @@ use bugs::Bug;
 const HISTORIES: u64 = 600;
 /// Histories that never got anywhere would keep every promise too, so each state must be reached by this many.
 const OFTEN_ENOUGH: usize = 2;
-const STATES: [&str; 25] = [
+const STATES: [&str; 27] = [
     "Suspended",
     "Resuming",
     "Running",
@@ -46,6 +46,8 @@ const STATES: [&str; 25] = [
     "NodeFlagged",
     "forced deletion",
     "log read",
+    "pod replaced",
+    "claim kept",
     "unwatched component",
     "prebuilt name changed",
     "queue label removed",

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::cluster::{Cluster, Facts, appwrapper_of, is_forged};
+use super::cluster::{CLAIMS, Cluster, Facts, HEALTH_LABEL, appwrapper_of, is_forged, sweep_size};
 use super::kueue::uses_quota;
 use super::server::Stored;
 use super::tenant;
@@ -67,6 +67,7 @@ impl Cluster {
                     target.owner_uid().is_some() && !is_forged(&target),
                     "only ours: it deleted somebody else's object",
                 )?;
+                require(write.collection != *CLAIMS, "stored data is kept: it deleted a claim")?;
                 if *force {
                     self.reach("forced deletion");
                 }
@@ -75,7 +76,21 @@ impl Cluster {
                     let has_succeeded = status_of(&appwrapper).component_status[0].has_succeeded();
                     appwrapper.is(DELETING_RESOURCES) || !appwrapper.is(RESOURCES_DEPLOYED) || has_succeeded
                 });
-                require(is_due, "only ours: it deleted from an attempt that goes on")
+                let is_replaced = target["status"]["conditions"].to_string().contains("EvictionFromFlaggedNode");
+                require(is_due || is_replaced, "only ours: it deleted from an attempt that goes on")
+            }
+            (Verb::PatchStatus(_), Some(pod)) => {
+                self.reach("pod replaced");
+                let appwrapper = self.server.get(&Collection::AppWrappers, &appwrapper_of(&pod));
+                let is_independent =
+                    pod.key.name().contains("board") || appwrapper.is_some_and(|it| sweep_size(&it).is_some());
+                let mut states = self
+                    .server
+                    .log(&Collection::Nodes)
+                    .iter()
+                    .filter(|node| pod["spec"]["nodeName"] == node.key.name());
+                let was_flagged = states.any(|node| node["metadata"]["labels"][HEALTH_LABEL] == "EVICT");
+                require(is_independent && was_flagged, "only ours: it evicted a pod without cause")
             }
             _ => Ok(()),
         }
@@ -92,11 +107,21 @@ impl Cluster {
         }
         self.reach(new.phase.name());
         let is_name_taken = self.objects().iter().any(|object| object.owner_uid().is_none());
+        let has_claim = self.server.list(&CLAIMS).iter().any(|claim| claim.owner_uid() == Some(after.uid()));
+        if has_claim && new.phase == Phase::Resuming {
+            self.reach("claim kept");
+        }
         let facts = self.facts.entry(after.key.clone()).or_default();
         match (new.phase, new.failures.last()) {
-            (Phase::Resuming, _) => *facts = Facts::default(),
+            // A claim can be deleted just after the read that found it.
+            (Phase::Resuming, _) => {
+                let was_removed =
+                    facts.component_removed && !has_claim && after["spec"].to_string().contains("VolumeClaim");
+                *facts = Facts { component_removed: was_removed, harmed_beyond_flags: was_removed, ..Facts::default() }
+            }
             (Phase::Succeeded, _) => {
-                let has_finished = facts.finished as i64 == new.component_status[0].expected_pods();
+                let has_finished =
+                    facts.finished == sweep_size(after).unwrap_or(new.component_status[0].expected_pods() as usize);
                 require(has_finished || facts.deletion_may_be_unseen, "no false success")?;
             }
             (Phase::Resetting | Phase::Failed, Some(failure)) => {
@@ -106,6 +131,9 @@ impl Cluster {
                     _ => facts.harmed,
                 };
                 require(grounded, &format!("no verdict from a stale cache: {} without cause", failure.reason))?;
+                let is_needless =
+                    sweep_size(after).is_some() && !facts.harmed_beyond_flags && failure.reason != "CreateFailed";
+                require(!is_needless, &format!("finished work is kept: {} for a flag alone", failure.reason))?;
                 let unjust = resets && failure.cause == Cause::Workload && !facts.to_blame;
                 require(!unjust, &format!("a disruption is not charged to the job: {}", failure.reason))?;
                 self.reach(format!("{} {}", new.phase.name(), failure.reason));
@@ -137,7 +165,7 @@ impl Cluster {
             [Collection::Placeholders, Collection::Workloads, Collection::Nodes].map(|kind| self.genuine(&kind));
         let nothing_left = self.pods().is_empty()
             && placeholders.is_empty()
-            && self.objects().iter().all(|object| object.owner_uid().is_none())
+            && self.objects().iter().all(|object| object.owner_uid().is_none() || object.collection == *CLAIMS)
             && workloads.iter().all(|workload| !workload.is_deleting())
             && nodes.iter().all(|node| items(&node["spec"]["taints"]).is_empty());
         require(nothing_left, "settles: something has leaked")

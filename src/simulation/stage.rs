@@ -70,15 +70,21 @@ fn appwrapper(name: &str, is_queued: bool, random: &mut Rng) -> Value {
     let object = |api_version, kind, metadata, spec| json!({"template": {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}});
     let named = |part| json!({"name": format!("{name}-{part}")});
     let job = json!({"parallelism": 2, "template": {"spec": pod}});
-    let mut components = vec![match random.u8(..3) {
+    let mut components = vec![match random.u8(..4) {
+        3 => {
+            let sweep =
+                json!({"parallelism": 2, "completions": 4, "backoffLimit": random.u8(..2), "template": {"spec": pod}});
+            object("batch/v1", "Job", named("work"), sweep)
+        }
         0 => object("batch/v1", "Job", named("work"), job),
         1 => object("batch/v1", "Job", json!({"generateName": format!("{name}-work-")}), job),
         _ => object("v1", "Pod", named("work"), pod.clone()),
     }];
     let mut board = object("apps/v1", "Deployment", named("board"), json!({"template": {"spec": pod}}));
     board["annotations"] = json!({AUXILIARY: "true"});
+    let claim = object("v1", "PersistentVolumeClaim", json!({"generateName": format!("{name}-data-")}), json!({}));
     components.extend(
-        [object("v1", "Service", named("peers"), json!({})), board].into_iter().filter(|_| random.u8(..4) == 0),
+        [object("v1", "Service", named("peers"), json!({})), board, claim].into_iter().filter(|_| random.u8(..4) == 0),
     );
     json!({"metadata": metadata, "spec": {"suspend": is_queued && random.bool(), "components": components}})
 }

@@ -14,9 +14,10 @@ fn one_job() -> Value {
     appwrapper("aw", [job("job", runs_forever())])
 }
 
-/// A Job that replaces a failed pod, and so does not fail with it.
+/// A Job that replaces a failed pod, and so does not fail with it. The failed pod counts all the same.
 fn tolerant_job() -> Value {
     appwrapper("aw", [job("job", runs_forever()).with("/spec/backoffLimit", 6)])
+        .setting("onPodFailure", "resetAfterGrace")
 }
 
 fn time(timestamp: &Value) -> DateTime<Utc> {
@@ -33,7 +34,7 @@ fn missing_pods_fault_at_the_admission_grace() {
     let s = plain();
     forbid(&s, "pods");
     let patient = one_job().setting("admissionGracePeriodDuration", "1h").setting("warmupGracePeriodDuration", "2h");
-    let aw = s.submit(patient.setting("retryLimit", "0"));
+    let aw = s.submit(patient.setting("retryLimit", "0").setting("waitForObstacles", "false"));
     aw.wait_phase("Running");
     aw.stays_in("Running", QUIET_SECONDS);
     aw.set("admissionGracePeriodDuration", "1s");
@@ -56,7 +57,8 @@ fn a_refused_create_is_tried_again_until_it_works() {
 fn a_refused_create_is_a_fault_at_the_admission_grace() {
     let s = plain();
     forbid(&s, "count/jobs.batch");
-    let aw = s.submit(one_job().impatient().setting("admissionGracePeriodDuration", "2s").setting("retryLimit", "1"));
+    let impatient = one_job().impatient().setting("waitForObstacles", "false");
+    let aw = s.submit(impatient.setting("admissionGracePeriodDuration", "2s").setting("retryLimit", "1"));
     let failed = aw.wait_failed();
     assert_eq!((failed.reason("Unhealthy"), failed.retries()), ("CreateFailed", 1));
     assert!(failed.message("Unhealthy").contains("exceeded quota"), "{failed}");
@@ -77,7 +79,7 @@ fn a_failed_pod_faults_at_the_failure_grace() {
 
 /// A Deployment that is past both start-up deadlines loses a pod, whose replacement stays Pending.
 fn lose_a_pod(s: &Scenario) -> AppWrapper<'_> {
-    let aw = appwrapper("aw", [deployment("deployment", 2, runs_forever())]);
+    let aw = appwrapper("aw", [deployment("deployment", 2, runs_forever())]).setting("onPodFailure", "resetAfterGrace");
     let aw = s.submit(aw.setting("failureGracePeriodDuration", "1h"));
     let pods = aw.wait_running_pods(2);
     aw.set("admissionGracePeriodDuration", "0s");

@@ -89,7 +89,6 @@ fn the_operator_has_no_right_beyond_its_job() {
         "get /secrets appwrapper-system/another",
         "list /secrets appwrapper-system/",
         "get /secrets default/appwrapper-webhook-server-cert",
-        "get /configmaps default/any",
         "patch /configmaps appwrapper-system/appwrapper-operator-config",
         "patch admissionregistration.k8s.io/mutatingwebhookconfigurations /kueue-mutating-webhook-configuration",
         "update coordination.k8s.io/leases kube-system/kube-scheduler",

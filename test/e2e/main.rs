@@ -26,6 +26,7 @@ mod recovery;
 mod refusals;
 mod request_counts;
 mod samples;
+mod shapes;
 mod slack_queue;
 mod stale_caches;
 mod success;

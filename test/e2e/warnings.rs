@@ -31,6 +31,16 @@ fn a_misspelt_annotation_with_the_nearest_known_one() {
 }
 
 #[test]
+fn a_secret_a_malformed_minimum_and_a_maximum_that_quota_does_not_cover() {
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "token"}});
+    let elastic = pytorch_job("train", 1, runs_forever()).with("/spec/elasticPolicy/maxReplicas", 4);
+    let wrapped = suspended([secret, elastic]).component_setting(0, "minPods", "few");
+    for words in ["whoever can read the AppWrapper", "may scale to 4 pods", "minPods: \"few\""] {
+        assert_warns(wrapped.clone(), &[words]);
+    }
+}
+
+#[test]
 fn a_kind_that_the_cluster_lacks() {
     assert_warns(suspended([object("nowhere.test/v1", "Gadget", "gadget", json!({}))]), &["Gadget"]);
 }

@@ -5,4 +5,5 @@ mod commands;
 mod comparison;
 mod machine;
 mod nodes;
+mod shapes;
 mod verdicts;

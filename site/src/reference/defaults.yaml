@@ -55,6 +55,9 @@ appwrapper:
     retryPauseGrowthFactor: 1.0
     captureLogTail: false
     avoidFailedNodes: true
+    onPodFailure: auto
+    honorDoNotRetry: true
+    waitForObstacles: true
     limitPodsToQuota: true
   userRBACAdmissionCheck: true
   schedulerName: ""

@@ -6,5 +6,6 @@ pub(crate) mod mutate;
 pub(crate) mod patch;
 pub(crate) mod pod_fields;
 pub(crate) mod review;
+mod shapes;
 mod submitted;
 pub(crate) mod validate;

@@ -7,12 +7,12 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::findings::{Findings, WrappedKind};
-use super::{limits, pod_fields};
+use super::{limits, pod_fields, shapes};
 use crate::api::appwrapper::{AppWrapper, Component};
 use crate::api::meta::group_of;
 use crate::api::pod_set::PodSet;
 use crate::api::{names, path};
-use crate::config::policy::{Policy, switch};
+use crate::config::policy::{ComponentPolicy, Policy};
 use crate::model::components::kinds::Kinds;
 use crate::model::components::pod_sets;
 use crate::util::json::text;
@@ -65,11 +65,8 @@ impl Review<'_> {
     /// Returns its number of pod sets, if that can be told.
     fn component(&mut self, index: usize, component: &Component) -> Option<usize> {
         let field = format!("spec.components[{index}]");
-        if component.annotations.get(names::AUXILIARY).is_some_and(|value| switch(value).is_none()) {
-            self.findings.warn(
-                format!("{field}.annotations[{}]", names::AUXILIARY),
-                "is not \"true\" or \"false\", so it counts as false",
-            );
+        for warning in ComponentPolicy::warnings(&component.annotations) {
+            self.findings.warn(format!("{field}.annotations"), warning);
         }
         let resource = component
             .template
@@ -97,6 +94,7 @@ impl Review<'_> {
         }
 
         let pod_sets = if declared.is_empty() { &inferred } else { declared };
+        shapes::check(&field, component, &resource, profile, pod_sets, &mut self.findings);
         let mut places = BTreeSet::new();
         for (position, pod_set) in pod_sets.iter().enumerate() {
             let at = |part| {

@@ -4,6 +4,7 @@ use chrono::SubsecRound;
 
 use super::reason::Reason;
 use crate::api::Time;
+use crate::api::condition::Condition;
 use crate::api::status::{Disruption, Failure, MESSAGE_LIMIT};
 use crate::model::pods::pod::Pod;
 use crate::util::text::one_line;
@@ -15,6 +16,10 @@ pub(super) struct Finding {
     /// Another attempt would end in the same way, or its owner has said not to try.
     pub terminal: bool,
     pub prognosis: Prognosis,
+    /// It concerns only the pod that the failure names, and that one can be replaced.
+    pub replaceable: bool,
+    /// Until then, a component's own rules may still make it terminal.
+    pub undecided_until: Time,
 }
 
 /// What could still come of it.
@@ -32,6 +37,8 @@ pub(super) enum Prognosis {
     Creating { since: Time },
     /// All pods exist, and some have yet to run.
     Starting { since: Time },
+    /// Something that is not the job's fault keeps components or pods from being created.
+    Obstructed { since: Time },
     /// All is well until then, when pods must be told to stop in order to outrun their node's end.
     Doomed { at: Time },
 }
@@ -52,7 +59,8 @@ impl Prognosis {
 
 impl Finding {
     pub fn new(reason: Reason, failure: Failure, prognosis: Prognosis) -> Self {
-        Self { failure: Failure { reason: reason.name().into(), ..failure }, terminal: false, prognosis }
+        let failure = Failure { reason: reason.name().into(), ..failure };
+        Self { failure, terminal: false, prognosis, replaceable: false, undecided_until: Time::default() }
     }
 
     /// The workload's own fault, with no pod to name.
@@ -62,6 +70,14 @@ impl Finding {
 
     pub fn fatal(reason: Reason, message: &str) -> Self {
         Self { terminal: true, ..Self::fault(reason, message, Prognosis::Final) }
+    }
+
+    /// The wait that the `Obstructed` condition describes.
+    pub fn obstructed(reason: Reason, condition: &Condition) -> Self {
+        let prognosis = Prognosis::Obstructed { since: condition.last_transition_time };
+        let mut finding = Self::fault(reason, &condition.message, prognosis);
+        finding.failure.excuse(Disruption::Obstructed);
+        finding
     }
 
     /// Adds the bigger picture where all that is known of the pod is that it was deleted.

@@ -3,6 +3,7 @@
 //! `diagnosis` says what happened and whose fault it was, `remedy` what to do about that within the budgets, and
 //! `phases` writes the result into the plan.
 
+pub(crate) mod component;
 mod decide;
 mod diagnosis;
 mod finding;

@@ -6,6 +6,7 @@ use crate::config::policy::Policy;
 use crate::decide::plan::Gate;
 use crate::model::components::kinds::Kinds;
 use crate::model::components::object::Object;
+use crate::model::components::obstacle::Obstacle;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::pods::group::PodGroup;
 
@@ -23,6 +24,8 @@ pub(crate) struct Observation<'a> {
     /// The result of the `Create` that the last plan asked for.
     pub creation: Option<&'a Creation>,
     pub logs: LogEvidence,
+    /// After a live read: what keeps a controller from creating pods.
+    pub obstacle: Option<&'a Obstacle>,
     /// Before this, the control plane or the operator could not work, so no grace has been running.
     pub steady_since: Time,
     /// For generated names.
@@ -43,8 +46,7 @@ pub(crate) enum CreateError {
     Fatal(String),
     NameTaken,
     Transient(String),
-    /// Kueue's webhook is down, which is not the job's fault however long it lasts.
-    KueueDown(String),
+    Obstructed(Obstacle),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -1,6 +1,7 @@
 //! The reasons that conditions and failure records give. Clients parse them, so each keeps its spelling.
 
 use crate::api::status::Phase;
+use crate::model::components::obstacle::ObstacleKind;
 
 macro_rules! reasons {
     ($($name:ident),* $(,)?) => {
@@ -35,11 +36,25 @@ reasons! {
     DeletionComplete, DeletionInitiated, DeletionPaused,
     // How a component stands.
     ComponentCreatedSuccessfully, ComponentCreationErrored, ComponentCreationInitiated, ComponentDeleted,
-    WaitingForKueue,
+    StageStarted,
+    // What is waited for, and that it no longer is.
+    WaitingForKueue, WaitingForLeftovers, WaitingForPermission, WaitingForResourceQuota, WaitingForWebhook, PodsCreated,
 }
 
 impl From<Phase> for Reason {
     fn from(phase: Phase) -> Self {
         Self::Phase(phase)
+    }
+}
+
+impl From<ObstacleKind> for Reason {
+    fn from(kind: ObstacleKind) -> Self {
+        match kind {
+            ObstacleKind::ResourceQuota => Self::WaitingForResourceQuota,
+            ObstacleKind::Kueue => Self::WaitingForKueue,
+            ObstacleKind::Webhook => Self::WaitingForWebhook,
+            ObstacleKind::Permission => Self::WaitingForPermission,
+            ObstacleKind::Leftover => Self::WaitingForLeftovers,
+        }
     }
 }

@@ -11,6 +11,8 @@ pub(super) enum Remedy {
     Tolerate,
     /// Ask again then.
     Wait(Time),
+    /// Evict the one pod, for its controller to replace. No budget is charged, as no finished work is lost.
+    ReplacePod,
     /// Delete everything, start again, and charge that to this budget.
     ResetAll(Budget),
     /// Because this budget is used up, or with None because the failure is terminal.
@@ -48,16 +50,19 @@ pub(super) fn remedy(finding: &Finding, policy: &Policy, status: &Status, now: T
     let affordable = budget.is_left(policy, status);
     let due = match finding.prognosis {
         // A job that cannot be reset has nothing to lose by letting its controller try.
-        Prognosis::RankLost if !affordable => return Remedy::Tolerate,
+        Prognosis::RankLost if !affordable && !finding.replaceable => return Remedy::Tolerate,
         Prognosis::Final | Prognosis::RankLost => now,
         Prognosis::Excusable { since } => since + policy.node_flag_grace,
         Prognosis::Mendable { since } => since + policy.failure_grace,
         Prognosis::Creating { since } => since + policy.admission_grace,
         Prognosis::Starting { since } => since + policy.warmup_grace,
+        Prognosis::Obstructed { since } => since + policy.ceiling,
         Prognosis::Doomed { at } => at,
     };
+    let due = due.max(finding.undecided_until);
     match (finding.terminal, affordable) {
         _ if now < due => Remedy::Wait(due),
+        _ if finding.replaceable => Remedy::ReplacePod,
         (true, _) => Remedy::Fail(None),
         (false, true) => Remedy::ResetAll(budget),
         (false, false) => Remedy::Fail(Some(budget)),
@@ -72,12 +77,13 @@ mod tests {
 
     use super::*;
     use crate::config::settings::FaultTolerance;
+    use crate::decide::lifecycle::reason::Reason;
     use crate::model::pods::fixtures::at;
 
     fn remedy_at(second: i64, prognosis: Prognosis, disruption: Option<Disruption>, used: (i64, i64, u32)) -> Remedy {
         let (resetting_count, disruption_count, disruption_limit) = used;
         let policy = Policy::new(&FaultTolerance { disruption_limit, ..Default::default() }, &Default::default());
-        let finding = Finding { failure: Failure { disruption, ..Failure::default() }, terminal: false, prognosis };
+        let finding = Finding::new(Reason::FoundFailedPods, Failure { disruption, ..Failure::default() }, prognosis);
         remedy(&finding, &policy, &Status { resetting_count, disruption_count, ..Status::default() }, at(second))
     }
 
@@ -89,6 +95,7 @@ mod tests {
             (Mendable { since }, 60),
             (Creating { since }, 60),
             (Starting { since }, 300),
+            (Obstructed { since }, 86_400),
             (Doomed { at: at(7) }, 7),
         ];
         for (prognosis, end) in graces {
@@ -118,7 +125,7 @@ mod tests {
 
     #[test]
     fn a_terminal_failure_waits_for_an_excuse_and_then_fails_with_budget_left() {
-        let finding = Finding { failure: Failure::default(), terminal: true, prognosis: Excusable { since: at(0) } };
+        let finding = Finding { prognosis: Excusable { since: at(0) }, ..Finding::fatal(Reason::FoundFailedPods, "") };
         let policy = Policy::new(&FaultTolerance::default(), &Default::default());
         let remedies = [14, 15].map(|second| remedy(&finding, &policy, &Status::default(), at(second)));
         assert_eq!(remedies, [Wait(at(15)), Fail(None)]);

@@ -14,6 +14,7 @@ use crate::config::settings::Settings;
 use crate::decide::plan::{Gate, Plan};
 use crate::model::components::kinds::Kinds;
 use crate::model::components::object::Object;
+use crate::model::components::obstacle::Obstacle;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::nodes::node::Node;
 use crate::model::nodes::rules::HealthRules;
@@ -22,6 +23,11 @@ use crate::model::pods::group::PodGroup;
 
 pub(super) fn job(pods: i64) -> Value {
     wrapped("batch/v1", "Job", json!({"parallelism": pods, "completions": pods, "template": pod_template()}))
+}
+
+/// More completions than pods at once.
+pub(super) fn sweep(pods: i64, completions: i64) -> Value {
+    wrapped("batch/v1", "Job", json!({"parallelism": pods, "completions": completions, "template": pod_template()}))
 }
 
 pub(super) fn deployment(pods: i64) -> Value {
@@ -36,16 +42,19 @@ pub(super) fn pod_template() -> Value {
     json!({"spec": {"containers": []}})
 }
 
-/// An AppWrapper of one component. Every node is well unless it is told otherwise.
+/// An AppWrapper and its surroundings. Every node is well unless it is told otherwise.
 pub(super) struct Scene {
     pub appwrapper: AppWrapper,
     pub pods: PodGroup,
     pub logs: LogEvidence,
+    pub obstacle: Option<Obstacle>,
     pub gate: Gate,
     pub live: bool,
     pub steady_since: Time,
     /// The last decision's.
     pub plan: Plan,
+    /// The kinds whose objects exist outside `Running` too.
+    pub lingering: Vec<&'static str>,
     component_status: Value,
     fleet: Fleet,
     kinds: Kinds,
@@ -55,22 +64,29 @@ pub(super) struct Scene {
 impl Scene {
     /// Deployed at second 0, with these pods running.
     pub fn new(template: Value, running: &[&str]) -> Self {
+        Self::of(&[json!({"template": template})], running)
+    }
+
+    /// The pods are the first component's.
+    pub fn of(components: &[Value], running: &[&str]) -> Self {
         let metadata = json!({"name": "aw", "uid": "aw", "finalizers": [names::FINALIZER]});
-        let appwrapper = json!({"metadata": metadata, "spec": {"components": [{"template": template}]}});
+        let appwrapper = json!({"metadata": metadata, "spec": {"components": components}});
         let mut scene = Self {
             appwrapper: serde_json::from_value(appwrapper).unwrap(),
             pods: PodGroup::default(),
             logs: LogEvidence::default(),
+            obstacle: None,
             gate: Gate::Open,
             live: true,
             steady_since: at(0),
             plan: Plan::default(),
+            lingering: Vec::new(),
             component_status: json!({}),
             fleet: Fleet::new(Arc::new(HealthRules::new(&Settings::default())), true),
             kinds: Kinds::new(&[]),
             now: at(0),
         };
-        for creation in [None, Some(&Creation { created: vec![0], error: None })] {
+        for creation in [None, Some(&Creation { created: Vec::from_iter(0..components.len()), error: None })] {
             scene.decide_with(creation);
         }
         running.iter().fold(scene, |scene, name| scene.sees(pod(name))).decides(0)
@@ -78,6 +94,33 @@ impl Scene {
 
     pub fn setting(mut self, name: &str, value: &str) -> Self {
         self.appwrapper.metadata.annotations.insert(format!("{}{name}", names::ANNOTATION_PREFIX), value.into());
+        self
+    }
+
+    /// An annotation of the first component.
+    pub fn component_setting(mut self, name: &str, value: &str) -> Self {
+        let annotations = &mut self.appwrapper.spec.components[0].annotations;
+        annotations.insert(format!("{}{name}", names::ANNOTATION_PREFIX), value.into());
+        self
+    }
+
+    /// The pod after the last plan's patches.
+    pub fn patched(&self, mut pod: TestPod) -> TestPod {
+        let name = pod.0["metadata"]["name"].clone();
+        let patches = self.plan.writes.iter().filter(|write| name == write.key.name() && write.deletes().is_none());
+        patches.for_each(|write| write.verb.edit(&mut pod.0));
+        pod
+    }
+
+    /// The names of what the last plan deletes.
+    pub fn deleted(&self) -> Vec<&str> {
+        self.plan.writes.iter().filter(|write| write.deletes().is_some()).map(|write| write.key.name()).collect()
+    }
+
+    /// The last plan's creates ended like this, at that second.
+    pub fn creates(mut self, creation: Creation, second: i64) -> Self {
+        self.now = at(second);
+        self.decide_with(Some(&creation));
         self
     }
 
@@ -110,6 +153,10 @@ impl Scene {
         self.has_status(
             json!({"conditions": [{"type": condition, "status": "True", "lastTransitionTime": at(second)}]}),
         )
+    }
+
+    pub fn fails_because(self, condition: &str, reason: &str) -> Self {
+        self.has_status(json!({"conditions": [{"type": condition, "status": "True", "reason": reason}]}))
     }
 
     pub fn has_status(self, component_status: Value) -> Self {
@@ -145,13 +192,14 @@ impl Scene {
 
     fn decide_with(&mut self, creation: Option<&Creation>) {
         let status = &self.appwrapper.status;
-        let deployed = status.component_status.iter().filter(|_| status.phase == Phase::Running);
-        let objects = deployed.filter_map(|component| {
+        let deployed = status.component_status.iter().zip(&self.appwrapper.spec.components);
+        let deployed = deployed.filter(|(it, _)| status.phase == Phase::Running || self.lingering.contains(&&*it.kind));
+        let objects = deployed.filter_map(|(component, spec)| {
             if component.is_pod() {
                 return self.pods.get(&component.name).map(Object::from);
             }
-            let metadata = json!({"name": component.name, "ownerReferences": [{"uid": "aw", "controller": true}]});
-            let object = json!({"metadata": metadata, "status": self.component_status}).to_string();
+            let metadata = json!({"name": component.name, "uid": component.kind, "ownerReferences": [{"uid": "aw", "controller": true}]});
+            let object = json!({"metadata": metadata, "spec": spec.template.parse().unwrap()["spec"], "status": self.component_status}).to_string();
             Some(Object::read(&object, &component.api_version, &component.kind, &self.kinds).unwrap())
         });
         self.plan = decide(&Observation {
@@ -165,6 +213,7 @@ impl Scene {
             gate: self.gate,
             creation,
             logs: self.logs,
+            obstacle: self.obstacle.as_ref(),
             steady_since: self.steady_since,
             seed: 0,
             now: self.now,

@@ -2,25 +2,36 @@
 
 use serde_json::Value;
 
+use super::component::{Component, Headcount};
 use super::observation::Observation;
 use crate::api::status::{PODS_READY, RESOURCES_DEPLOYED, Status};
-use crate::api::{names, path};
-use crate::config::policy::switch;
-use crate::config::profile::{LeftoverPods, Profile};
+use crate::config::pod_failure::OnPodFailure;
+use crate::config::profile::Profile;
 use crate::model::components::object::Object;
-use crate::model::pods::group::Counts;
 use crate::model::pods::pod::Pod;
 
 #[derive(Clone, Copy)]
 pub(super) struct View<'a, 's> {
     pub seen: &'a Observation<'a>,
     pub status: &'s Status,
+    /// As the stored status lists them.
+    pub parts: &'s [Component<'a>],
 }
 
-impl<'a> View<'a, '_> {
+impl<'a, 's> View<'a, 's> {
     pub fn own_objects(self) -> impl Iterator<Item = &'a Object> + use<'a> {
         let uid = &self.seen.appwrapper.metadata.uid;
         self.seen.objects.iter().filter(move |object| object.controller.as_ref() == Some(uid))
+    }
+
+    /// Those that a tear-down deletes. The garbage collector takes the rest with the AppWrapper.
+    pub fn objects_of_attempt(self) -> impl Iterator<Item = &'a Object> + use<'a, 's> {
+        let lasting = move || self.parts.iter().filter(|part| part.lasting).filter_map(|part| part.object);
+        self.own_objects().filter(move |object| lasting().all(|kept| kept.uid != object.uid))
+    }
+
+    pub fn is_lasting(self, component: usize) -> bool {
+        self.parts.get(component).is_some_and(|part| part.lasting)
     }
 
     pub fn components(self) -> std::ops::Range<usize> {
@@ -28,7 +39,7 @@ impl<'a> View<'a, '_> {
     }
 
     pub fn object_of(self, component: usize) -> Option<&'a Object> {
-        self.own_objects().find(|object| object.is(&self.status.component_status[component]))
+        self.parts.get(component)?.object
     }
 
     pub fn profile_of(self, component: usize) -> Option<&'a Profile> {
@@ -43,9 +54,7 @@ impl<'a> View<'a, '_> {
     }
 
     pub fn is_auxiliary(self, component: usize) -> bool {
-        let marked =
-            self.seen.appwrapper.spec.components.get(component).and_then(|spec| spec.annotations.get(names::AUXILIARY));
-        marked.is_some_and(|value| switch(value) == Some(true))
+        self.parts.get(component).is_some_and(|part| part.auxiliary)
     }
 
     /// The components whose success is the workload's.
@@ -65,28 +74,29 @@ impl<'a> View<'a, '_> {
         component.and_then(|index| self.status.component_status.get(index)).is_none_or(|status| !status.has_succeeded())
     }
 
-    /// Whether its pods run to an end, unlike those of a service or a Ray cluster, which come and go.
-    pub fn has_finite_pods(self, component: usize) -> bool {
-        let is_finite = |kind: &Profile| !kind.never_ends && kind.leftover_pods != LeftoverPods::RemoveComponent;
-        !self.is_auxiliary(component) && self.profile_of(component).is_none_or(is_finite)
+    pub fn part_of(self, pod: &Pod) -> Option<&'s Component<'a>> {
+        self.parts.get(self.component_of(pod)?)
+    }
+
+    pub fn on_failure_of(self, pod: &Pod) -> OnPodFailure {
+        match (self.part_of(pod), self.seen.policy.on_pod_failure) {
+            (Some(part), _) => part.on_pod_failure,
+            (None, OnPodFailure::Replace) => OnPodFailure::Auto,
+            (None, chosen) => chosen,
+        }
+    }
+
+    pub fn is_replaceable(self, pod: &Pod) -> bool {
+        self.on_failure_of(pod) == OnPodFailure::Replace
     }
 
     /// Whether the pod is a rank that others wait for.
     pub fn has_peers(self, pod: &Pod) -> bool {
-        let mut ranked = self.essential_components();
-        ranked.retain(|index| self.is_unfinished(Some(*index)) && self.has_finite_pods(*index));
-        let size = |index: &usize| self.status.component_status[*index].expected_pods();
-        ranked.iter().map(size).fold(0, i64::saturating_add) > 1
-            && self.component_of(pod).is_none_or(|index| ranked.contains(&index) && !self.runs_in_waves(index))
-    }
-
-    /// Pods that do not all run at once, as in a Job with more completions than parallelism, cannot need each other.
-    fn runs_in_waves(self, component: usize) -> bool {
-        let template = self.template_of(component);
-        let number = |at: &str| path::find(&template, at)?.as_i64();
-        let rules = self.profile_of(component).into_iter().flat_map(|profile| &profile.pod_sets);
-        let mut factors = rules.flat_map(|rule| &rule.replicas);
-        factors.any(|factor| factor.at_most.as_deref().and_then(number) > number(&factor.path).or(Some(1)))
+        let is_ranked = |index: &usize| self.is_unfinished(Some(*index)) && self.parts[*index].finite;
+        let ranks = (0..self.parts.len()).filter(is_ranked).map(|index| self.parts[index].size);
+        let is_loose = |part: &Component| part.shape.runs_in_waves || part.replaces_pods() || part.min_pods.is_some();
+        ranks.fold(0, i64::saturating_add) > 1
+            && self.component_of(pod).is_none_or(|index| is_ranked(&index) && !is_loose(&self.parts[index]))
     }
 
     /// A lagging watch can still be telling of an earlier attempt's pods.
@@ -103,13 +113,28 @@ impl<'a> View<'a, '_> {
         self.seen.fleet.dead_nodes().flat_map(move |node| pods.on(node))
     }
 
-    /// The pods that matter now, and how many of them there should be.
-    pub fn headcount(self) -> (Counts, i64) {
-        let counts_all = self.seen.pods.has_unattributed();
-        let counted = |component| counts_all || self.is_unfinished(component);
-        let statuses =
-            self.components().filter(|index| counted(Some(*index))).map(|index| &self.status.component_status[index]);
-        (self.seen.pods.count(counted), statuses.map(|status| status.expected_pods()).fold(0, i64::saturating_add))
+    /// Over the components that still matter.
+    pub fn headcount(self) -> Headcount {
+        if self.seen.pods.has_unattributed() {
+            let counts = self.seen.pods.count(|_| true);
+            let expected = self.parts.iter().map(Component::due).fold(0, i64::saturating_add);
+            let succeeded =
+                counts.succeeded.max(self.parts.iter().map(Component::succeeded).fold(0, i64::saturating_add));
+            return Headcount::new(expected, counts.running + succeeded, counts.pending);
+        }
+        let each = self.unfinished().map(|part| part.headcount(self.was_ready()));
+        each.fold(Headcount::default(), Headcount::plus)
+    }
+
+    pub fn unfinished(self) -> impl Iterator<Item = &'s Component<'a>> {
+        self.parts.iter().enumerate().filter(move |(index, _)| self.is_unfinished(Some(*index))).map(|(_, part)| part)
+    }
+
+    pub fn is_short(self, part: &Component) -> bool {
+        match self.seen.pods.has_unattributed() {
+            true => !self.status.is_ready(),
+            false => part.headcount(self.was_ready()).is_short(),
+        }
     }
 
     pub fn was_ready(self) -> bool {

@@ -45,7 +45,7 @@ pub(crate) enum Outcome {
 impl Outcome {
     pub fn of(resource: &Value, profile: &Profile) -> Self {
         let first = |reports: &[Report]| reports.iter().find_map(|report| words_if_it_holds(report, resource));
-        match (first(&profile.succeeded), first(&profile.failed)) {
+        match (first(&profile.succeeded), first(&profile.failed).or_else(|| first(&profile.do_not_retry))) {
             (Some(_), _) => Self::Succeeded,
             (None, Some(words)) => Self::Failed(one_line(&words, 300)),
             (None, None) => Self::Open,
@@ -64,20 +64,29 @@ fn true_condition<'a>(resource: &'a Value, name: &str) -> Option<&'a Value> {
     conditions.find(|condition| condition["type"] == name && condition["status"] == "True")
 }
 
+pub(super) fn holds(report: &Report, resource: &Value) -> bool {
+    words_if_it_holds(report, resource).is_some()
+}
+
 fn words_if_it_holds(report: &Report, resource: &Value) -> Option<String> {
     let has_value = |(at, wanted): (&String, &String)| {
         path::find(resource, at)
             .is_some_and(|found| found.as_str().map_or_else(|| found.to_string(), str::to_owned) == *wanted)
     };
-    if !report.fields.iter().all(has_value) {
+    let number = |at: &String| path::find(resource, at)?.as_i64();
+    let is_present = report.present.iter().all(|at| path::find(resource, at).is_some());
+    let exceeds = report.exceeds.iter().all(|[more, less]| number(more) > number(less).or(Some(1)));
+    if !report.fields.iter().all(has_value) || !is_present || !exceeds {
         return None;
     }
     let source = match &report.condition {
         Some(name) => true_condition(resource, name)?,
         None => &resource["status"],
     };
-    let words = [text(&source["reason"]), text(&source["message"])];
-    Some(words.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": "))
+    let words @ [reason, message] = [text(&source["reason"]), text(&source["message"])];
+    let has_reason = report.reasons.is_empty() || report.reasons.iter().any(|listed| listed == reason);
+    (has_reason && report.message.iter().all(|part| message.contains(part)))
+        .then(|| words.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": "))
 }
 
 #[cfg(test)]

@@ -5,10 +5,15 @@
   podSets:
   - path: template
 
+- apiVersion: v1
+  kind: PersistentVolumeClaim
+  lifetime: appwrapper
+
 - apiVersion: apps/v1
   kind: Deployment
   knownToKueue: true
   neverEnds: true
+  independentPods: [{present: template.spec}]
   podSets: &replicated
   - path: template.spec.template
     replicas: [{path: template.spec.replicas}]
@@ -18,6 +23,8 @@
   knownToKueue: true
   neverEnds: true
   podSets: *replicated
+  startOrder:
+    unless: {fields: {template.spec.podManagementPolicy: Parallel}}
 
 - apiVersion: batch/v1
   kind: Job
@@ -26,8 +33,20 @@
   - path: template.spec.template
     replicas: [{path: template.spec.parallelism, atMost: template.spec.completions}]
     podIndexLabel: batch.kubernetes.io/job-completion-index
-  succeeded: [{condition: Complete}]
+  # A Job gives its verdict first, and turns Complete or Failed only once its pods have stopped.
+  succeeded: [{condition: SuccessCriteriaMet}, {condition: Complete}]
   failed: [{condition: Failed}]
+  doNotRetry:
+  - condition: Failed
+    reasons: &ownRules [PodFailurePolicy, FailedIndexes, MaxFailedIndexesExceeded, DeadlineExceeded]
+  - condition: FailureTarget
+    reasons: *ownRules
+  failureRulesPath: template.spec.podFailurePolicy
+  independentPods:
+  - present: template.spec.backoffLimitPerIndex
+  - exceeds: [template.spec.completions, template.spec.parallelism]
+  work: {total: template.spec.completions, succeeded: template.status.succeeded, failed: template.status.failedIndexes}
+  suspendPath: template.spec.suspend
   cleanupPath: template.spec.successPolicy
   ttlPath: template.spec.ttlSecondsAfterFinished
 
@@ -44,6 +63,13 @@
     subGroupIndexLabel: jobset.sigs.k8s.io/job-index
   succeeded: [{condition: Completed}]
   failed: [{condition: Failed}]
+  doNotRetry: [{condition: Failed, reasons: [FailJobSetFailurePolicyAction]}]
+  failureRulesPath: template.spec.failurePolicy.rules
+  groups:
+    path: template.spec.replicatedJobs
+    statusPath: template.status.replicatedJobsStatus
+    inOrder: {fields: {template.spec.startupPolicy.startupPolicyOrder: InOrder}}
+  suspendPath: template.spec.suspend
   leftoverPods: removePods
   cleanupPath: template.spec.successPolicy
   ttlPath: template.spec.ttlSecondsAfterFinished
@@ -58,9 +84,13 @@
     podIndexLabel: &replica training.kubeflow.org/replica-index
   - path: template.spec.pytorchReplicaSpecs.Worker.template
     replicas: [{path: template.spec.pytorchReplicaSpecs.Worker.replicas}]
+    minReplicas: template.spec.elasticPolicy.minReplicas
+    maxReplicas: template.spec.elasticPolicy.maxReplicas
     podIndexLabel: *replica
   succeeded: [{condition: Succeeded}]
   failed: [{condition: Failed}]
+  doNotRetry: [{condition: Failed, message: active longer than specified deadline}]
+  suspendPath: template.spec.runPolicy.suspend
   cleanupPath: template.spec.runPolicy.cleanPodPolicy
   ttlPath: template.spec.runPolicy.ttlSecondsAfterFinished
 
@@ -122,6 +152,10 @@
 
 - <<: *mpi
   apiVersion: kubeflow.org/v2beta1
+  doNotRetry: [{condition: Failed, reasons: [DeadlineExceeded]}]
+  startOrder:
+    when: {fields: {template.spec.launcherCreationPolicy: WaitForWorkersReady}}
+    first: {path: template.spec.mpiReplicaSpecs.Worker.replicas, default: 0}
 
 - apiVersion: ray.io/v1
   kind: RayCluster
@@ -132,6 +166,9 @@
   - path: template.spec.headGroupSpec.template
   - path: template.spec.workerGroupSpecs[*].template
     replicas: [{path: "template.spec.workerGroupSpecs[*].replicas"}]
+    minReplicas: template.spec.workerGroupSpecs[*].minReplicas
+    maxReplicas: template.spec.workerGroupSpecs[*].maxReplicas
+  suspendPath: template.spec.suspend
 
 - apiVersion: ray.io/v1
   kind: RayJob
@@ -140,11 +177,17 @@
   - path: template.spec.rayClusterSpec.headGroupSpec.template
   - path: template.spec.rayClusterSpec.workerGroupSpecs[*].template
     replicas: [{path: "template.spec.rayClusterSpec.workerGroupSpecs[*].replicas"}]
+    minReplicas: template.spec.rayClusterSpec.workerGroupSpecs[*].minReplicas
+    maxReplicas: template.spec.rayClusterSpec.workerGroupSpecs[*].maxReplicas
+  suspendPath: template.spec.suspend
   succeeded:
   - fields: {template.status.jobDeploymentStatus: Complete, template.status.jobStatus: SUCCEEDED}
   failed:
   - fields: {template.status.jobDeploymentStatus: Failed}
   - fields: {template.status.jobDeploymentStatus: Complete, template.status.jobStatus: FAILED}
+  doNotRetry:
+  - fields: {template.status.jobDeploymentStatus: Failed}
+    reasons: [DeadlineExceeded]
   leftoverPods: removeComponent
 
 - apiVersion: leaderworkerset.x-k8s.io/v1
@@ -160,6 +203,9 @@
   - path: template.spec.leaderWorkerTemplate.workerTemplate
     ifAbsent: template.spec.leaderWorkerTemplate.leaderTemplate
     replicas: [{path: template.spec.replicas}, {path: template.spec.leaderWorkerTemplate.size}]
+  startOrder:
+    when: {fields: {template.spec.startupPolicy: LeaderReady}}
+    first: {path: template.spec.replicas}
 
 - apiVersion: batch.volcano.sh/v1alpha1
   kind: Job
@@ -171,4 +217,7 @@
   failed:
   - fields: {template.status.state.phase: Failed}
   - fields: {template.status.state.phase: Terminated}
+  doNotRetry:
+  - fields: {template.status.state.phase: Terminated}
+  minPodsPath: template.spec.minAvailable
   ttlPath: template.spec.ttlSecondsAfterFinished

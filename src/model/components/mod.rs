@@ -3,7 +3,9 @@
 pub(crate) mod affinity;
 pub(crate) mod kinds;
 pub(crate) mod object;
+pub(crate) mod obstacle;
 pub(crate) mod pod_sets;
 pub(crate) mod protection;
 pub(crate) mod render;
 pub(crate) mod requests;
+pub(crate) mod shape;

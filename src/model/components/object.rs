@@ -2,8 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::kinds::{Kinds, Outcome, succeeded_at};
+use super::shape::Shape;
 use crate::api::meta::{Key, Meta, group_of};
 use crate::api::status::ComponentStatus;
 use crate::api::{Time, names};
@@ -24,6 +26,7 @@ pub(crate) struct Object {
     pub outcome: Outcome,
     /// When it reported success, if its report says.
     pub succeeded_at: Option<Time>,
+    pub shape: Shape,
 }
 
 impl Object {
@@ -33,17 +36,17 @@ impl Object {
         struct Wire<'a> {
             metadata: Meta,
             #[serde(borrow)]
-            status: Option<&'a serde_json::value::RawValue>,
+            spec: Option<&'a RawValue>,
+            #[serde(borrow)]
+            status: Option<&'a RawValue>,
         }
-        let Wire { metadata, status } = serde_json::from_str(json)?;
-        let reporting =
-            kinds.get(api_version, kind).filter(|profile| !profile.succeeded.is_empty() || !profile.failed.is_empty());
-        let report = reporting.zip(status).and_then(|(profile, status)| {
-            let status: Value = serde_json::from_str(status.get()).ok()?;
-            let resource = Value::from_iter([("status", status)]);
-            Some((Outcome::of(&resource, profile), succeeded_at(&resource, profile)))
+        let Wire { metadata, spec, status } = serde_json::from_str(json)?;
+        let report = kinds.get(api_version, kind).map(|profile| {
+            let parse = |part: Option<&RawValue>| part.and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
+            let resource = Value::from_iter([("spec", parse(spec)), ("status", parse(status))]);
+            (Outcome::of(&resource, profile), succeeded_at(&resource, profile), Shape::of(&resource, profile))
         });
-        let (outcome, succeeded_at) = report.unwrap_or_default();
+        let (outcome, succeeded_at, shape) = report.unwrap_or_default();
         Ok(Self {
             api_version: api_version.to_owned(),
             kind: kind.to_owned(),
@@ -52,6 +55,7 @@ impl Object {
             deletion: Deletion::of(&metadata),
             outcome,
             succeeded_at,
+            shape,
             name: metadata.name,
             uid: metadata.uid,
         })
@@ -78,6 +82,7 @@ impl From<&Pod> for Object {
             deletion: pod.deletion.clone(),
             outcome: Outcome::Open,
             succeeded_at: None,
+            shape: Shape::default(),
         }
     }
 }

@@ -59,14 +59,48 @@ pub(crate) fn parse(component: &Component, recorded: Option<&[PodSet]>, kinds: &
 }
 
 pub(crate) fn infer(resource: &Value, profile: &Profile) -> Result<Vec<PodSet>, String> {
-    let mut pod_sets = Vec::new();
-    for rule in &profile.pod_sets {
-        let list = rule.path.split_once("[*]").map(|(list, _)| path::find(resource, list).map_or(&[][..], items));
-        for index in 0..list.map_or(1, <[Value]>::len) {
-            pod_sets.extend(Item { resource, index }.pod_set(rule)?);
+    places(resource, profile).map(|(item, rule)| item.pod_set(rule)).collect()
+}
+
+/// How the number of an inferred pod set's pods may vary.
+pub(crate) struct Extent {
+    pub path: String,
+    pub count: i64,
+    pub minimum: i64,
+    pub maximum: i64,
+    /// Those that run later, in the place of ones that have finished.
+    pub later_waves: i64,
+}
+
+/// One for each inferred pod set. A number that cannot be read says nothing.
+pub(crate) fn extents<'a>(resource: &'a Value, profile: &'a Profile) -> impl Iterator<Item = Extent> + 'a {
+    places(resource, profile).map(|(item, rule)| {
+        let stated = |at: &Option<String>| item.number(at.as_ref()?).ok()?;
+        let factor = |factor: &Factor| item.factor(factor).unwrap_or(0);
+        let count = rule.replicas.iter().map(factor).fold(1, i64::saturating_mul);
+        let in_all =
+            rule.replicas.iter().map(|it| stated(&it.at_most).unwrap_or(factor(it))).fold(1, i64::saturating_mul);
+        Extent {
+            path: item.path(&rule.path),
+            count,
+            minimum: stated(&rule.min_replicas).unwrap_or(count).min(count),
+            maximum: stated(&rule.max_replicas).unwrap_or(count),
+            later_waves: (in_all - count).max(0),
         }
-    }
-    Ok(pod_sets)
+    })
+}
+
+pub(super) fn value_of(factor: &Factor, resource: &Value) -> Option<i64> {
+    Item { resource, index: 0 }.factor(factor).ok()
+}
+
+/// Each place where a rule finds a pod template.
+fn places<'a>(resource: &'a Value, profile: &'a Profile) -> impl Iterator<Item = (Item<'a>, &'a PodSetRule)> {
+    profile.pod_sets.iter().flat_map(move |rule| {
+        let list = rule.path.split_once("[*]").map(|(list, _)| path::find(resource, list).map_or(&[][..], items));
+        let all = (0..list.map_or(1, <[Value]>::len)).map(move |index| (Item { resource, index }, rule));
+        all.filter(|(item, rule)| item.is_described_by(rule))
+    })
 }
 
 pub(crate) fn checked_count(count: i64, of: &str) -> Result<i64, String> {
@@ -106,13 +140,13 @@ impl Item<'_> {
         Ok((number.min(cap.unwrap_or(number)) - i64::from(factor.minus)).max(0))
     }
 
-    fn pod_set(&self, rule: &PodSetRule) -> Result<Option<PodSet>, String> {
-        let applies = self.has(&rule.path)
+    fn is_described_by(&self, rule: &PodSetRule) -> bool {
+        self.has(&rule.path)
             && rule.if_present.as_deref().is_none_or(|other| self.has(other))
-            && rule.if_absent.as_deref().is_none_or(|other| !self.has(other));
-        if !applies {
-            return Ok(None);
-        }
+            && rule.if_absent.as_deref().is_none_or(|other| !self.has(other))
+    }
+
+    fn pod_set(&self, rule: &PodSetRule) -> Result<PodSet, String> {
         let path = self.path(&rule.path);
         let factors = rule.replicas.iter().map(|factor| self.factor(factor)).collect::<Result<Vec<_>, _>>()?;
         let count = checked_count(factors.iter().copied().fold(1, i64::saturating_mul), &path)?;
@@ -124,7 +158,7 @@ impl Item<'_> {
             annotations.insert(names::SUB_GROUP_INDEX_LABEL.into(), label.clone());
             annotations.insert(names::SUB_GROUP_COUNT.into(), factors.first().unwrap_or(&1).to_string());
         }
-        Ok(Some(PodSet { path, replicas: Some(count), annotations }))
+        Ok(PodSet { path, replicas: Some(count), annotations })
     }
 }
 

@@ -51,6 +51,10 @@ pub(crate) fn render(
     if let Some(ttl) = kinds.of(&resource).and_then(|profile| profile.ttl_path.as_deref()) {
         path::pointer(ttl)?.delete(&mut resource);
     }
+    // Files written for Kueue say so, and nothing would ever unsuspend it.
+    if let Some(suspend) = kinds.of(&resource).and_then(|profile| profile.suspend_path.as_deref()) {
+        path::pointer(suspend)?.delete(&mut resource);
+    }
     let namespace = text(&resource["metadata"]["namespace"]);
     if !namespace.is_empty() && namespace != appwrapper.metadata.namespace {
         return Err(format!("it names the namespace {namespace:?}, which is not the AppWrapper's"));
@@ -122,8 +126,7 @@ mod tests {
     fn rendered(pod_metadata: Value, info: Value) -> Result<Value, String> {
         let container = json!({"name": "main", "resources": {"requests": {"cpu": 0.5, "gpu": 1}}});
         let pod = json!({"metadata": pod_metadata, "spec": {"containers": [container], "tolerations": null}});
-        let job =
-            json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {"ttlSecondsAfterFinished": 5, "template": pod}});
+        let job = json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {"ttlSecondsAfterFinished": 5, "suspend": true, "template": pod}});
         let status = json!({"name": "j", "kind": "Job", "apiVersion": "batch/v1", "podSets": [{"path": "template.spec.template"}]});
         let appwrapper = json!({
             "metadata": {"name": "train", "namespace": "team", "uid": "u"},

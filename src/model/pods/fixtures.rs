@@ -20,11 +20,11 @@ pub(crate) struct TestPod(pub Value);
 pub(crate) fn pod(name: &str) -> TestPod {
     TestPod(json!({
         "metadata": {
-            "name": name, "uid": name, "creationTimestamp": at(0),
+            "name": name, "uid": name, "resourceVersion": "1", "creationTimestamp": at(0),
             "annotations": {names::COMPONENT_INDEX: "0", names::ATTEMPT: "1", names::OWNER_UID: "aw"},
         },
         "spec": {"nodeName": name, "restartPolicy": "Never", "containers": [{"name": "main"}]},
-        "status": {"phase": "Running", "containerStatuses": [{"name": "main", "state": {"running": {}}}]},
+        "status": {"phase": "Running", "conditions": [], "containerStatuses": [{"name": "main", "state": {"running": {}}}]},
     }))
 }
 
@@ -68,6 +68,10 @@ impl TestPod {
 
     pub fn created(self, second: i64) -> Self {
         self.with(json!({"metadata": {"creationTimestamp": at(second)}}))
+    }
+
+    pub fn ready(self) -> Self {
+        self.with(json!({"status": {"conditions": [{"type": "Ready", "status": "True"}]}}))
     }
 
     pub fn with_gpu(self) -> Self {

@@ -18,6 +18,8 @@ pub(crate) struct PodGroup {
     placements: BTreeSet<(String, String)>,
     troubled: BTreeSet<String>,
     restarted: BTreeSet<String>,
+    evicted: BTreeSet<String>,
+    partly_done: BTreeSet<String>,
     /// Pending pods that have a node, by whether a container has run, when they were placed, and name.
     starting: BTreeSet<(bool, Time, String)>,
     obstacles: BTreeMap<String, i64>,
@@ -39,7 +41,9 @@ pub(crate) struct Counts {
     /// Includes the unschedulable.
     pub pending: i64,
     pub unschedulable: i64,
+    /// Includes the ready.
     pub running: i64,
+    pub ready: i64,
     pub succeeded: i64,
     pub failed: i64,
     pub live: i64,
@@ -53,6 +57,7 @@ impl Counts {
             pending: is(State::Pending) + is(State::Unschedulable),
             unschedulable: is(State::Unschedulable),
             running: is(State::Running),
+            ready: pod.ready.into(),
             succeeded: is(State::Succeeded),
             failed: is(State::Failed),
             live: pod.live.into(),
@@ -65,6 +70,7 @@ impl Counts {
             pending: self.pending + other.pending * times,
             unschedulable: self.unschedulable + other.unschedulable * times,
             running: self.running + other.running * times,
+            ready: self.ready + other.ready * times,
             succeeded: self.succeeded + other.succeeded * times,
             failed: self.failed + other.failed * times,
             live: self.live + other.live * times,
@@ -85,6 +91,8 @@ impl PodGroup {
         self.placements.extend(pod.node.clone().map(|node| (node, pod.name.clone())));
         self.troubled.extend(pod.trouble.is_some().then(|| pod.name.clone()));
         self.restarted.extend(pod.restart.is_some().then(|| pod.name.clone()));
+        self.evicted.extend((pod.evicted && pod.live).then(|| pod.name.clone()));
+        self.partly_done.extend(pod.partly_done.is_some().then(|| pod.name.clone()));
         self.starting.extend(place_among_starters(&pod));
         self.last_successes.extend((pod.state == State::Succeeded).then(|| (pod.component, pod.clone())));
         self.pods.insert(pod.name.clone(), pod);
@@ -118,6 +126,8 @@ impl PodGroup {
         self.troubled.remove(name);
         self.odd.remove(name);
         self.restarted.remove(name);
+        self.evicted.remove(name);
+        self.partly_done.remove(name);
         place_among_starters(&pod).map(|place| self.starting.remove(&place));
         Some(pod)
     }
@@ -202,6 +212,15 @@ impl PodGroup {
 
     pub fn restarted(&self) -> impl Iterator<Item = &Pod> {
         self.restarted.iter().filter_map(|name| self.get(name))
+    }
+
+    /// The live pods that the operator has begun to evict.
+    pub fn evicted(&self) -> impl Iterator<Item = &Pod> {
+        self.evicted.iter().filter_map(|name| self.get(name))
+    }
+
+    pub fn partly_done(&self) -> impl Iterator<Item = &Pod> {
+        self.partly_done.iter().filter_map(|name| self.get(name))
     }
 
     /// The pending pod that has had a node the longest. One whose init container runs may only be waiting for it.

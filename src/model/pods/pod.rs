@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::deletion::Deletion;
 use super::trouble::{Restart, Trouble};
-use super::wire::Wire;
+use super::wire::{Container, JOB_TRACKING, Role, Wire};
 use crate::api::meta::Key;
 use crate::api::quantity::Quantity;
 use crate::api::{Time, names};
@@ -44,6 +44,48 @@ pub(crate) struct Pod {
     pub hides_oom_kill: bool,
     /// When its program last said that it is making progress.
     pub heartbeat: Option<Time>,
+    /// It runs, and passes its readiness probes.
+    pub ready: bool,
+    /// The operator has begun to evict it.
+    pub evicted: bool,
+    pub partly_done: Option<Box<PartlyDone>>,
+    pub handles: Handles,
+}
+
+/// Some of its containers have succeeded, and keep it Running only because others have not ended.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct PartlyDone {
+    pub since: Time,
+    pub unfinished: Vec<String>,
+}
+
+/// What a patch of the pod needs. A change in these is no news, so they hold only just after a live read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Handles {
+    pub version: u64,
+    /// The place of `DisruptionTarget` among its conditions.
+    pub target: Option<usize>,
+    /// The place of its Job's finalizer.
+    pub tracking: Option<usize>,
+}
+
+impl PartialEq for Handles {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl PartlyDone {
+    fn of(wire: &Wire) -> Option<Self> {
+        let mains = || wire.containers().filter(|container| container.role == Role::Main);
+        let end = |container: &Container| {
+            container.status.state.terminated.as_ref().filter(|end| end.exit_code == 0)?.finished_at
+        };
+        let since = mains().filter_map(|container| end(&container)).max()?;
+        let unfinished = Vec::from_iter(mains().filter(|it| end(it).is_none()).map(|it| it.status.name.clone()));
+        let stays_down = ["Never", "OnFailure"].contains(&wire.spec.restart_policy.as_str());
+        (stays_down && !unfinished.is_empty()).then_some(Self { since, unfinished })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,6 +145,14 @@ impl Pod {
             trouble: trouble.map(Box::new),
             restart: Restart::of(&wire, deletion.as_ref()).map(Box::new),
             heartbeat: wire.metadata.annotations.get(names::HEARTBEAT).and_then(|time| unix_or_rfc3339(time.trim())),
+            ready: state == State::Running && wire.condition("Ready").is_some_and(|ready| ready.status == "True"),
+            evicted: wire.is_evicted_by_us(),
+            partly_done: (state == State::Running).then(|| PartlyDone::of(&wire).map(Box::new)).flatten(),
+            handles: Handles {
+                version: wire.metadata.resource_version.parse().unwrap_or_default(),
+                target: wire.status.conditions.iter().position(|condition| condition.r#type == "DisruptionTarget"),
+                tracking: wire.metadata.finalizers.iter().position(|finalizer| finalizer == JOB_TRACKING),
+            },
             started,
             hides_oom_kill,
             containers: wire.spec.containers.into_iter().map(|container| container.name).collect(),

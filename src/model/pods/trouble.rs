@@ -1,7 +1,7 @@
 //! What went wrong with one pod, from its own status alone.
 
 use super::deletion::Deletion;
-use super::wire::{Container, Role, StateDetail, Wire, WireCondition};
+use super::wire::{Container, JOB_TRACKING, NODE_FLAGGED, Role, StateDetail, Wire, WireCondition};
 use crate::api::Time;
 use crate::api::meta::Owner;
 use crate::api::status::{Disruption, MESSAGE_LIMIT};
@@ -38,7 +38,6 @@ pub(crate) struct Restart {
 
 const KILLED: i32 = 137;
 const TERMINATED: i32 = 143;
-const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 /// How container runtimes and NVIDIA's hook say that a device which the node promised is not there.
 const MISSING_DEVICE: [&str; 7] = [
     "nvidia-container-cli: device error",
@@ -233,7 +232,7 @@ impl<'a> Reading<'a> {
             time,
             noticed_late: rebooted,
             lost: true,
-            written_off: untracked && pod.is_live(),
+            written_off: untracked && (pod.is_live() || pod.is_evicted_by_us()),
             message: self
                 .words()
                 .unwrap_or_else(|| if rebooted { "the node rebooted" } else { "it was deleted" }.into()),
@@ -299,6 +298,7 @@ fn disruption_named(reason: &str) -> Disruption {
     match reason {
         "DeletionByTaintManager" | "DeletionByPodGC" => Disruption::NodeLost,
         "TerminationByKubelet" => Disruption::NodeFault,
+        NODE_FLAGGED => Disruption::NodeFlagged,
         _ => Disruption::Evicted,
     }
 }

@@ -8,6 +8,11 @@ use crate::api::meta::Meta;
 use crate::api::quantity::Resources;
 use crate::util::text::one_line;
 
+pub(super) const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
+/// The reasons that the operator gives `DisruptionTarget`.
+pub(super) const NODE_FLAGGED: &str = "EvictionFromFlaggedNode";
+pub(super) const NODE_LEAVING: &str = "EvictionFromLeavingNode";
+
 #[derive(Clone, Copy)]
 pub(crate) struct Container<'a> {
     pub status: &'a ContainerStatus,
@@ -33,6 +38,11 @@ pub(crate) struct Wire {
 impl Wire {
     pub fn condition(&self, r#type: &str) -> Option<&WireCondition> {
         self.status.conditions.iter().find(|condition| condition.r#type == r#type)
+    }
+
+    pub fn is_evicted_by_us(&self) -> bool {
+        let target = self.condition("DisruptionTarget").filter(|target| target.status == "True");
+        target.is_some_and(|target| [NODE_FLAGGED, NODE_LEAVING].contains(&target.reason.as_str()))
     }
 
     fn container_statuses(&self) -> impl Iterator<Item = &ContainerStatus> {
@@ -118,7 +128,7 @@ pub(crate) struct WireStatus {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct WireCondition {
-    r#type: String,
+    pub r#type: String,
     pub status: String,
     pub reason: String,
     pub message: String,

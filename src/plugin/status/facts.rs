@@ -9,10 +9,13 @@ use chrono::Utc;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
-use crate::api::status::{ComponentStatus, Phase, UNHEALTHY};
+use crate::api::status::{ComponentStatus, Phase, RESOURCES_DEPLOYED, UNHEALTHY};
 use crate::config::policy::Policy;
+use crate::decide::lifecycle::observation::{LogEvidence, Observation};
+use crate::decide::plan::Gate;
 use crate::model::components::kinds::{Kinds, Outcome};
 use crate::model::components::object::Object;
+use crate::model::components::shape::Shape;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::pods::group::PodGroup;
 use crate::plugin::session::{Name, Session, label_of, unknown_fleet};
@@ -48,8 +51,9 @@ impl Facts {
         let kinds = Kinds::new(&settings.kinds);
         let troubled = status.phase == Phase::Running && (!status.is_ready() || status.conditions.is_true(UNHEALTHY));
 
+        let may_exist = |it: &ComponentStatus| status.is_deployed() || it.conditions.is_true(RESOURCES_DEPLOYED);
         let (mut objects, mut warnings) = (Vec::new(), BTreeMap::new());
-        for (index, component) in status.component_status.iter().enumerate().filter(|_| status.is_deployed()) {
+        for (index, component) in status.component_status.iter().enumerate().filter(|(_, it)| may_exist(it)) {
             let found = session.optional(&component.to_string(), read_object(session, component, &kinds).await);
             let made = pods.as_ref().map(|pods| pods.count(|owner| owner == Some(index)).all);
             if let Some(Some(object)) = &found
@@ -75,6 +79,26 @@ impl Facts {
             now,
         })
     }
+
+    /// As the operator would see it.
+    pub fn observation<'a>(&'a self, pods: &'a PodGroup, objects: &'a [Object]) -> Observation<'a> {
+        Observation {
+            appwrapper: &self.appwrapper,
+            policy: &self.policy,
+            kinds: &self.kinds,
+            fleet: &self.fleet,
+            pods,
+            objects,
+            live: true,
+            gate: if self.policy.paused { Gate::Paused } else { Gate::Open },
+            creation: None,
+            obstacle: None,
+            logs: LogEvidence::default(),
+            steady_since: Time::default(),
+            seed: 0,
+            now: self.now,
+        }
+    }
 }
 
 async fn read_object(session: &Session, component: &ComponentStatus, kinds: &Kinds) -> Result<Option<Object>> {
@@ -96,5 +120,6 @@ fn taken_on_trust(component: &ComponentStatus, appwrapper: &AppWrapper) -> Objec
         deletion: None,
         outcome: Outcome::Open,
         succeeded_at: None,
+        shape: Shape::default(),
     }
 }

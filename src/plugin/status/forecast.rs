@@ -7,8 +7,7 @@ use crate::api::Time;
 use crate::api::status::{DELETING_RESOURCES, Phase, WAITING_FOR_CAPACITY};
 use crate::decide::gang::backoff::end_of_pause;
 use crate::decide::lifecycle::forecast::{Forecast, plans_ahead};
-use crate::decide::lifecycle::observation::{LogEvidence, Observation};
-use crate::decide::plan::{Gate, Read};
+use crate::decide::plan::Read;
 use crate::model::pods::group::PodGroup;
 use crate::plugin::why::{Queueing, said_of_pods};
 
@@ -41,7 +40,10 @@ pub(super) fn next(facts: &Facts) -> Option<Next> {
         }
         (Phase::Resuming, _) => "It runs once every resource exists.".into(),
         (Phase::Terminating, _) => "It goes once its pods have.".into(),
-        (Phase::Succeeded | Phase::Failed, _) if !status.is_deployed() => "Nothing. Its resources are gone.".into(),
+        (Phase::Succeeded | Phase::Failed, _) if !status.is_deployed() => match facts.objects.is_empty() {
+            true => "Nothing. Its resources are gone.".into(),
+            false => "Nothing. What it keeps goes when the AppWrapper is deleted.".into(),
+        },
         (Phase::Succeeded | Phase::Failed, _) if status.conditions.is_true(DELETING_RESOURCES) => {
             "Its resources are being deleted.".into()
         }
@@ -58,21 +60,7 @@ fn run_forward(facts: &Facts) -> Option<Next> {
         Phase::Resetting => (&none, &[][..]),
         _ => (facts.pods.as_ref().unwrap_or(&none), facts.objects.as_slice()),
     };
-    let seen = Observation {
-        appwrapper: &facts.appwrapper,
-        policy: &facts.policy,
-        kinds: &facts.kinds,
-        fleet: &facts.fleet,
-        pods,
-        objects,
-        live: true,
-        gate: if facts.policy.paused { Gate::Paused } else { Gate::Open },
-        creation: None,
-        logs: LogEvidence::default(),
-        steady_since: Time::default(),
-        seed: 0,
-        now: facts.now,
-    };
+    let seen = facts.observation(pods, objects);
     plans_ahead(&seen).find_map(|forecast| {
         if forecast.plan.reads.iter().any(|read| matches!(read, Read::Logs(_))) {
             let timeout = crate::plugin::output::span(facts.policy.progress_timeout?);
@@ -88,7 +76,9 @@ fn notable(forecast: &Forecast) -> Option<String> {
     Some(match forecast.phases() {
         (Phase::Running, Phase::Resetting) => "it is reset and tried again, unless its pods are well by then.".into(),
         (Phase::Running, Phase::Failed) => "it fails for good, unless its pods are well by then.".into(),
-        (Phase::Running, Phase::Running) if deletes => "the pods that outlast its success are removed.".into(),
+        (Phase::Running, Phase::Running) if deletes && status.component_status.iter().any(|it| it.has_succeeded()) => {
+            "the pods that outlast its success are removed.".into()
+        }
         (Phase::Resetting, Phase::Resuming) => {
             format!("attempt {} starts, once the old pods are gone.", status.attempt_number())
         }

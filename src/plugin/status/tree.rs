@@ -3,8 +3,13 @@
 use serde::Serialize;
 
 use super::facts::Facts;
-use crate::api::status::Phase;
+use crate::api::status::{Phase, STAGED};
+use crate::config::policy::ComponentPolicy;
+use crate::config::profile::Lifetime;
+use crate::decide::lifecycle::component::components;
 use crate::model::components::kinds::Outcome;
+use crate::model::components::shape::Shape;
+use crate::model::pods::group::PodGroup;
 use crate::model::pods::pod::{Pod, State};
 use crate::plugin::output::{DOUBTFUL, PLAIN, Page};
 use crate::plugin::validate::title;
@@ -20,9 +25,24 @@ pub(super) struct Branch {
     state: &'static str,
     expected_pods: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
+    min_pods: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    progress: Option<Progress>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stage: Option<String>,
+    /// It outlives the attempts.
+    kept: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
     warning: Option<String>,
     /// Those in trouble first.
     pods: Vec<Leaf>,
+}
+
+#[derive(Serialize)]
+struct Progress {
+    succeeded: i64,
+    failed: i64,
+    total: i64,
 }
 
 #[derive(Serialize)]
@@ -41,6 +61,8 @@ pub(super) fn gather(facts: &Facts) -> Vec<Branch> {
     let statuses = &appwrapper.status.component_status;
     // The pods of the Go operator's components do not say whose they are.
     let first_with_pods = statuses.iter().position(|status| !status.pod_sets.is_empty());
+    let none = PodGroup::default();
+    let parts = components(&facts.observation(facts.pods.as_ref().unwrap_or(&none), &facts.objects));
     let branches = appwrapper.spec.components.iter().zip(statuses).enumerate().map(|(index, (component, status))| {
         let own = facts
             .pods
@@ -57,7 +79,16 @@ pub(super) fn gather(facts: &Facts) -> Vec<Branch> {
             None if status.name.is_empty() || appwrapper.status.phase == Phase::Resuming => "not created yet",
             None => "deleted",
         };
+        let (part, Shape { succeeded, failed, total, .. }) = (&parts[index], &parts[index].shape);
         Branch {
+            min_pods: part.min_pods,
+            progress: total.filter(|total| *total > 1).map(|total| Progress {
+                succeeded: *succeeded,
+                failed: *failed,
+                total,
+            }),
+            stage: part.stage().filter(|stage| !stage.is_empty() && status.conditions.get(STAGED).is_some()),
+            kept: part.lasting || (status.name.is_empty() && will_last(facts, index)),
             resource: if status.name.is_empty() {
                 title(&component.template.parse().unwrap_or_default())
             } else {
@@ -70,6 +101,13 @@ pub(super) fn gather(facts: &Facts) -> Vec<Branch> {
         }
     });
     branches.collect()
+}
+
+/// Before the first attempt, the status does not say what kind it is.
+fn will_last(facts: &Facts, index: usize) -> bool {
+    let component = &facts.appwrapper.spec.components[index];
+    let of_kind = || Some(facts.kinds.of(&component.template.parse().ok()?)?.lifetime);
+    ComponentPolicy::new(&component.annotations).lifetime.or_else(of_kind) == Some(Lifetime::AppWrapper)
 }
 
 fn leaf(pod: &Pod) -> Leaf {
@@ -86,10 +124,22 @@ fn leaf(pod: &Pod) -> Leaf {
     Leaf { name: pod.name.clone(), state, node: pod.node.clone(), exit_code }
 }
 
+fn standing(branch: &Branch) -> String {
+    let mut words = vec![branch.state.to_owned()];
+    if let Some(Progress { succeeded, failed, total }) = branch.progress {
+        words.push(format!("{succeeded} of {total} done"));
+        words.extend((failed > 0).then(|| format!("{failed} failed")));
+    }
+    words.extend(branch.min_pods.map(|minimum| format!("needs {}", counted(minimum, "pod"))));
+    words.extend(branch.stage.as_ref().map(|stage| format!("stage: {stage}")));
+    words.extend(branch.kept.then(|| "kept until the AppWrapper is deleted".into()));
+    words.join(", ")
+}
+
 pub(super) fn render(branches: &[Branch], page: &mut Page) {
-    for Branch { resource, state, expected_pods, warning, pods } in branches {
+    for branch @ Branch { resource, expected_pods, warning, pods, .. } in branches {
         let size = if *expected_pods > 0 { format!(" ({})", counted(*expected_pods, "pod")) } else { String::new() };
-        page.paragraph(PLAIN, "  ", &format!("{resource}{size}: {state}"));
+        page.paragraph(PLAIN, "  ", &format!("{resource}{size}: {}", standing(branch)));
         warning.iter().for_each(|warning| page.paragraph(DOUBTFUL, "  ! ", warning));
         let rows = pods.iter().enumerate().take(MOST_PODS_SHOWN).map(|(position, pod)| {
             let twig = if position + 1 == pods.len() { "└─" } else { "├─" };

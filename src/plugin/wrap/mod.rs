@@ -1,5 +1,6 @@
 //! `wrap`: an AppWrapper around plain resources.
 
+mod component_flags;
 mod counts;
 mod policy_flags;
 mod strip;
@@ -7,13 +8,13 @@ mod strip;
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::{Value, json};
 
 use super::input::Input;
 use super::output::{Format, remark};
-use super::validate::{self, name_of, title};
+use super::validate::{self, title};
 use crate::api::Strings;
 use crate::api::names::{API_VERSION, AUXILIARY, KIND};
 use crate::model::kueue::names::{PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL};
@@ -32,15 +33,14 @@ pub(super) struct Options {
     /// A Kueue WorkloadPriorityClass
     #[arg(long, value_name = "NAME")]
     priority_class: Option<String>,
-    /// A resource that success need not wait for
-    #[arg(long, value_name = "NAME")]
-    auxiliary: Vec<String>,
     /// Pod count, for an unknown kind
     #[arg(long, value_name = "NAME:PATH=N", value_parser = counts::Count::parse)]
     pods: Vec<counts::Count>,
     /// Print json instead of yaml
     #[arg(short = 'o', long = "output", hide_possible_values = true)]
     format: Option<Format>,
+    #[command(flatten)]
+    components: component_flags::ComponentFlags,
     #[command(flatten)]
     policy: policy_flags::PolicyFlags,
 }
@@ -64,19 +64,18 @@ pub(super) fn run(options: &Options, namespace: Option<&str>) -> Result<ExitCode
     resources.iter_mut().for_each(strip::clean);
     let declared = counts::declare(&resources, &kinds, &options.pods)?;
 
-    if let Some(absent) = options.auxiliary.iter().find(|name| !resources.iter().any(|found| name_of(found) == *name)) {
-        bail!("--auxiliary {absent}: the input holds no resource of that name");
-    }
-    let is_auxiliary = |resource: &Value| options.auxiliary.iter().any(|name| name == name_of(resource));
-    let components = || resources.iter().zip(&declared);
-    let main = components()
-        .find(|(resource, sets)| (kinds.of(resource).is_some() || !sets.is_empty()) && !is_auxiliary(resource));
-    let main = &main.map_or(&resources[0], |(resource, _)| resource)["metadata"];
+    let settings = options.components.annotations(&resources)?;
+    let components = || resources.iter().zip(&declared).zip(&settings);
+    let main = components().find(|((resource, sets), settings)| {
+        let makes_pods = kinds.of(resource).is_some_and(|kind| !kind.pod_sets.is_empty()) || !sets.is_empty();
+        makes_pods && !settings.contains_key(AUXILIARY)
+    });
+    let main = &main.map_or(&resources[0], |((resource, _), _)| resource)["metadata"];
     let name = options.name.as_deref().or(main["name"].as_str());
     let components: Vec<Value> = components()
-        .map(|(resource, sets)| {
+        .map(|((resource, sets), settings)| {
             json!({
-                "annotations": is_auxiliary(resource).then(|| json!({AUXILIARY: "true"})),
+                "annotations": (!settings.is_empty()).then_some(settings),
                 "podSets": (!sets.is_empty()).then_some(sets),
                 "template": resource,
             })

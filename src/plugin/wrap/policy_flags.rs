@@ -16,6 +16,9 @@ pub(super) struct PolicyFlags {
     /// Restarts after node faults and evictions
     #[arg(long, value_name = "N")]
     disruption_limit: Option<String>,
+    /// reset the job, or replace the pod
+    #[arg(long, value_name = "ACTION")]
+    on_pod_failure: Option<String>,
     /// The wait before a retry
     #[arg(long, value_name = "TIME")]
     retry_pause: Option<String>,
@@ -50,6 +53,7 @@ impl PolicyFlags {
         let flags = [
             ("retryLimit", self.retry_limit.as_deref()),
             ("disruptionLimit", self.disruption_limit.as_deref()),
+            ("onPodFailure", self.on_pod_failure.as_deref()),
             ("retryPausePeriodDuration", self.retry_pause.as_deref()),
             ("warmupGracePeriodDuration", self.warmup_grace.as_deref()),
             ("failureGracePeriodDuration", self.failure_grace.as_deref()),

@@ -112,3 +112,15 @@ fn a_failure_is_told_with_what_follows_it() {
     aw.delete();
     watch.wait_to_say(&s, "train - Deleted");
 }
+
+#[test]
+fn it_shows_progress_the_stage_and_what_is_kept() {
+    let s = crate::clusters::plain();
+    let set = job_set("set", [(1, job("load", runs_forever())), (1, job("train", runs_forever()))]);
+    let set = set.with("/spec/replicatedJobs/1/dependsOn/-", json!({"name": "load", "status": "Complete"}));
+    let aw = s.submit(appwrapper("aw", [volume_claim("data"), sweep("trials", 1, 3, runs_forever()), set]));
+    s.kubelet().exit(&aw.wait_running_pods(2)[1], 0);
+    s.wait_for_object("Job", "trials", "to count it", |job| job["status"]["succeeded"] == 1);
+    let said = Shell::admin(&s).ok("kubectl appwrapper status aw");
+    assert_says(&said, &["data: created, kept until the AppWrapper is deleted", "1 of 3 done", "stage: load"]);
+}

@@ -26,6 +26,24 @@ fn flags_become_labels_and_annotations() {
 }
 
 #[test]
+fn flags_for_single_resources_become_their_annotations() {
+    let (sh, resources) = (Shell::offline(), [volume_claim("train"), job("train", runs_forever()).parallel(4)]);
+    sh.write("both", json!({"apiVersion": "v1", "kind": "List", "items": resources}));
+    let flags = "--on-pod-failure reset --on-failure-of job/train=replace --min-pods job/train=2";
+    let wrapped = sh.json(&format!("{WRAP} -f ~/both {flags} --lifetime PersistentVolumeClaim/train=attempt"));
+    let expected =
+        appwrapper("train", resources).setting("onPodFailure", "reset").component_setting(0, "lifetime", "attempt");
+    assert_eq!(wrapped, expected.component_setting(1, "onPodFailure", "replace").component_setting(1, "minPods", "2"));
+    for (flag, words) in [
+        ("--min-pods train=0", "at least 1"),
+        ("--min-pods other=1", "no resource of that name"),
+        ("--lifetime train=appwrapper", "cannot outlive an attempt"),
+    ] {
+        assert_says(&sh.fails(1, &format!("{WRAP} -f ~/both {flag}")), &[words]);
+    }
+}
+
+#[test]
 fn documents_lists_json_and_standard_input_are_alike() {
     let (sh, resources) = (Shell::offline(), [service("ranks"), job("train", runs_forever())]);
     sh.write("service.json", &resources[0]);

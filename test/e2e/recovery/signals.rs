@@ -130,3 +130,21 @@ fn a_flood_of_flags_moves_nothing_until_one_is_left() {
     bad.wait("to be moved", |aw| recorded(aw, "reason") == ["AutopilotNoExecute"]);
     assert_eq!(cleared_last.phases(), ["Resuming", "Running"]);
 }
+
+#[test]
+fn a_replacement_keeps_off_a_node_with_a_bad_condition_and_is_counted() {
+    let fleet = OwnFleet::new(
+        json!({"nodeHealth": {"rules": [{"condition": {"type": "Broken", "status": "True"}, "effect": "NoExecute"}]}}),
+    );
+    let s = &fleet.scenario;
+    let aw = s.submit(appwrapper("aw", [sweep("trials", 1, 2, runs_forever())]));
+    let first = aw.wait_running_pod();
+    let other = [s.node(1), s.node(2)].into_iter().find(|node| node != first.node()).unwrap();
+    s.set_cordoned(&other, true);
+    s.kubelet().set_node_condition(first.node(), "Broken", "True", "Test").unwrap();
+    wait_unschedulable(&aw);
+    s.set_cordoned(&other, false);
+    assert_eq!(aw.wait_replacement(&first).node(), other);
+    assert_eq!(aw.phases(), ["Resuming", "Running"]);
+    fleet.wait_metric("appwrapper_pod_replacements_total{cause=\"Disruption\"} 1");
+}

@@ -76,6 +76,12 @@ impl State {
                 let at = text(&pod_set["path"]).trim_start_matches("template").replace('.', "/");
                 let template = object.pointer_mut(&at).unwrap();
                 *template = template.take().labelled(names::APPWRAPPER_LABEL, owner.name());
+                if let Some(attempt) = status["attempt"]["number"].as_u64() {
+                    *template = template
+                        .take()
+                        .setting("component", &index.to_string())
+                        .setting("attempt", &attempt.to_string());
+                }
                 pod_count += pod_set["replicas"].as_u64().unwrap_or(1) as usize;
             }
             objects.push(s.create(owned_by(owner, object.labelled(names::APPWRAPPER_LABEL, owner.name()))));

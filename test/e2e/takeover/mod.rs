@@ -1,5 +1,6 @@
-//! Taking over from the Go operator, which the tests cannot run: they plant the states that it leaves.
+//! Taking over from the Go operator or an earlier release, which the tests cannot run: they plant the states it leaves.
 
 mod fixture;
+mod released;
 mod v0_30;
 mod v1_2;

@@ -53,6 +53,16 @@ pub fn service(name: &str) -> Value {
     object("v1", "Service", name, json!({"clusterIP": "None", "selector": {"app": name}}))
 }
 
+/// An indexed Job that runs `completions` pods, so many at a time, and fails with any of them.
+pub fn sweep(name: &str, at_once: u32, completions: u32, pod_spec: Value) -> Value {
+    job(name, pod_spec).parallel(at_once).with("/spec/completions", completions).with("/spec/completionMode", "Indexed")
+}
+
+pub fn volume_claim(name: &str) -> Value {
+    let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    object("v1", "PersistentVolumeClaim", name, spec)
+}
+
 /// A PyTorchJob with one master.
 pub fn pytorch_job(name: &str, workers: u32, pod_spec: Value) -> Value {
     let template = json!({"spec": pod_spec.with("/containers/0/name", "pytorch")});
@@ -107,6 +117,12 @@ pub trait Edit: Sized {
     /// Sets one of the AppWrapper's own annotations, as in `setting("retryLimit", "0")`.
     fn setting(self, name: &str, value: &str) -> Value {
         self.annotated(&format!("{}{name}", names::SETTING_PREFIX), value)
+    }
+
+    /// The same for one of its components.
+    fn component_setting(self, component: usize, name: &str, value: &str) -> Value {
+        let key = escape(&format!("{}{name}", names::SETTING_PREFIX));
+        self.with(&format!("/spec/components/{component}/annotations/{key}"), value)
     }
 
     /// Makes an AppWrapper act on a failure, and retry, without delay.

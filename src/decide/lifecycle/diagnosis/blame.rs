@@ -1,6 +1,6 @@
 //! Which pod failed first, and whose fault that was.
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, memory};
 use crate::api::Time;
 use crate::api::status::{Cause, Disruption, Failure, MESSAGE_LIMIT};
 use crate::decide::lifecycle::finding::{Finding, Prognosis, disrupted};
@@ -41,7 +41,7 @@ pub(super) fn suspect(view: View, evidence: &Evidence) -> Option<Suspect> {
     let candidates =
         forgotten.map(|stored| (judged_by_node(view, stored.clone(), None), None)).into_iter().chain(of_pods);
     let (mut failure, pod) = candidates.min_by_key(|(failure, _)| precedence(failure))?;
-    if failure.cause == Cause::Workload {
+    if failure.cause == Cause::Workload && !pod.is_some_and(|pod| view.is_replaceable(pod)) {
         failure = hidden_disruption(view, evidence, failure.time).unwrap_or(failure);
     }
 
@@ -61,8 +61,8 @@ pub(super) fn suspect(view: View, evidence: &Evidence) -> Option<Suspect> {
 
 /// A rank's peers fail within seconds, while its node is reported as dead, or as having rebooted, only later.
 fn hidden_disruption(view: View, evidence: &Evidence, time: Time) -> Option<Failure> {
-    let is_survived = |pod: &Pod| evidence.survived.iter().any(|survived| survived.uid == pod.uid);
-    let stranded = view.pods_on_dead_nodes().find(|pod| pod.live && !is_survived(pod));
+    let is_missed = |pod: &Pod| !evidence.survived.contains(&*pod.uid) && !view.is_replaceable(pod);
+    let stranded = view.pods_on_dead_nodes().find(|pod| pod.live && is_missed(pod));
     stranded.map(|pod| disrupted(Disruption::NodeLost, pod, time, "the node is gone or unreachable")).or_else(|| {
         let mut late = evidence.troubles.iter().filter(|(_, trouble)| trouble.noticed_late);
         let (pod, trouble) = late.find(|(_, trouble)| trouble.disruption.is_some())?;
@@ -70,7 +70,7 @@ fn hidden_disruption(view: View, evidence: &Evidence, time: Time) -> Option<Fail
     })
 }
 
-pub(super) fn failure_of(view: View, pod: &Pod, trouble: &Trouble) -> Failure {
+pub(in crate::decide::lifecycle) fn failure_of(view: View, pod: &Pod, trouble: &Trouble) -> Failure {
     let mut failure = Failure {
         time: trouble.time,
         message: trouble.message.clone(),
@@ -88,6 +88,8 @@ pub(super) fn failure_of(view: View, pod: &Pod, trouble: &Trouble) -> Failure {
     match trouble.disruption {
         Some(Disruption::Evicted) if cordoned => failure.excuse(Disruption::Drained),
         Some(disruption) => failure.excuse(disruption),
+        // A sweep goes on for hours after a pod has failed, and what befalls that pod's node by then is no excuse.
+        None if view.is_replaceable(pod) && !pod.live && view.seen.now - trouble.time > memory(view) => {}
         None => failure = judged_by_node(view, failure, Some(pod)),
     }
     // Somebody's delete is nothing against the node.

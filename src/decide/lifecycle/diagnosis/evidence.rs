@@ -1,8 +1,14 @@
 //! Which troubles of which pods bear on the attempt now.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use chrono::TimeDelta;
 
+use crate::api::Time;
+use crate::api::status::PODS_READY;
+use crate::config::pod_failure::OnPodFailure;
 use crate::decide::lifecycle::view::View;
+use crate::model::components::kinds::Outcome;
 use crate::model::pods::pod::{Pod, State};
 use crate::model::pods::trouble::{Restart, Trouble};
 
@@ -11,55 +17,82 @@ const SHORTEST_MEMORY: TimeDelta = TimeDelta::seconds(15);
 /// Ranks give up on a peer within half an hour, so a restart that is first seen later than this did no harm.
 const RESTART_MEMORY: TimeDelta = TimeDelta::hours(1);
 
+type Troubled<'a> = (&'a Pod, &'a Trouble);
+
 pub(super) struct Evidence<'a> {
-    pub troubles: Vec<(&'a Pod, &'a Trouble)>,
-    /// Pods that were disrupted or deleted, and have been replaced. They explain nothing that comes later.
-    pub survived: Vec<&'a Pod>,
-    /// One of the troubles is a failed pod that still exists.
+    pub troubles: Vec<Troubled<'a>>,
+    /// The UIDs of pods that have been replaced, or that the workload can do without. They explain nothing.
+    pub survived: BTreeSet<&'a str>,
+    /// One of the troubles is a failed pod that still exists, and that the workload cannot do without.
     pub has_failed_pod: bool,
-    /// One of the troubles is a restart that the attempt cannot survive.
-    pub has_fatal_restart: bool,
+    /// One of the troubles is a restart that the attempt cannot survive, or is in a strict gang.
+    pub is_beyond_mending: bool,
+    names: BTreeSet<&'a str>,
+}
+
+/// How long a pod's trouble may still explain what its controller reports next.
+pub(super) fn memory(view: View) -> TimeDelta {
+    view.seen.policy.failure_grace.max(SHORTEST_MEMORY)
 }
 
 impl<'a> Evidence<'a> {
     pub fn gather(view: View<'a, '_>) -> Self {
         let (pods, now) = (view.seen.pods, view.seen.now);
         let matters = |pod: &&Pod| view.is_of_this_attempt(pod) && view.is_unfinished(pod.component);
-        let recent = || pods.departed_since(now - view.seen.policy.failure_grace.max(SHORTEST_MEMORY));
+        let recent = || pods.departed_since(now - memory(view));
         let troubled = pods.troubled().chain(recent()).filter(matters);
-        let all: Vec<_> = troubled.filter_map(|pod| Some((pod, pod.trouble.as_deref()?))).collect();
-        let (survived, mut troubles): (Vec<_>, Vec<_>) =
-            all.iter().partition(|(pod, trouble)| is_survived(view, pod, trouble, &all));
+        let all: Vec<Troubled> = troubled.filter_map(|pod| Some((pod, pod.trouble.as_deref()?))).collect();
+        let replaced = replaced(view, &all);
+        let has_failed_itself = |(_, trouble): &&Troubled| !trouble.lost && trouble.disruption.is_none();
+        let with_own_failures = BTreeSet::from_iter(all.iter().filter(has_failed_itself).map(|(pod, _)| pod.component));
+        let (survived, mut troubles): (Vec<Troubled>, Vec<Troubled>) = all.iter().partition(|(pod, trouble)| {
+            is_survived(view, pod, trouble, replaced.contains(&*pod.uid), with_own_failures.contains(&pod.component))
+        });
         let exists = |pod: &Pod| pods.get(&pod.name).is_some_and(|present| present.uid == pod.uid);
-        let has_failed_pod = troubles.iter().any(|(pod, _)| pod.state == State::Failed && exists(pod));
+        let has_failed_pod = troubles.iter().any(|(pod, trouble)| {
+            pod.state == State::Failed && exists(pod) && (!view.is_replaceable(pod) || is_terminal(view, trouble))
+        });
 
-        let mut has_fatal_restart = false;
+        let mut is_beyond_mending = troubles.iter().any(|(pod, trouble)| breaks_strict_gang(view, pod, trouble));
         for pod in pods.restarted().chain(recent()).filter(matters) {
             let Some(restart) = pod.restart.as_deref().filter(|restart| now - restart.trouble.time < RESTART_MEMORY)
             else {
                 continue;
             };
             let is_fatal = is_fatal(view, pod, restart);
-            has_fatal_restart |= is_fatal;
+            is_beyond_mending |= is_fatal;
             troubles.extend((is_fatal || explains_deletion(pod, restart)).then_some((pod, &restart.trouble)));
         }
         Self {
+            names: troubles.iter().chain(&survived).map(|(pod, _)| pod.name.as_str()).collect(),
+            survived: survived.into_iter().map(|(pod, _)| pod.uid.as_str()).collect(),
             troubles,
-            survived: survived.into_iter().map(|(pod, _)| pod).collect(),
             has_failed_pod,
-            has_fatal_restart,
+            is_beyond_mending,
         }
     }
 
     pub fn knows(&self, name: &str) -> bool {
-        self.troubles.iter().map(|(pod, _)| pod).chain(&self.survived).any(|pod| pod.name == name)
+        self.names.contains(name)
     }
+}
+
+fn is_terminal(view: View, trouble: &Trouble) -> bool {
+    trouble.hopeless || trouble.judged_codes.iter().any(|code| view.seen.policy.is_terminal(*code))
 }
 
 /// A service or a lone pod runs on, but a rank's peers would wait for it for ever.
 fn is_fatal(view: View, pod: &Pod, restart: &Restart) -> bool {
-    let is_terminal = restart.trouble.judged_codes.iter().any(|code| view.seen.policy.is_terminal(*code));
-    is_terminal || (!restart.before_work && view.has_peers(pod))
+    let is_awaited = || view.on_failure_of(pod) == OnPodFailure::Reset || view.has_peers(pod);
+    is_terminal(view, &restart.trouble) || (!restart.before_work && is_awaited())
+}
+
+/// A controller stops the remaining pods just before it says that its success criteria are met.
+fn breaks_strict_gang(view: View, pod: &Pod, trouble: &Trouble) -> bool {
+    let may_be_cleanup = trouble.lost
+        && trouble.disruption.is_none()
+        && view.seen.pods.last_successes().any(|finished| finished.component == pod.component);
+    view.on_failure_of(pod) == OnPodFailure::Reset && !may_be_cleanup
 }
 
 /// A Job deletes its pod when a restart takes it past its `backoffLimit`.
@@ -68,19 +101,54 @@ fn explains_deletion(pod: &Pod, restart: &Restart) -> bool {
     deleted.is_some_and(|deleted| deleted.time - restart.trouble.time <= SHORTEST_MEMORY)
 }
 
-/// Whether a later pod has run in its place, and brought the workload back to full strength.
-fn is_survived(view: View, pod: &Pod, trouble: &Trouble, all: &[(&Pod, &Trouble)]) -> bool {
-    if !trouble.lost && trouble.disruption.is_none() {
-        return false;
+fn is_survived(view: View, pod: &Pod, trouble: &Trouble, is_replaced: bool, component_has_own_failure: bool) -> bool {
+    let is_own_failure = !trouble.lost && trouble.disruption.is_none();
+    let (part, on_failure) = (view.part_of(pod), view.on_failure_of(pod));
+    let has_failed = part.and_then(|part| part.object).is_some_and(|it| matches!(it.outcome, Outcome::Failed(_)));
+    let is_short = part.is_none_or(|part| view.is_short(part));
+    match on_failure {
+        _ if is_own_failure && is_terminal(view, trouble) => false,
+        OnPodFailure::Reset => false,
+        // Of independent pods, a disrupted one does not excuse another's failure.
+        OnPodFailure::Replace if has_failed => !is_own_failure && (is_replaced || component_has_own_failure),
+        OnPodFailure::Replace => {
+            let fell_short = view.status.conditions.since(PODS_READY).unwrap_or_default();
+            !is_short || (is_replaced && !is_own_failure) || (!pod.live && trouble.time < fell_short - memory(view))
+        }
+        _ if part.is_some_and(|part| part.min_pods.is_some()) && !is_short && !has_failed => true,
+        _ if is_own_failure => is_replaced && on_failure == OnPodFailure::Auto && !pod.live && !view.has_peers(pod),
+        _ => is_replaced && (trouble.lost || !view.has_peers(pod)),
     }
-    let later =
-        || all.iter().filter(|(other, its)| its.time > trouble.time && other.has_run()).map(|(other, _)| *other);
-    let replaces = |other: &Pod| other.component == pod.component && other.created >= trouble.time && other.has_run();
-    let (counts, expected) = view.headcount();
-    let mut well = view.seen.pods.iter().filter(|other| other.trouble.is_none());
-    counts.running + counts.succeeded + later().count() as i64 >= expected
-        && (later().any(replaces) || well.any(replaces))
-        && (trouble.lost || !view.has_peers(pod))
+}
+
+/// The UIDs of those in whose place a later pod has run, and brought the workload back to full strength.
+fn replaced<'a>(view: View, all: &[Troubled<'a>]) -> BTreeSet<&'a str> {
+    let mut replaced = BTreeSet::new();
+    if all.is_empty() {
+        return replaced;
+    }
+    // By component, when the newest pod was created that has run and was still well at the time in question.
+    let mut newest: BTreeMap<Option<usize>, Time> = BTreeMap::new();
+    let note = |newest: &mut BTreeMap<_, Time>, pod: &Pod| {
+        newest.entry(pod.component).and_modify(|time| *time = pod.created.max(*time)).or_insert(pod.created);
+    };
+    view.seen.pods.iter().filter(|pod| pod.trouble.is_none() && pod.has_run()).for_each(|pod| note(&mut newest, pod));
+    let (headcount, mut latest_first) = (view.headcount(), all.to_vec());
+    let mut well = headcount.well;
+    latest_first.sort_by_key(|(_, trouble)| std::cmp::Reverse(trouble.time));
+    for together in latest_first.chunk_by(|(_, one), (_, other)| one.time == other.time) {
+        for (pod, trouble) in together {
+            if well >= headcount.expected && newest.get(&pod.component).is_some_and(|created| *created >= trouble.time)
+            {
+                replaced.insert(pod.uid.as_str());
+            }
+        }
+        for (pod, _) in together.iter().filter(|(pod, _)| pod.has_run()) {
+            note(&mut newest, pod);
+            well += 1;
+        }
+    }
+    replaced
 }
 
 #[cfg(test)]
@@ -128,6 +196,40 @@ mod tests {
     }
 
     #[test]
+    fn on_pod_failure_says_what_one_pods_trouble_means() {
+        let under =
+            |policy: &str, template, running: &[&str]| Scene::new(template, running).setting("onPodFailure", policy);
+        let mended = |scene: Scene, trouble| scene.sees(trouble).sees(pod("c").created(11)).decides(12);
+        let (failed, deleted) = (|| pod("a").exited(1, 10), || pod("a").deleted(10));
+        let (two, sweep) = (["a", "b"], || crate::decide::lifecycle::scene::sweep(2, 9));
+        let restarted = under("reset", deployment(2), &two).sees(pod("a").restarted(1, "Error", 10));
+        let cleanup = under("reset", job(2), &two).sees(pod("b").exited(0, 9)).sees(deleted());
+        let overruled = under("reset", job(2), &two).component_setting("onPodFailure", "replace");
+        let all_fail = || under("auto", sweep(), &two).sees(failed()).sees(pod("b").exited(2, 11)).decides(11);
+        const RESET: &str = "Resetting FoundFailedPods Workload a 1";
+        assert_verdicts([
+            ("a strict gang", under("reset", job(2), &two).sees(failed()), 10, RESET),
+            (
+                "although replaced",
+                mended(under("reset", job(2), &two), deleted()),
+                12,
+                "Resetting FoundFailedPods Workload a",
+            ),
+            ("or restarted", restarted, 10, RESET),
+            ("but not as its controller cleans up", cleanup, 10, "Running"),
+            ("a gang", mended(under("auto", job(2), &two), failed()), 72, RESET),
+            ("whose component says replace", mended(overruled, failed()), 900, "Running"),
+            ("a lone pod", mended(under("auto", job(1), &["a"]), failed()), 900, "Running"),
+            ("that may not be replaced", mended(under("resetAfterGrace", job(1), &["a"]), failed()), 72, RESET),
+            ("a sweep", under("auto", sweep(), &two).sees(failed()).decides(10), 900, "Running"),
+            ("an eviction in it", under("auto", sweep(), &two).sees(pod("a").evicted(10)).decides(10), 900, "Running"),
+            ("with no pod left", all_fail(), 310, "Running"),
+            ("for the warm-up grace", all_fail(), 311, "Resetting InsufficientPodsReady Workload a 1"),
+            ("a service", under("auto", deployment(2), &two).sees(failed()).decides(10), 309, "Running"),
+        ]);
+    }
+
+    #[test]
     fn a_disruption_that_was_survived_explains_no_later_failure() {
         let service = || Scene::new(deployment(2), &["a", "b"]).setting("terminalExitCodes", "42");
         let replaced = |scene: Scene| scene.decides(10).sees(pod("c").created(11)).decides(12);
@@ -149,7 +251,12 @@ mod tests {
             ("left Failed, and all is well", replaced(service().sees(pod("a").shut_down(143, 10))), 900, "Running"),
             ("left on a dead node", then_fails(replaced(stranded)), 21, own_fault),
             ("restarted", then_fails(rebooted), 21, own_fault),
-            ("never replaced", then_fails(evicted()).decides(21), 90, "Resetting FoundFailedPods Evicted a"),
+            (
+                "never replaced",
+                then_fails(evicted().setting("onPodFailure", "resetAfterGrace")).decides(21),
+                90,
+                "Resetting FoundFailedPods Evicted a",
+            ),
             (
                 "an earlier pod is no replacement",
                 second_of_sequence.reports("Failed", 11),

@@ -1,6 +1,6 @@
 //! What has happened to a running attempt, and whose fault that is. Nothing here reads a budget or writes anything.
 
-mod blame;
+pub(super) mod blame;
 mod evidence;
 mod excess;
 pub(super) mod nodes;

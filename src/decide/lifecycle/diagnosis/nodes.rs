@@ -19,6 +19,8 @@ use crate::util::text::one_line;
 const MARGIN: TimeDelta = TimeDelta::seconds(30);
 /// How long a pod that has gone is still put down to its node's departure.
 const MEMORY: TimeDelta = TimeDelta::seconds(15);
+/// Shorter than the time for which a cleared signal is remembered.
+const RETURN_WINDOW: TimeDelta = TimeDelta::minutes(5);
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
 pub(super) struct NodeHealth {
@@ -35,29 +37,52 @@ pub(in crate::decide::lifecycle) struct Leaving {
 
 pub(super) fn examine(view: View) -> NodeHealth {
     let mut revisit = Vec::new();
-    let mut findings = Vec::from_iter(migration(view, &mut revisit));
+    let mut findings = migrations(view, &mut revisit);
     let leaving = pods_on_leaving_nodes(view, &mut revisit);
     if can_finish(view.seen.appwrapper, view.seen.kinds) {
-        findings.extend(departures(view, &leaving).into_iter().chain(vanished_node(view)));
+        findings.extend(departures(view, &leaving).into_iter().chain(vanished_nodes(view)));
     }
     NodeHealth { findings, leaving: leaving.first().map(|(departure, pod)| notice(departure, pod)), revisit }
 }
 
-fn migration(view: View, revisit: &mut Vec<Time>) -> Option<Finding> {
-    let seen = view.seen;
+fn migrations(view: View, revisit: &mut Vec<Time>) -> Vec<Finding> {
+    let (seen, mut findings) = (view.seen, Vec::new());
     let placed = seen.fleet.evicting_nodes().flat_map(|node| seen.pods.on(node).map(move |pod| (node, pod)));
     for (node, pod) in placed.filter(|(_, pod)| pod.live && view.is_unfinished(pod.component)) {
         match seen.fleet.migration(node, &pod.resources, pod.placed, seen.now) {
+            // Its replacement could land there too. The mark brings another decision.
+            Migration::Now(_) if view.is_replaceable(pod) && seen.fleet.awaits_mark(node, seen.now) => {}
             Migration::Now(signal) => {
                 let words = format!("the node is flagged {}", signal.source);
                 let failure = disrupted(Disruption::NodeFlagged, pod, seen.now, &words);
-                return Some(Finding::new(Reason::AutopilotNoExecute, failure, Prognosis::Final));
+                findings.extend(about(view, pod, Finding::new(Reason::AutopilotNoExecute, failure, Prognosis::Final)));
             }
             Migration::Undecided(until) => revisit.push(until),
             Migration::No => {}
         }
     }
-    None
+    findings
+}
+
+/// Narrows a finding to its pod if that can be replaced. One that is already on its way needs no remedy.
+fn about(view: View, pod: &Pod, finding: Finding) -> Option<Finding> {
+    match view.is_replaceable(pod) {
+        true if pod.evicted || is_lost(pod) => None,
+        true => Some(Finding { replaceable: !has_come_back(view, pod), ..finding }),
+        false => Some(finding),
+    }
+}
+
+/// Whether it is itself a replacement for a pod on the same bad node. Then its template lacks the affinity that would
+/// keep it away, and evictions would never end. A reset renders the template anew, and has a budget.
+fn has_come_back(view: View, pod: &Pod) -> bool {
+    let (pods, node) = (view.seen.pods, pod.node.as_deref().unwrap_or_default());
+    let recovered = view.seen.fleet.cleared_signals(node).iter().map(|(_, at)| *at).max();
+    let mut evicted = pods.on(node).chain(pods.departed()).filter(|it| it.evicted && it.node == pod.node);
+    evicted.any(|earlier| {
+        let went = earlier.trouble.as_ref().map(|trouble| trouble.time);
+        went.is_some_and(|went| went < pod.created && pod.created - went < RETURN_WINDOW && recovered < Some(went))
+    })
 }
 
 /// The most pressing first.
@@ -90,7 +115,7 @@ fn departures(view: View, leaving: &[(Departure, &Pod)]) -> Vec<Finding> {
             Urgency::Draining => return None,
         };
         let failure = disrupted(Disruption::Evicted, pod, view.seen.now, &format!("the node {}", departure.words));
-        Some(Finding::new(Reason::Departure(departure.reason), failure, prognosis))
+        about(view, pod, Finding::new(Reason::Departure(departure.reason), failure, prognosis))
     });
     findings.collect()
 }
@@ -111,13 +136,16 @@ fn longest_grace(view: View) -> TimeDelta {
 }
 
 /// Its pods are reported as running until the garbage collector gets to them.
-fn vanished_node(view: View) -> Option<Finding> {
+fn vanished_nodes(view: View) -> Vec<Finding> {
     let fleet = view.seen.fleet;
-    let mut pods = fleet.dead_nodes().filter(|node| fleet.get(node).is_none()).flat_map(|node| view.seen.pods.on(node));
+    let pods = fleet.dead_nodes().filter(|node| fleet.get(node).is_none()).flat_map(|node| view.seen.pods.on(node));
     let is_essential = |pod: &Pod| !pod.component.is_some_and(|index| view.is_auxiliary(index));
-    let pod = pods.find(|pod| pod.live && view.is_unfinished(pod.component) && is_essential(pod))?;
-    let failure = disrupted(Disruption::NodeLost, pod, view.seen.now, "the node is gone");
-    Some(Finding::new(Reason::NodeLost, failure, Prognosis::RankLost))
+    let findings =
+        pods.filter(|pod| pod.live && view.is_unfinished(pod.component) && is_essential(pod)).filter_map(|pod| {
+            let failure = disrupted(Disruption::NodeLost, pod, view.seen.now, "the node is gone");
+            about(view, pod, Finding::new(Reason::NodeLost, failure, Prognosis::RankLost))
+        });
+    findings.collect()
 }
 
 fn notice(departure: &Departure, pod: &Pod) -> Leaving {

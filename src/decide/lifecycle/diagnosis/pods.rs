@@ -1,15 +1,19 @@
 //! What failed, lost and missing pods mean for the attempt.
 
-use chrono::SubsecRound;
+use chrono::{SubsecRound, TimeDelta};
 
 use super::blame::Suspect;
 use super::evidence::Evidence;
 use super::shortage::shortage;
+use crate::api::Time;
 use crate::api::status::{Failure, UNHEALTHY};
 use crate::decide::lifecycle::finding::{Finding, Prognosis};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
 use crate::model::components::kinds::Outcome;
+
+/// Time for a controller to apply its own rules to a failed pod.
+const RULING: TimeDelta = TimeDelta::seconds(15);
 
 #[derive(Default)]
 pub(super) struct PodHealth {
@@ -20,21 +24,28 @@ pub(super) struct PodHealth {
 
 pub(super) fn examine(view: View, evidence: &Evidence, suspect: Option<&Suspect>, is_interrupted: bool) -> PodHealth {
     let (ready, component_failure) = (view.status.is_ready(), failed_component(view));
+    let forbids_retry = view.seen.policy.honors_do_not_retry && view.unfinished().any(|part| part.shape.forbids_retry);
     let Some(suspect) = suspect else {
-        let of_component =
-            component_failure.map(|words| Finding::fault(Reason::FailedComponent, &words, Prognosis::Final));
+        let of_component = component_failure.map(|words| Finding {
+            terminal: forbids_retry,
+            ..Finding::fault(Reason::FailedComponent, &words, Prognosis::Final)
+        });
         let finding = of_component.or_else(|| (!ready).then(|| shortage(view, None)));
         return PodHealth { findings: Vec::from_iter(finding), ..PodHealth::default() };
     };
     // A pod that failed for good may already have been removed by its controller.
     let terminal = suspect.terminal && (evidence.has_failed_pod || !ready);
-    let is_final = component_failure.is_some() || terminal || evidence.has_fatal_restart || is_interrupted;
+    let is_final = component_failure.is_some() || terminal || evidence.is_beyond_mending || is_interrupted;
     let prognosis = prognosis(view, suspect, is_final);
     let finding = match component_failure {
-        Some(words) => suspect.finding(Reason::FailedComponent, prognosis).explained_by(&words),
-        None if evidence.has_failed_pod || evidence.has_fatal_restart || terminal => {
-            suspect.finding(Reason::FoundFailedPods, prognosis)
-        }
+        Some(words) => Finding {
+            terminal: suspect.terminal || (forbids_retry && !suspect.is_disruption()),
+            ..suspect.finding(Reason::FailedComponent, prognosis).explained_by(&words)
+        },
+        None if evidence.has_failed_pod || evidence.is_beyond_mending || terminal => Finding {
+            undecided_until: awaits_own_rules(view, suspect),
+            ..suspect.finding(Reason::FoundFailedPods, prognosis)
+        },
         None if is_interrupted => suspect.finding(Reason::InsufficientPodsReady, prognosis),
         None if ready => return PodHealth::default(),
         None => {
@@ -58,9 +69,23 @@ pub(super) fn examine(view: View, evidence: &Evidence, suspect: Option<&Suspect>
     }
 }
 
-fn prognosis(view: View, suspect: &Suspect, is_final: bool) -> Prognosis {
+fn unhealthy_since(view: View) -> Time {
     let unhealthy = view.status.conditions.holding(UNHEALTHY);
-    let since = unhealthy.map_or(view.seen.now.trunc_subsecs(0), |unhealthy| unhealthy.last_transition_time);
+    unhealthy.map_or(view.seen.now.trunc_subsecs(0), |unhealthy| unhealthy.last_transition_time)
+}
+
+/// However short the failure grace, a reset must not come before a controller's "do not retry".
+fn awaits_own_rules(view: View, suspect: &Suspect) -> Time {
+    let has_rules = view.seen.policy.honors_do_not_retry && view.unfinished().any(|part| part.shape.has_failure_rules);
+    if has_rules && !suspect.is_disruption() && !suspect.terminal {
+        unhealthy_since(view) + RULING
+    } else {
+        Time::default()
+    }
+}
+
+fn prognosis(view: View, suspect: &Suspect, is_final: bool) -> Prognosis {
+    let since = unhealthy_since(view);
     match is_final {
         _ if suspect.hopeless => Prognosis::Final,
         true if suspect.could_be_excused && !suspect.is_disruption() => Prognosis::Excusable { since },
@@ -78,18 +103,22 @@ fn failed_component(view: View) -> Option<String> {
 }
 
 /// A job cannot go on without one of its ranks, so waiting out the grace would only idle their GPUs. A service
-/// replaces its pods.
+/// or a sweep replaces its pods.
 fn is_lost_rank(view: View, suspect: &Suspect) -> bool {
     let ends = |index: &usize| view.profile_of(*index).is_none_or(|profile| !profile.never_ends);
+    let (essential, replaces) = (view.essential_components(), |index: &usize| view.parts[*index].replaces_pods());
+    let own = suspect.component.filter(|index| *index < view.parts.len());
     suspect.is_disruption()
-        && view.essential_components().iter().all(ends)
+        && essential.iter().all(ends)
+        && !own.map_or_else(|| essential.iter().all(replaces), |index| replaces(&index))
         && !suspect.component.is_some_and(|index| view.is_auxiliary(index))
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::decide::lifecycle::scene::{Scene, assert_verdicts, deployment, job};
+    use crate::decide::lifecycle::scene::{Scene, assert_verdicts, deployment, job, sweep};
     use crate::model::pods::fixtures::pod;
+    use serde_json::json;
 
     #[test]
     fn a_failure_waits_only_for_what_could_change_its_outcome() {
@@ -121,6 +150,41 @@ mod tests {
             ("an evicted rank with no budget", broke(), 69, "Running"),
             ("that is not replaced", broke(), 70, "Failed InsufficientPodsReady Evicted a"),
             ("an evicted pod of a service", evicted(deployment(2)).decides(10), 69, "Running"),
+        ]);
+    }
+
+    #[test]
+    fn a_components_own_do_not_retry_is_final_unless_it_was_disrupted() {
+        let one = |trouble| Scene::new(job(1), &["a"]).sees(trouble);
+        let (failed, evicted) = (|| pod("a").exited(3, 10), || pod("a").evicted(10));
+        let by_policy = |scene: Scene| scene.fails_because("Failed", "PodFailurePolicy");
+        let mut ruled = job(1);
+        ruled["spec"]["podFailurePolicy"] = json!({});
+        let strict = || Scene::new(ruled.clone(), &["a"]).setting("onPodFailure", "reset").sees(failed()).decides(10);
+        let ended = |scene: Scene| scene.fails_because("Failed", "FailedIndexes");
+        let sweep = || Scene::new(sweep(2, 9), &["a", "b"]);
+        let unreachable = json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}});
+        const FINAL: &str = "Failed FailedComponent Workload a 3";
+        assert_verdicts([
+            ("its policy", by_policy(one(failed())), 11, FINAL),
+            ("while its pods stop", one(failed()).fails_because("FailureTarget", "PodFailurePolicy"), 11, FINAL),
+            (
+                "its deadline",
+                one(pod("a")).fails_because("Failed", "DeadlineExceeded"),
+                11,
+                "Failed FailedComponent Workload",
+            ),
+            ("after a disruption", by_policy(one(evicted())), 11, "Resetting FailedComponent Evicted a"),
+            (
+                "turned off",
+                by_policy(one(failed())).setting("honorDoNotRetry", "false"),
+                11,
+                "Resetting FailedComponent Workload a 3",
+            ),
+            ("its rules get time", strict(), 24, "Running"),
+            ("but not much", strict(), 25, "Resetting FoundFailedPods Workload a 3"),
+            ("another index was evicted", ended(sweep().sees(pod("b").evicted(5)).sees(failed())), 11, FINAL),
+            ("its node died much later", ended(sweep().sees(failed()).node("a", unreachable)), 900, FINAL),
         ]);
     }
 }

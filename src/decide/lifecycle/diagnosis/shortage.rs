@@ -1,7 +1,7 @@
 //! Too few pods run, and none has failed.
 
 use super::blame::{Suspect, judged_by_node};
-use crate::api::status::{Cause, Disruption, PODS_READY, RESOURCES_DEPLOYED};
+use crate::api::status::{Cause, Disruption, OBSTRUCTED, PODS_READY, RESOURCES_DEPLOYED, STAGED};
 use crate::decide::lifecycle::finding::{Finding, Prognosis};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
@@ -14,15 +14,12 @@ pub(in crate::decide::lifecycle) const STARTING: &str =
     "Waiting for the nodes to start the pods; no warning says that anything is amiss";
 
 pub(super) fn shortage(view: View, suspect: Option<&Suspect>) -> Finding {
-    let (conditions, (pods, expected)) = (&view.status.conditions, view.headcount());
-    let all_exist = pods.pending + pods.running + pods.succeeded >= expected;
-    let created = view.status.component_status.iter().map(|status| status.conditions.since(RESOURCES_DEPLOYED));
-    let deployed = created.max().flatten().max(conditions.since(RESOURCES_DEPLOYED)).unwrap_or_default();
-    let prognosis = match (view.was_ready(), all_exist) {
-        (true, _) => Prognosis::Mendable { since: conditions.since(PODS_READY).unwrap_or_default() },
-        (false, true) => Prognosis::Starting { since: deployed },
-        (false, false) => Prognosis::Creating { since: deployed },
-    };
+    let (conditions, headcount) = (&view.status.conditions, view.headcount());
+    if let Some(obstructed) = conditions.holding(OBSTRUCTED) {
+        return Finding::obstructed(Reason::InsufficientPodsReady, obstructed);
+    }
+    let (pods, all_exist) = (view.seen.pods.count(|component| view.is_unfinished(component)), headcount.all_exist());
+    let prognosis = prognosis(view, all_exist);
 
     // While some pod has no node, those that have one may only be waiting for it.
     let all_placed = all_exist && view.seen.pods.starters().len() as i64 >= pods.pending;
@@ -35,7 +32,7 @@ pub(super) fn shortage(view: View, suspect: Option<&Suspect>) -> Finding {
         (None, WAITING | STARTING) => "some do not exist; the events of the wrapped resources may say why",
         (None, obstacle) => obstacle,
     };
-    let words = format!("{} of {expected} pods are running or done: {why}", pods.running + pods.succeeded);
+    let words = format!("{} of {} pods are running or done: {why}", headcount.well, headcount.expected);
     if let Some(suspect) = suspect {
         return suspect.finding(Reason::InsufficientPodsReady, prognosis).explained_by(&words);
     }
@@ -50,12 +47,29 @@ pub(super) fn shortage(view: View, suspect: Option<&Suspect>) -> Finding {
     finding
 }
 
+/// The start of a stage, and the end of a wait that was nobody's fault, give the graces of a start again.
+fn prognosis(view: View, all_exist: bool) -> Prognosis {
+    let (conditions, statuses) = (&view.status.conditions, &view.status.component_status);
+    let latest = |condition| statuses.iter().filter_map(|status| status.conditions.since(condition)).max();
+    let (fell_short, fresh_start) = (conditions.since(PODS_READY), latest(STAGED).max(conditions.since(OBSTRUCTED)));
+    if view.was_ready() && fresh_start < fell_short {
+        let since = fell_short.unwrap_or_default();
+        let awaits_replacements =
+            view.unfinished().all(|part| part.replaces_pods() || part.size == 0 || !view.is_short(part));
+        return if awaits_replacements { Prognosis::Starting { since } } else { Prognosis::Mendable { since } };
+    }
+    let since =
+        latest(RESOURCES_DEPLOYED).max(conditions.since(RESOURCES_DEPLOYED)).max(fresh_start).unwrap_or_default();
+    if all_exist { Prognosis::Starting { since } } else { Prognosis::Creating { since } }
+}
+
 #[cfg(test)]
 mod tests {
     use crate::decide::plan::Read;
     use serde_json::json;
 
     use crate::decide::lifecycle::scene::{Scene, assert_verdicts, job};
+    use crate::model::components::obstacle::Obstacle;
     use crate::model::pods::fixtures::{TestPod, pod};
 
     fn creating(name: &str) -> TestPod {
@@ -131,5 +145,28 @@ mod tests {
             scene.decides(second).appwrapper.status.phase.name()
         };
         assert_eq!([100, 159, 160].map(phase_at), ["Running", "Running", "Resetting"]);
+    }
+
+    #[test]
+    fn a_wait_that_is_nobodys_fault_is_free_until_the_ceiling() {
+        let refused = |mut scene: Scene| {
+            scene.obstacle = Obstacle::in_refusal("exceeded quota: team");
+            let mut scene = scene.decides(60);
+            scene.obstacle = None;
+            scene
+        };
+        let waiting = || refused(Scene::new(job(2), &["a"]));
+        let status = waiting().appwrapper.status;
+        assert_eq!(status.conditions.reason("Obstructed"), "WaitingForResourceQuota");
+        assert_eq!(status.conditions.message("PodsReady"), "exceeded quota: team");
+        let created = || waiting().sees(creating("b")).decides(5000);
+        let impatient = refused(Scene::new(job(2), &["a"]).setting("waitForObstacles", "false"));
+        assert_verdicts([
+            ("it lasts", waiting(), 86_459, "Running"),
+            ("too long", waiting(), 86_460, "Resetting InsufficientPodsReady Obstructed"),
+            ("the warm-up starts when it ends", created(), 5299, "Running"),
+            ("and ends", created(), 5300, "Resetting InsufficientPodsReady Workload b"),
+            ("turned off", impatient, 60, "Resetting InsufficientPodsReady Workload"),
+        ]);
     }
 }

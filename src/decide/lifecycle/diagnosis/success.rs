@@ -1,6 +1,8 @@
 //! Whether a component has succeeded. A pod that exits 0 because it was told to stop has not, whatever its controller
 //! makes of that.
 
+use std::cell::LazyCell;
+
 use chrono::TimeDelta;
 
 use super::blame::{Suspect, failure_of};
@@ -57,7 +59,7 @@ fn interruption(view: View, evidence: &Evidence, index: usize) -> Option<Failure
     let (status, pods) = (&view.status.component_status[index], view.seen.pods);
     let is_its = |pod: &Pod| view.is_of_this_attempt(pod) && view.component_of(pod).is_none_or(|own| own == index);
     let reports = view.profile_of(index).is_some_and(|profile| !profile.succeeded.is_empty());
-    let trusts_exit_codes = (reports || status.is_pod()) && view.has_finite_pods(index);
+    let trusts_exit_codes = (reports || status.is_pod()) && view.parts[index].finite;
     let exited_zero = pods.troubled().chain(pods.departed()).filter(|pod| trusts_exit_codes && pod.is_interrupted());
     let seen_to_exit = exited_zero.filter_map(|pod| Some((pod, pod.trouble.as_deref()?)));
 
@@ -66,7 +68,11 @@ fn interruption(view: View, evidence: &Evidence, index: usize) -> Option<Failure
     let is_claimed = object.is_some_and(|object| object.outcome == Outcome::Succeeded);
     let one_finished = own_success(view, index).is_some();
     let is_unseen = |pod: &Pod| !trusts_exit_codes || pods.get(&pod.name).is_none();
-    let lost = evidence.troubles.iter().copied().filter(|(pod, trouble)| trouble.lost && is_unseen(pod));
+    let lost = evidence
+        .troubles
+        .iter()
+        .copied()
+        .filter(|(pod, trouble)| trouble.lost && !trouble.written_off && is_unseen(pod));
     let is_short = pods.count(|own| own.is_none_or(|own| own == index)).succeeded < status.expected_pods();
     let unreplaced = lost.filter(|_| is_claimed && (!one_finished || (trusts_exit_codes && is_short)));
     let is_forgotten = |name: &String| !evidence.knows(name) && pods.last_successes().all(|pod| pod.name != *name);
@@ -76,10 +82,11 @@ fn interruption(view: View, evidence: &Evidence, index: usize) -> Option<Failure
 
     let of_pods = seen_to_exit.chain(unreplaced).filter(|(pod, _)| is_its(pod));
     let mut stops = of_pods.map(|(pod, trouble)| failure_of(view, pod, trouble)).chain(recorded.cloned());
+    let cleans_up = LazyCell::new(|| cleans_up(view, index));
     stops.find(|stop| {
         let skew = if stop.cause == Cause::Disruption { CLOCK_SKEW } else { TimeDelta::zero() };
         let came_later = object.and_then(|object| object.succeeded_at).is_some_and(|at| stop.time > at + skew);
-        let is_controllers_doing = || !trusts_exit_codes || (one_finished && cleans_up(view, index));
+        let is_controllers_doing = || !trusts_exit_codes || (one_finished && *cleans_up);
         !came_later && (stop.cause == Cause::Disruption || !is_controllers_doing())
     })
 }

@@ -2,7 +2,7 @@
 
 use super::decision::Decision;
 use super::teardown::LAST_PODS_WAIT;
-use crate::api::status::{Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, SUCCEEDED, UNHEALTHY};
+use crate::api::status::{OBSTRUCTED, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, SUCCEEDED, UNHEALTHY};
 use crate::decide::lifecycle::diagnosis::success::{claims_success, is_interrupted};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::Event;
@@ -49,11 +49,13 @@ impl Decision<'_> {
     pub(super) fn complete(&mut self) {
         self.report_ready("The workload has succeeded");
         self.clear(UNHEALTHY, Reason::FoundNoFailedPods, "");
+        self.clear(OBSTRUCTED, Reason::PodsCreated, "");
         self.status.attempt.first_failure = None;
         let successes = self.status.component_status.iter().filter_map(|status| status.conditions.since(SUCCEEDED));
         let succeeded_at = successes.max().unwrap_or(self.seen.now);
 
         let auxiliaries = self.view().components().filter(|index| self.view().is_auxiliary(*index));
+        let auxiliaries = auxiliaries.filter(|index| !self.view().is_lasting(*index));
         let auxiliaries: Vec<&Object> = auxiliaries.filter_map(|index| self.view().object_of(index)).collect();
         auxiliaries.iter().for_each(|object| self.delete(object, false));
         let is_auxiliary = |component: Option<usize>| component.is_some_and(|index| self.view().is_auxiliary(index));

@@ -3,8 +3,9 @@
 use chrono::TimeDelta;
 
 use crate::api::meta::Key;
-use crate::api::status::{NODE_LEAVING, Phase, Status};
+use crate::api::status::{NODE_LEAVING, OBSTRUCTED, Phase, Status};
 use crate::api::{Time, names};
+use crate::decide::lifecycle::component::{Component, components};
 use crate::decide::lifecycle::observation::Observation;
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
@@ -18,11 +19,12 @@ pub(in crate::decide::lifecycle) struct Decision<'a> {
     pub(super) seen: &'a Observation<'a>,
     pub(super) status: Status,
     pub(super) plan: Plan,
+    parts: Vec<Component<'a>>,
 }
 
 impl<'a> Decision<'a> {
     pub fn new(seen: &'a Observation<'a>) -> Self {
-        Self { seen, status: seen.appwrapper.status.clone(), plan: Plan::default() }
+        Self { seen, status: seen.appwrapper.status.clone(), plan: Plan::default(), parts: components(seen) }
     }
 
     pub fn into_plan(self) -> Plan {
@@ -35,14 +37,15 @@ impl<'a> Decision<'a> {
     }
 
     pub fn view(&self) -> View<'a, '_> {
-        View { seen: self.seen, status: &self.status }
+        View { seen: self.seen, status: &self.status, parts: &self.parts }
     }
 
     /// The one place where the phase changes.
     pub fn enter(&mut self, phase: Phase) {
         self.status.phase = phase;
-        // What was said of an attempt's nodes ends with the attempt.
+        // What was said of an attempt's nodes and obstacles ends with the attempt.
         self.clear(NODE_LEAVING, phase, "");
+        self.clear(OBSTRUCTED, phase, "");
     }
 
     pub fn must_suspend(&self) -> bool {

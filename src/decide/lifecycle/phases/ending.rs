@@ -14,15 +14,18 @@ use crate::decide::plan::Event;
 impl Decision<'_> {
     /// Applies the remedy for each finding in turn, until one ends the attempt.
     pub(super) fn treat(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        let mut evictions = Vec::new();
         for mut finding in findings {
             finding.prognosis = finding.prognosis.after_outage(self.seen.steady_since);
             match remedy(&finding, self.seen.policy, &self.status, self.seen.now) {
                 Remedy::Tolerate => {}
                 Remedy::Wait(until) => self.wake_at(until),
+                Remedy::ReplacePod => evictions.push(finding.failure),
                 Remedy::ResetAll(budget) => return self.reset_all(finding.failure, budget),
                 Remedy::Fail(used_up) => return self.fail(finding.failure, used_up),
             }
         }
+        self.begin_evictions(evictions);
     }
 
     /// The charge and the change of phase are one write, so no retry is counted twice.

@@ -48,7 +48,7 @@ impl Decision<'_> {
         self.report_cut_off(&cut_off);
     }
 
-    fn force_when_due(&mut self, pod: &Pod, deletion: &Deletion) {
+    pub(super) fn force_when_due(&mut self, pod: &Pod, deletion: &Deletion) {
         let policy = self.seen.policy;
         let mut grace = policy.forceful_deletion_grace;
         if pod.node.as_ref().is_some_and(|node| self.seen.fleet.is_dead(node)) {

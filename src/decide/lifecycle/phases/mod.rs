@@ -4,9 +4,13 @@ mod decision;
 
 mod teardown;
 
-mod ending;
 mod leftovers;
 mod readiness;
+mod sidecars;
+
+mod replacement;
+
+mod ending;
 
 mod completion;
 mod start;

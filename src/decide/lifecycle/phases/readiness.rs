@@ -3,9 +3,10 @@
 use chrono::TimeDelta;
 
 use super::decision::Decision;
-use crate::api::status::PODS_READY;
+use crate::api::status::{OBSTRUCTED, PODS_READY, STAGED};
 use crate::decide::lifecycle::diagnosis::shortage::{STARTING, WAITING};
 use crate::decide::lifecycle::reason::Reason;
+use crate::decide::plan::Event;
 
 /// A pod that has had a node for this long, and still has not started, is worth a look at its events.
 const SLOW_START: TimeDelta = TimeDelta::seconds(10);
@@ -23,16 +24,44 @@ impl Decision<'_> {
     }
 
     pub(super) fn report_readiness(&mut self) {
-        let (pods, expected) = self.view().headcount();
-        if pods.running + pods.succeeded >= expected {
+        self.note_stages();
+        let headcount = self.view().headcount();
+        if headcount.all_exist() || !self.seen.policy.waits_for_obstacles {
+            self.clear(OBSTRUCTED, Reason::PodsCreated, "");
+        } else if let Some(obstacle) = self.seen.obstacle {
+            self.report_obstacle(obstacle.kind.into(), &obstacle.words);
+        }
+        if !headcount.is_short() {
+            let pods = self.seen.pods.count(|component| self.view().is_unfinished(component));
             return self.report_ready(&format!("{} pods running; {} pods succeeded", pods.running, pods.succeeded));
         }
         // A reason stays while any pod has it, so pods that differ in their reasons cause no stream of writes.
         let (shown, pods) = (self.status.conditions.message(PODS_READY).to_owned(), self.seen.pods);
         let obstacle = pods.obstacles().find(|obstacle| *obstacle == shown).or(pods.obstacles().next());
-        let message = obstacle.map(str::to_owned).or_else(|| self.explain_slow_start(shown));
+        let refusal = self.status.conditions.holding(OBSTRUCTED).map(|obstructed| obstructed.message.as_str());
+        let message = refusal.or(obstacle).map(str::to_owned).or_else(|| self.explain_slow_start(shown));
         self.status.attempt.was_ready |= self.status.is_ready();
         self.set(PODS_READY, false, Reason::InsufficientPodsReady, message.as_deref().unwrap_or(WAITING));
+    }
+
+    /// The first words stay, as each refusal names another pod.
+    pub(super) fn report_obstacle(&mut self, reason: Reason, words: &str) {
+        if self.status.conditions.holding(OBSTRUCTED).is_none_or(|shown| shown.reason != reason.name()) {
+            self.set(OBSTRUCTED, true, reason, words);
+            self.emit(Event::warning(reason.name(), words));
+        }
+    }
+
+    /// Stores when each stage began, for its graces.
+    fn note_stages(&mut self) {
+        for index in self.view().components() {
+            let part = &self.view().parts[index];
+            let (Some(stage), others_wait) = (part.stage(), part.due() < part.size) else { continue };
+            let conditions = &mut self.status.component_status[index].conditions;
+            if conditions.get(STAGED).map_or(others_wait, |shown| shown.message != stage) {
+                conditions.restart(STAGED, others_wait, Reason::StageStarted.name(), &stage, self.seen.now);
+            }
+        }
     }
 
     /// Events are read, never watched. The message that is stored is what keeps that from being done again.

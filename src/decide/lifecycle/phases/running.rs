@@ -29,6 +29,11 @@ impl Decision<'_> {
             self.report_leaving(diagnosis.leaving);
             self.watch_progress();
         }
+        if self.status.phase == Phase::Running {
+            self.finish_evictions();
+            self.announce_replacements();
+            self.outwait_injected_sidecars();
+        }
     }
 
     fn report_leaving(&mut self, leaving: Option<Leaving>) {

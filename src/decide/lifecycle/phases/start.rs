@@ -6,17 +6,21 @@ use serde_json::Value;
 use super::decision::Decision;
 use crate::api::condition::{Conditions, Truth};
 use crate::api::status::{
-    Attempt, ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY,
+    Attempt, ComponentStatus, MESSAGE_LIMIT, OBSTRUCTED, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED,
+    UNHEALTHY,
 };
 use crate::decide::lifecycle::finding::{Finding, Prognosis};
 use crate::decide::lifecycle::observation::{CreateError, Creation};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::{Create, Gate};
+use crate::model::components::object::Object;
+use crate::model::components::obstacle::{Obstacle, ObstacleKind};
 use crate::model::components::pod_sets;
 use crate::util::json::text;
 use crate::util::text::one_line;
 
 const CREATE_RETRY: TimeDelta = TimeDelta::seconds(1);
+const LONGEST_CREATE_RETRY: TimeDelta = TimeDelta::seconds(30);
 
 impl Decision<'_> {
     pub(in crate::decide::lifecycle) fn suspended(&mut self) {
@@ -28,13 +32,24 @@ impl Decision<'_> {
             self.enter(Phase::Suspended);
         } else if !is_clear {
             self.enter(Phase::Suspended);
-            let waiting = "Waiting for earlier pods and resources with this AppWrapper's label to go";
-            self.set(RESOURCES_DEPLOYED, false, Phase::Suspended, waiting);
+            self.name_leftover();
         } else if self.seen.appwrapper.metadata.has_finalizer(crate::api::names::FINALIZER) {
             self.begin_attempt("Suspend is false");
         } else {
             self.status = self.seen.appwrapper.status.clone();
             self.set_finalizer(true);
+        }
+    }
+
+    fn name_leftover(&mut self) {
+        const WAITING: &str = "Waiting for earlier pods and resources with this AppWrapper's label to go, such as";
+        let named = self.status.conditions.message(RESOURCES_DEPLOYED).strip_prefix(WAITING);
+        // The name stays while its pod does, so that there is no write for each pod that goes.
+        let shown = named.and_then(|named| self.seen.pods.get(named.strip_prefix(" Pod ")?));
+        let pod = shown.or(self.seen.pods.iter().last()).map(Object::from);
+        let leftover = pod.or(self.view().objects_of_attempt().next().cloned());
+        if let Some(Object { kind, name, .. }) = leftover {
+            self.set(RESOURCES_DEPLOYED, false, Phase::Suspended, &format!("{WAITING} {kind} {name}"));
         }
     }
 
@@ -69,7 +84,16 @@ impl Decision<'_> {
         self.status.conditions.restart(RESOURCES_DEPLOYED, true, reason.name(), why, now);
         self.set(PODS_READY, false, reason, why);
         self.set(UNHEALTHY, false, reason, why);
-        self.view().components().for_each(|index| self.name_component(index));
+        for index in self.view().components() {
+            if !self.has_lasting_name(index) {
+                self.name_component(index);
+            }
+        }
+    }
+
+    /// A lasting component keeps its name, even a generated one.
+    fn has_lasting_name(&self, index: usize) -> bool {
+        self.view().is_lasting(index) && !self.status.component_status[index].name.is_empty()
     }
 
     fn metadata_of(&self, index: usize) -> (Value, Value) {
@@ -86,6 +110,11 @@ impl Decision<'_> {
             ("", prefix) if !prefix.is_empty() => generated_name(prefix, self.seen.seed.wrapping_add(index as u64)),
             (name, _) => name.to_owned(),
         };
+        self.note_initiation(index);
+    }
+
+    fn note_initiation(&mut self, index: usize) {
+        let status = &mut self.status.component_status[index];
         status.conditions = Conditions::default();
         status.conditions.set(
             RESOURCES_DEPLOYED,
@@ -109,9 +138,19 @@ impl Decision<'_> {
         if self.seen.gate == Gate::AwaitingRoom {
             return;
         }
-        let is_deployed = |index: &usize| self.status.component_status[*index].conditions.is_true(RESOURCES_DEPLOYED);
-        let lacking: Vec<usize> = self.view().components().filter(|index| !is_deployed(index)).collect();
-        lacking.iter().for_each(|index| self.resume_naming(*index));
+        let mut lacking = Vec::new();
+        for index in self.view().components() {
+            let is_deployed = self.status.component_status[index].conditions.is_true(RESOURCES_DEPLOYED);
+            // Somebody may have deleted it between attempts. A full ResourceQuota would refuse a needless create.
+            let is_kept = is_deployed && self.view().is_lasting(index);
+            if is_kept {
+                self.confirm();
+            }
+            if !is_deployed || (is_kept && self.view().object_of(index).is_none()) {
+                lacking.push(index);
+                self.resume_naming(index);
+            }
+        }
         self.plan.create = Some(Create::Components(lacking));
     }
 
@@ -122,6 +161,9 @@ impl Decision<'_> {
             status.conditions.get(RESOURCES_DEPLOYED).is_some_and(|deployed| deployed.status == Truth::Unknown);
         if initiated && !status.name.is_empty() {
             return;
+        }
+        if self.has_lasting_name(index) {
+            return self.note_initiation(index);
         }
         self.name_component(index);
         let (metadata, _) = self.metadata_of(index);
@@ -157,20 +199,26 @@ impl Decision<'_> {
                 self.treat([Finding::fatal(Reason::CreateFailed, &problem)]);
             }
             CreateError::Fatal(problem) => self.treat([Finding::fatal(Reason::CreateFailed, &explain(problem))]),
-            CreateError::KueueDown(problem) => {
-                self.retry_creation(*index, Reason::WaitingForKueue, &explain(problem));
+            CreateError::Obstructed(obstacle)
+                if self.seen.policy.waits_for_obstacles || obstacle.kind == ObstacleKind::Kueue =>
+            {
+                self.retry_creation(*index, obstacle.kind.into(), &explain(&obstacle.words));
+                self.report_obstacle(obstacle.kind.into(), &explain(&obstacle.words));
             }
-            CreateError::Transient(problem) => {
+            CreateError::Obstructed(Obstacle { words: problem, .. }) | CreateError::Transient(problem) => {
                 let since = self.retry_creation(*index, Reason::ComponentCreationErrored, &explain(problem));
                 self.treat([Finding::fault(Reason::CreateFailed, &explain(problem), Prognosis::Creating { since })]);
             }
         }
+        let obstructed = self.status.conditions.holding(OBSTRUCTED);
+        self.treat(obstructed.map(|condition| Finding::obstructed(Reason::CreateFailed, condition)));
     }
 
     /// Returns when this kind of error began: time in which the operator was down is not held against the job.
     fn retry_creation(&mut self, index: usize, reason: Reason, message: &str) -> crate::api::Time {
         let (reason, now) = (reason.name(), self.seen.now);
-        self.wake_at(now + CREATE_RETRY);
+        let waited = self.status.conditions.holding(OBSTRUCTED).map(|since| now - since.last_transition_time);
+        self.wake_at(now + (waited.unwrap_or_default() / 8).clamp(CREATE_RETRY, LONGEST_CREATE_RETRY));
         if self.status.component_status[index].conditions.reason(RESOURCES_DEPLOYED) != reason {
             self.status.component_status[index].conditions.restart(
                 RESOURCES_DEPLOYED,
@@ -191,4 +239,44 @@ fn generated_name(prefix: &str, seed: u64) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
     let suffix = std::iter::repeat_with(|| char::from(ALPHABET[random.usize(..ALPHABET.len())]));
     prefix.chars().take(58).chain(suffix.take(5)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decide::lifecycle::scene::{Scene, job};
+    use crate::model::pods::fixtures::{at, pod};
+
+    fn suspended() -> Scene {
+        let mut scene = Scene::new(job(1), &[]);
+        scene.appwrapper.spec.suspend = true;
+        scene = scene.decides(1).decides(9);
+        scene.appwrapper.spec.suspend = false;
+        scene
+    }
+
+    #[test]
+    fn a_create_that_meets_an_obstacle_is_tried_ever_more_slowly_and_costs_no_retry() {
+        // Whether it waits for obstacles, the second of the last try, the verdict, and the time of the next.
+        let cases = [
+            ("true", 11, "Resuming", Some(12)),
+            ("true", 9000, "Resuming", Some(9030)),
+            ("true", 86_410, "Resetting CreateFailed Obstructed", None),
+            ("false", 70, "Resetting CreateFailed Workload", None),
+        ];
+        for (waits, second, verdict, next) in cases {
+            let error = Obstacle::in_refusal("cannot create resource").map(|it| (0, CreateError::Obstructed(it)));
+            let refused = Creation { created: Vec::new(), error };
+            let scene = suspended().setting("waitForObstacles", waits).decides(10);
+            let scene = scene.creates(refused.clone(), 10).creates(refused, second);
+            assert!(scene.verdict().starts_with(verdict), "{}", scene.verdict());
+            assert!(next.is_none() || scene.plan.timers.earliest() == next.map(at), "{second}");
+        }
+    }
+
+    #[test]
+    fn a_pod_that_an_earlier_appwrapper_left_is_named() {
+        let status = suspended().sees(pod("old")).decides(10).appwrapper.status;
+        assert!(status.conditions.message(RESOURCES_DEPLOYED).ends_with("such as Pod old"), "{status:?}");
+    }
 }

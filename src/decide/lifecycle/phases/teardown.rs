@@ -1,11 +1,11 @@
-//! Removing every component and pod.
+//! Removing every pod, and every component that does not outlive the attempt.
 
 use chrono::TimeDelta;
 
 use super::decision::Decision;
 use crate::api::duration::GoDuration;
 use crate::api::names::ANNOTATION_PREFIX;
-use crate::api::status::{DELETING_RESOURCES, Phase, RESOURCES_DEPLOYED};
+use crate::api::status::{DELETING_RESOURCES, Phase, RESOURCES_DEPLOYED, STAGED};
 use crate::decide::lifecycle::reason::Reason;
 use crate::model::components::object::Object;
 
@@ -49,7 +49,7 @@ impl Decision<'_> {
         let (pods, policy) = (self.seen.pods, self.seen.policy);
         let force_all = self.deadline(DELETING_RESOURCES, policy.forceful_deletion_grace);
         let is_preempted = phase == Phase::Suspended && self.has_passed(force_all);
-        if (pods.is_empty() && self.view().own_objects().next().is_none())
+        if (pods.is_empty() && self.view().objects_of_attempt().next().is_none())
             || (is_preempted && self.only_finalizers_remain())
         {
             let settled = self.deadline(DELETING_RESOURCES, LAST_PODS_WAIT);
@@ -58,8 +58,10 @@ impl Decision<'_> {
                 return false;
             }
             self.confirm();
-            for status in &mut self.status.component_status {
-                if status.conditions.get(RESOURCES_DEPLOYED).is_some() {
+            for index in self.view().components() {
+                let (is_kept, status) = (self.view().is_lasting(index), &mut self.status.component_status[index]);
+                status.conditions.remove(STAGED);
+                if !is_kept && status.conditions.get(RESOURCES_DEPLOYED).is_some() {
                     status.conditions.set(
                         RESOURCES_DEPLOYED,
                         false,
@@ -75,14 +77,16 @@ impl Decision<'_> {
         }
 
         if self.has_passed(force_all) {
-            let not_components =
-                pods.iter().map(Object::from).filter(|pod| !self.view().own_objects().any(|own| own.uid == pod.uid));
-            let remaining: Vec<Object> = not_components.chain(self.view().own_objects().cloned()).collect();
+            let not_components = pods
+                .iter()
+                .map(Object::from)
+                .filter(|pod| !self.view().objects_of_attempt().any(|own| own.uid == pod.uid));
+            let remaining: Vec<Object> = not_components.chain(self.view().objects_of_attempt().cloned()).collect();
             remaining.iter().for_each(|object| self.delete(object, true));
             self.name_what_holds(&remaining);
             return false;
         }
-        self.view().own_objects().for_each(|object| self.delete(object, false));
+        self.delete_components();
         self.wake_at(force_all);
         let force_stranded = self.deadline(DELETING_RESOURCES, policy.dead_node_deletion_grace);
         for pod in self.view().pods_on_dead_nodes() {
@@ -97,7 +101,11 @@ impl Decision<'_> {
     /// What a tenant's finalizer holds uses nothing, and must not keep a preemptor waiting. It does hold up a new start.
     fn only_finalizers_remain(&self) -> bool {
         self.seen.pods.iter().all(|pod| !pod.live && pod.deletion.is_some())
-            && self.view().own_objects().all(|object| object.deletion.is_some())
+            && self.view().objects_of_attempt().all(|object| object.deletion.is_some())
+    }
+
+    fn delete_components(&mut self) {
+        Vec::from_iter(self.view().objects_of_attempt()).into_iter().for_each(|object| self.delete(object, false));
     }
 
     fn may_still_make_pods(&self) -> bool {
@@ -121,7 +129,7 @@ impl Decision<'_> {
     /// Between attempts: deletes a component whose create was answered too late for the tear-down to see it. Returns
     /// whether nothing at all is left.
     pub(super) fn sweep(&mut self) -> bool {
-        self.view().own_objects().for_each(|object| self.delete(object, false));
-        self.view().own_objects().next().is_none() && self.seen.pods.is_empty()
+        self.delete_components();
+        self.view().objects_of_attempt().next().is_none() && self.seen.pods.is_empty()
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{AppWrapper, Scenario, must};
 use crate::api::Answer;
 use crate::json::text;
-use crate::manifests::Edit;
+use crate::manifests::{Edit, appwrapper, container, job, pod, runs};
 use crate::object::Object;
 
 impl Scenario {
@@ -88,6 +88,25 @@ impl Scenario {
         });
         let pod = template.clone().with("/apiVersion", "v1").with("/kind", "Pod").with("/metadata/name", name);
         self.create(pod.with("/metadata/ownerReferences/-", reference))
+    }
+
+    /// Runs a Job whose pod has a container `proxy` that its template lacks, as after a mesh's webhook. Returns the pod.
+    #[track_caller]
+    pub fn submit_with_injected_sidecar(&self, script: &str) -> (AppWrapper<'_>, Value) {
+        // A Job adopts a pod that its selector matches.
+        let with_proxy =
+            runs(script).with("/containers/-", container("proxy", "trap 'exit 1' TERM; sleep infinity & wait"));
+        self.create(pod("meshed", with_proxy).labelled("app", "meshed"));
+        self.wait_for_object("Pod", "meshed", "to run", |pod| pod.phase() == "Running");
+        let labels = json!({"app": "meshed"});
+        let job = job("job", runs(script))
+            .with("/spec/manualSelector", true)
+            .with("/spec/selector/matchLabels", labels.clone());
+        let aw = self.submit(appwrapper("aw", [job.with("/spec/template/metadata/labels", labels)]));
+        self.wait_for_object("Pod", "meshed", "to be adopted", |pod| pod.controller()["name"] == "job");
+        self.patch("Pod", "meshed", json!({"metadata": self.get("Job", "job")["spec"]["template"]["metadata"]}));
+        let pod = aw.wait_running_pod();
+        (aw, pod)
     }
 
     /// Grants a user these verbs on a resource, such as `jobs` in the group `batch`, in this namespace.

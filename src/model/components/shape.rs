@@ -1,0 +1,258 @@
+//! What a deployed resource says of the pods that it needs, and of how far its work has come.
+//!
+//! It is read when the resource changes, so that no decision has to parse a template for it.
+
+use serde_json::Value;
+
+use super::kinds::holds;
+use super::pod_sets::{self, Extent};
+use crate::api::path;
+use crate::config::profile::{Groups, Profile, Report};
+use crate::util::json::{items, text};
+use crate::util::text::one_line;
+
+/// No AppWrapper has more, and a wrapped resource can be edited.
+const MOST_POD_SETS: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Shape {
+    pub has_independent_pods: bool,
+    /// Its pods do not all run at once, so they cannot need each other.
+    pub runs_in_waves: bool,
+    /// It has rules by which a pod's failure may be final.
+    pub has_failure_rules: bool,
+    /// It has failed by a rule of the user's own.
+    pub forbids_retry: bool,
+    /// The fewest pods that it can do with, if that is fewer than all.
+    pub min_pods: Option<i64>,
+    /// Its units of work, if it says.
+    pub total: Option<i64>,
+    /// Pods that it has counted as finished. They may have been collected since.
+    pub succeeded: i64,
+    /// Units of work that it has given up.
+    pub failed: i64,
+    /// Pods that it has counted as ready or finished.
+    pub well: i64,
+    /// Finished pods beyond the size of their pod set.
+    pub earlier_waves: i64,
+    pub stages: Stages,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Stages {
+    #[default]
+    None,
+    /// Each pod waits for those before it to be ready.
+    OneByOne,
+    /// The rest wait for so many to be ready.
+    After(i64),
+    /// So many pods wait, and the groups of these names are at work.
+    Named { waiting: i64, current: String },
+}
+
+impl Shape {
+    pub fn of(resource: &Value, profile: &Profile) -> Self {
+        let is_true = |report: &Report| holds(report, resource);
+        let find = |at: &String| path::find(resource, at);
+        let number = |at: &String| find(at).and_then(count_of);
+        let extents: Vec<Extent> = pod_sets::extents(resource, profile).take(MOST_POD_SETS).collect();
+        let sum = |part: fn(&Extent) -> i64| extents.iter().map(part).fold(0, i64::saturating_add);
+        let minimum = profile.min_pods_path.as_ref().and_then(number).unwrap_or(sum(|extent| extent.minimum));
+        let order = profile.start_order.as_ref();
+        let order = order.filter(|order| order.when.iter().all(is_true) && !order.unless.iter().any(is_true));
+        let work = profile.work.as_ref();
+        let mut shape = Self {
+            has_independent_pods: profile.independent_pods.iter().any(is_true),
+            runs_in_waves: sum(|extent| extent.later_waves) > 0,
+            has_failure_rules: profile.failure_rules_path.as_ref().and_then(find).is_some(),
+            forbids_retry: profile.do_not_retry.iter().any(is_true),
+            min_pods: (minimum < sum(|extent| extent.count)).then_some(minimum.max(1)),
+            total: work.and_then(|work| number(&work.total)),
+            succeeded: work.and_then(|work| number(&work.succeeded)).unwrap_or(0),
+            failed: work.and_then(|work| number(work.failed.as_ref()?)).unwrap_or(0),
+            stages: order.map_or(Stages::None, |order| match &order.first {
+                Some(first) => Stages::After(pod_sets::value_of(first, resource).unwrap_or(0)),
+                None => Stages::OneByOne,
+            }),
+            ..Self::default()
+        };
+        profile.groups.iter().for_each(|groups| shape.read_groups(resource, groups, &extents));
+        shape
+    }
+
+    fn read_groups(&mut self, resource: &Value, groups: &Groups, extents: &[Extent]) {
+        let [specs, statuses] =
+            [&groups.path, &groups.status_path].map(|at| path::find(resource, at).map_or(&[][..], items));
+        let all = Vec::from_iter(specs.iter().zip(extents).map(|(spec, extent)| Group::new(spec, statuses, extent)));
+        let in_order = groups.in_order.as_ref().is_some_and(|report| holds(report, resource));
+        let has_reached = |wanted: &Value| {
+            let mut named = all.iter().filter(|group| group.spec["name"] == wanted["name"]);
+            named.all(|group| if wanted["status"] == "Complete" { group.is_complete() } else { group.has_started() })
+        };
+        let (mut waiting, mut current) = (0_i64, Vec::new());
+        for (index, group) in all.iter().enumerate() {
+            let share = |pods: i64, jobs: i64| (pods / group.jobs.max(1)).min(i32::MAX.into()) * jobs.min(group.jobs);
+            self.succeeded = self.succeeded.saturating_add(share(group.extent.count, group.succeeded));
+            self.well = self.well.saturating_add(share(group.extent.count, group.succeeded + group.ready));
+            self.earlier_waves = self.earlier_waves.saturating_add(share(group.extent.later_waves, group.succeeded));
+            let is_due = items(&group.spec["dependsOn"]).iter().all(has_reached)
+                && (!in_order || all[..index].iter().all(Group::has_started));
+            if !is_due {
+                waiting = waiting.saturating_add(group.extent.count);
+            } else if !group.is_complete() {
+                current.push(text(&group.spec["name"]));
+            }
+        }
+        if in_order || all.iter().any(|group| !items(&group.spec["dependsOn"]).is_empty()) {
+            self.stages = Stages::Named { waiting, current: one_line(&current.join(", "), 200) };
+        }
+    }
+}
+
+struct Group<'a> {
+    spec: &'a Value,
+    extent: &'a Extent,
+    jobs: i64,
+    ready: i64,
+    succeeded: i64,
+    failed: i64,
+}
+
+impl<'a> Group<'a> {
+    fn new(spec: &'a Value, statuses: &[Value], extent: &'a Extent) -> Self {
+        let status = statuses.iter().find(|status| status["name"] == spec["name"]);
+        let [ready, succeeded, failed] =
+            ["ready", "succeeded", "failed"].map(|field| status.and_then(|it| count_of(&it[field])).unwrap_or(0));
+        Self { spec, extent, jobs: count_of(&spec["replicas"]).unwrap_or(1), ready, succeeded, failed }
+    }
+
+    fn has_started(&self) -> bool {
+        self.ready + self.succeeded + self.failed >= self.jobs
+    }
+
+    fn is_complete(&self) -> bool {
+        self.succeeded >= self.jobs
+    }
+}
+
+/// A number, or that of the indexes in a list such as "1,3-5".
+fn count_of(value: &Value) -> Option<i64> {
+    let length = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(i64::from(last.parse::<u32>().ok()?) - i64::from(first.parse::<u32>().ok()?) + 1)
+    };
+    let count = value.as_i64().or_else(|| Some(value.as_str()?.split(',').filter_map(length).sum()))?;
+    Some(count.clamp(0, i32::MAX.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::components::kinds::Kinds;
+
+    fn shape(api_version: &str, kind: &str, spec: Value, status: Value) -> Shape {
+        Shape::of(&json!({"spec": spec, "status": status}), Kinds::new(&[]).get(api_version, kind).unwrap())
+    }
+
+    #[test]
+    fn a_job_counts_its_work_and_a_sweeps_pods_are_independent() {
+        let job = |mut spec: Value| {
+            spec["template"] = json!({});
+            shape("batch/v1", "Job", spec, json!({"succeeded": 6, "failedIndexes": "1,3-5"}))
+        };
+        let sweep = job(json!({"completions": 12, "parallelism": 2}));
+        assert_eq!((sweep.total, sweep.succeeded, sweep.failed, sweep.runs_in_waves), (Some(12), 6, 4, true));
+        let cases = [
+            (json!({"completions": 2}), true),
+            (json!({"completions": 2, "parallelism": 2, "backoffLimitPerIndex": 0}), true),
+            (json!({"completions": 2, "parallelism": 2}), false),
+            (json!({"parallelism": 2}), false),
+        ];
+        for (spec, expected) in cases {
+            assert_eq!(job(spec.clone()).has_independent_pods, expected, "{spec}");
+        }
+    }
+
+    #[test]
+    fn each_kind_states_its_minimum_in_its_own_way() {
+        let role = |replicas| json!({"replicas": replicas, "template": {}});
+        let elastic = json!({"elasticPolicy": {"minReplicas": 2}, "pytorchReplicaSpecs": {"Worker": role(4)}});
+        let workers = |min| json!([{"replicas": 3, "minReplicas": min, "template": {}}]);
+        let ray = |min| json!({"headGroupSpec": {"template": {}}, "workerGroupSpecs": workers(min)});
+        let cases = [
+            ("kubeflow.org/v1", "PyTorchJob", elastic, Some(2)),
+            ("ray.io/v1", "RayCluster", ray(0), Some(1)),
+            ("ray.io/v1", "RayCluster", ray(9), None),
+            ("ray.io/v1", "RayJob", json!({"rayClusterSpec": ray(2)}), Some(3)),
+            ("batch.volcano.sh/v1alpha1", "Job", json!({"minAvailable": 3, "tasks": [role(2), role(2)]}), Some(3)),
+        ];
+        for (api_version, kind, spec, expected) in cases {
+            assert_eq!(shape(api_version, kind, spec, json!({})).min_pods, expected, "{kind}");
+        }
+    }
+
+    #[test]
+    fn each_kind_states_its_start_order_in_its_own_way() {
+        let (lws, mpi) = (("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet"), ("kubeflow.org/v2beta1", "MPIJob"));
+        let waits =
+            json!({"launcherCreationPolicy": "WaitForWorkersReady", "mpiReplicaSpecs": {"Worker": {"replicas": 4}}});
+        let cases = [
+            (("apps/v1", "StatefulSet"), json!({}), Stages::OneByOne),
+            (("apps/v1", "StatefulSet"), json!({"podManagementPolicy": "Parallel"}), Stages::None),
+            (lws, json!({"replicas": 2, "startupPolicy": "LeaderReady"}), Stages::After(2)),
+            (lws, json!({"replicas": 2, "startupPolicy": "LeaderCreated"}), Stages::None),
+            (mpi, waits, Stages::After(4)),
+            (mpi, json!({}), Stages::None),
+        ];
+        for ((api_version, kind), spec, expected) in cases {
+            assert_eq!(shape(api_version, kind, spec, json!({})).stages, expected, "{kind}");
+        }
+    }
+
+    #[test]
+    fn a_job_sets_groups_wait_as_its_controller_makes_them() {
+        let job = |name, after: Value| json!({"name": name, "replicas": 2, "dependsOn": after, "template": {"spec": {"parallelism": 3, "template": {}}}});
+        let (ready, complete) =
+            (json!([{"name": "a", "status": "Ready"}]), json!([{"name": "a", "status": "Complete"}]));
+        // What b depends on, the start order, how many of a's jobs are ready and have succeeded, and the result.
+        let cases = [
+            (&complete, "AnyOrder", (2, 0), (6, "a")),
+            (&complete, "AnyOrder", (1, 1), (6, "a")),
+            (&complete, "AnyOrder", (0, 2), (0, "b")),
+            (&ready, "AnyOrder", (1, 0), (6, "a")),
+            (&ready, "AnyOrder", (1, 1), (0, "a, b")),
+            (&Value::Null, "InOrder", (1, 0), (6, "a")),
+            (&Value::Null, "InOrder", (2, 0), (0, "a, b")),
+        ];
+        for (after, order, (ready, succeeded), (waiting, current)) in cases {
+            let jobs = [job("a", Value::Null), job("b", after.clone())];
+            let spec = json!({"replicatedJobs": jobs, "startupPolicy": {"startupPolicyOrder": order}});
+            let status = json!({"replicatedJobsStatus": [{"name": "a", "ready": ready, "succeeded": succeeded}]});
+            let found = shape("jobset.x-k8s.io/v1alpha2", "JobSet", spec, status);
+            assert_eq!(found.stages, Stages::Named { waiting, current: current.into() }, "{after} {order} {ready}");
+            assert_eq!((found.succeeded, found.well), (3 * succeeded, 3 * (ready + succeeded)));
+        }
+    }
+
+    #[test]
+    fn only_a_rule_of_the_users_own_forbids_a_retry() {
+        let failed = |reason, message| json!({"conditions": [{"type": "Failed", "status": "True", "reason": reason, "message": message}]});
+        let (job, set) = (("batch/v1", "Job"), ("jobset.x-k8s.io/v1alpha2", "JobSet"));
+        let (pytorch, ray) = (("kubeflow.org/v1", "PyTorchJob"), ("ray.io/v1", "RayJob"));
+        let cases = [
+            (job, failed("PodFailurePolicy", ""), true),
+            (job, failed("BackoffLimitExceeded", ""), false),
+            (set, failed("FailJobSetFailurePolicyAction", ""), true),
+            (set, failed("ReachedMaxRestarts", ""), false),
+            (pytorch, failed("PyTorchJobFailed", "it was active longer than specified deadline"), true),
+            (pytorch, failed("PyTorchJobFailed", "1 Worker replica(s) failed"), false),
+            (ray, json!({"jobDeploymentStatus": "Failed", "reason": "DeadlineExceeded"}), true),
+            (ray, json!({"jobDeploymentStatus": "Failed", "reason": "AppFailed"}), false),
+        ];
+        for ((api_version, kind), status, expected) in cases {
+            assert_eq!(shape(api_version, kind, json!({}), status.clone()).forbids_retry, expected, "{status}");
+        }
+    }
+}
