@@ -56,6 +56,7 @@ pub(super) async fn snapshot(io: &impl Io, rules: &Ruleset, key: &Key, appwrappe
     let listed = list_pods(io, key).await?;
     if appwrapper.status.phase == Phase::Running {
         await_evidence(io, key, thought_well, &listed).await;
+        await_unseen_pods(io, key, appwrapper, &objects, &listed).await;
         if rules.settings.autopilot.monitor_nodes {
             read_unknown_nodes(io, &listed).await?;
         }
@@ -158,6 +159,31 @@ async fn await_evidence(io: &impl Io, key: &Key, mut unexplained: HashSet<String
     let (tries, pause) = EVIDENCE_WAIT;
     for _ in 0..tries {
         if unexplained.is_disjoint(&pods_thought_well(io, key)) {
+            return;
+        }
+        io.sleep(pause).await;
+    }
+}
+
+/// The pods of a component that has failed may all have come and gone before the watch told of any.
+async fn await_unseen_pods(io: &impl Io, key: &Key, appwrapper: &AppWrapper, objects: &[Object], listed: &[Arc<Pod>]) {
+    let status = &appwrapper.status;
+    let has_failed = |it: &ComponentStatus| {
+        objects.iter().any(|object| object.is(it) && matches!(object.outcome, Outcome::Failed(_)))
+    };
+    let Some(index) = status.component_status.iter().position(has_failed) else { return };
+    let is_its = |pod: &Pod| {
+        pod.component.is_none_or(|own| own == index)
+            && pod.attempt.is_none_or(|number| number == status.attempt_number())
+    };
+    let (tries, pause) = EVIDENCE_WAIT;
+    for _ in 0..tries {
+        let is_explained = {
+            let world = io.world();
+            let pods = world.pods.of(key);
+            pods.troubled().chain(pods.departed()).chain(listed.iter().map(Arc::as_ref)).any(is_its)
+        };
+        if is_explained {
             return;
         }
         io.sleep(pause).await;

@@ -2,7 +2,7 @@
 
 use sandbox::prelude::*;
 
-use super::{assert_blameless, assert_one_attempt, patient, trial};
+use super::{alone, assert_blameless, assert_one_attempt, patient, trial};
 use crate::clusters::plain;
 
 fn collect(s: &Scenario, pod: &Value) {
@@ -60,7 +60,7 @@ fn pods_that_start_in_order_are_not_missed_before_their_turn() {
     let components =
         [stateful_set("db", 2, runs_forever()), set.with("/spec/startupPolicy/startupPolicyOrder", "InOrder")];
     s.kubelet().hold_pending(s.namespace(), "ImagePullBackOff", "not yet");
-    let all = components.map(|component| s.submit(patient(appwrapper(&component.name().to_owned(), [component]))));
+    let all = components.map(|component| s.submit(alone(component)));
     for aw in &all {
         aw.wait("to wait for its first pod", |aw| aw.message("PodsReady").starts_with("ImagePullBackOff"));
         aw.set(super::ADMISSION, "0s");

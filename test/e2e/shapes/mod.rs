@@ -18,6 +18,12 @@ fn patient(appwrapper: Value) -> Value {
     [ADMISSION, WARMUP, FAILURE].iter().fold(appwrapper, |appwrapper, grace| appwrapper.setting(grace, "1h"))
 }
 
+/// A patient AppWrapper of its one component's name.
+fn alone(component: Value) -> Value {
+    let name = component.name().to_owned();
+    patient(appwrapper(&name, [component]))
+}
+
 fn set_graces(aw: &AppWrapper, period: &str) {
     aw.patch([ADMISSION, WARMUP, FAILURE].iter().fold(json!({}), |patch, grace| patch.setting(grace, period)));
 }

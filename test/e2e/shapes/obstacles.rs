@@ -2,7 +2,7 @@
 
 use sandbox::prelude::*;
 
-use super::{WARMUP, patient, set_graces, trial};
+use super::{WARMUP, alone, patient, set_graces, trial};
 use crate::clusters::{WIDGET, plain};
 use crate::faults::exclusive::exclusive;
 
@@ -36,7 +36,7 @@ fn pods_that_a_resource_quota_refuses_are_waited_for() {
         stateful_set("db", 1, runs_forever()),
         deployment("web", 1, runs_forever()),
     ];
-    let all = components.map(|component| s.submit(patient(appwrapper(&component.name().to_owned(), [component]))));
+    let all = components.map(|component| s.submit(alone(component)));
     for aw in &all {
         let (reason, words) = obstacle(&s, aw);
         assert!(reason == "WaitingForResourceQuota" && words.contains("exceeded quota: full"), "{reason}: {words}");

@@ -2,7 +2,7 @@
 
 use sandbox::prelude::*;
 
-use super::{assert_one_attempt, patient};
+use super::{alone, assert_one_attempt, patient};
 use crate::clusters::plain;
 
 fn with_policy(name: &str) -> Value {
@@ -15,7 +15,7 @@ fn a_failure_by_a_rule_of_the_users_own_is_not_retried() {
     let s = plain();
     let rule = json!({"name": "stop", "action": "FailJobSet"});
     let set = job_set("set", [(1, job("ranks", runs_forever()))]).with("/spec/failurePolicy/rules/-", rule);
-    let submit = |component: Value| s.submit(patient(appwrapper(&component.name().to_owned(), [component])));
+    let submit = |component: Value| s.submit(alone(component));
     let (ruled, set) = (submit(with_policy("ruled")), submit(set));
     let late = submit(job("late", runs_forever()).with("/spec/activeDeadlineSeconds", 2));
     let train = submit(pytorch_job("train", 1, runs_forever()).with("/spec/runPolicy/activeDeadlineSeconds", 2));

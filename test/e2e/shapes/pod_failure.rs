@@ -2,7 +2,7 @@
 
 use sandbox::prelude::*;
 
-use super::{assert_blameless, patient, set_graces};
+use super::{alone, assert_blameless, patient, set_graces};
 use crate::clusters::plain;
 
 #[test]
@@ -40,10 +40,7 @@ fn a_strict_gang_is_reset_with_no_grace_although_its_controller_would_mend_it() 
         stateful_set("db", 2, runs_forever()),
         deployment("web", 2, runs_forever()),
     ];
-    let all = components.map(|component| {
-        let name = component.name().to_owned();
-        s.submit(patient(appwrapper(&name, [component])).setting("onPodFailure", "reset"))
-    });
+    let all = components.map(|component| s.submit(alone(component).setting("onPodFailure", "reset")));
     all.iter().for_each(|aw| s.delete("Pod", aw.wait_running_pods(2)[1].name()));
     for aw in &all {
         assert_eq!(aw.wait_phase("Resetting").retries(), 1);
