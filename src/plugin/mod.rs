@@ -3,6 +3,8 @@
 mod arguments;
 mod complete;
 mod doctor;
+#[cfg(test)]
+mod fuzz;
 mod input;
 mod list;
 mod logs;

@@ -10,6 +10,7 @@ use sandbox::prelude::*;
 
 use crate::certificates::connect;
 use crate::clusters::options;
+use crate::tenants::Tenant;
 
 const LEASE: &str = "f134c674.codeflare.dev";
 const HOME: &str = "appwrapper-system";
@@ -68,7 +69,17 @@ fn waits_for_a_go_holder_and_serves_meanwhile(s: &Scenario) -> Arc<Replica> {
 }
 
 fn yields_to_an_install_in_another_namespace(s: &Scenario, replica: &Replica) {
-    s.cluster().api().apply(&go_lease(s.namespace(), "rival", 3600)).unwrap();
+    Tenant::of(s).create([go_lease(s.namespace(), "rival", 3600)]);
+    s.stays(6, "a tenant's Lease changes nothing", || leads(replica));
+
+    let service = json!({"namespace": s.namespace(), "name": "webhook", "path": "/validate-workload-codeflare-dev-v1beta2-appwrapper"});
+    let webhook = json!({
+        "name": "vappwrapper.kb.io", "clientConfig": {"service": service}, "sideEffects": "None", "failurePolicy": "Ignore",
+        "admissionReviewVersions": ["v1"], "namespaceSelector": {"matchLabels": {"no": "namespace"}},
+        "rules": [{"apiGroups": ["workload.codeflare.dev"], "apiVersions": ["v1beta2"], "operations": ["CREATE"], "resources": ["appwrappers"]}],
+    });
+    let kind = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"});
+    s.create(kind.with("/metadata/name", "rival").with("/webhooks/-", webhook));
     s.wait_until("the leader to step down", || !leads(replica) && lease(s)["holderIdentity"] == "");
     let says_why = |line: &str| line.contains("not leading") && line.contains(s.namespace()) && line.contains("rival");
     assert!(replica.log().lines().any(says_why), "{}", replica.log());

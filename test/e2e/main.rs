@@ -32,5 +32,6 @@ mod stale_caches;
 mod success;
 mod takeover;
 mod tear_down;
+mod tenants;
 mod warnings;
 mod without_webhooks;

@@ -47,6 +47,13 @@ fn only_the_shipped_scraper_reads_metrics_and_finds_all_that_are_named() {
     assert_eq!(scrape(Some(&api.token(HOME, "appwrapper-controller-manager").unwrap())).0, 403);
     assert!(replica.get(replica.ports.metrics, "/metrics").is_err(), "plain HTTP gets no answer");
 
+    let alerts = fs::read_to_string(repository().join("config/monitoring/alerts.yaml")).unwrap();
+    let awaited = Vec::from_iter(named_metrics().into_iter().filter(|name| alerts.contains(name)));
+    s.wait_until(&format!("a series of each of {awaited:?}, before anything has happened"), || {
+        let (_, served) = scrape(Some(&token));
+        awaited.iter().all(|name| served.contains(&format!("\n{name}")))
+    });
+
     migrate_a_workload(&s);
     let named = named_metrics();
     assert!(named.len() > 15, "{named:?}");

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-use loads::{burst, churn, footprint, large, recovery, scale};
+use loads::{burst, churn, footprint, large, neighbour, recovery, scale};
 use report::Report;
 use sandbox::Options;
 
@@ -21,7 +21,7 @@ use sandbox::Options;
 #[command(bin_name = "cargo sandbox bench")]
 struct Arguments {
     /// What to measure, in this order
-    #[arg(value_enum, default_values = ["burst", "recovery", "footprint", "kueue", "large", "scale"])]
+    #[arg(value_enum, default_values = ["burst", "recovery", "footprint", "kueue", "large", "neighbour", "scale"])]
     loads: Vec<Load>,
     /// The operator binary, which `cargo sandbox` builds
     #[arg(long, value_name = "PATH")]
@@ -60,6 +60,8 @@ enum Load {
     Kueue,
     /// One AppWrapper of 200 pods, and one of 2,000
     Large,
+    /// Starts and resets beside a namespace with a flood, crash loops, a hanging webhook and large objects
+    Neighbour,
     /// 1,000 and 10,000 AppWrappers on 1,000 nodes
     Scale,
     /// Memory while AppWrappers come and go
@@ -95,6 +97,7 @@ fn main() -> Result<()> {
             Load::Pods => burst::compare(&bench, burst::Pods::Made, &mut report),
             Load::Kueue => burst::through_kueue(&bench, &mut report),
             Load::Large => large::measure(&bench, &mut report),
+            Load::Neighbour => neighbour::measure(&bench, &mut report),
             Load::Scale => scale::measure(&bench, &mut report),
             Load::Churn => churn::measure(&bench, Duration::from_mins(minutes.into()), &mut report),
         };

@@ -1,6 +1,7 @@
 //! The table of results.
 
 use std::fmt;
+use std::time::Duration;
 
 /// One figure from one run.
 #[derive(Clone)]
@@ -28,6 +29,12 @@ impl Figure {
     pub fn value(&self) -> f64 {
         self.value
     }
+}
+
+pub fn median_and_slowest(what: &str, delays: &[Duration]) -> Vec<Figure> {
+    let figure = |what: &str, delay: &Duration| Figure::new(what, delay.as_secs_f64(), "s");
+    let slowest = delays.iter().max().map(|delay| figure(&format!("{what}: slowest of {}", delays.len()), delay));
+    delays.iter().map(|delay| figure(what, delay)).chain(slowest).collect()
 }
 
 impl fmt::Display for Figure {

@@ -3,6 +3,7 @@
 mod admission;
 mod late_arrival;
 mod migration;
+mod neighbours;
 mod protection;
 
 use std::collections::BTreeSet;

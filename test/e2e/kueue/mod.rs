@@ -12,6 +12,6 @@ mod pausing;
 mod pods_ready;
 mod priority;
 mod quota;
-mod support;
+pub mod support;
 mod topology;
 mod workloads;

@@ -5,7 +5,7 @@ mod causes;
 mod completion;
 mod custom_kinds;
 mod hidden_failures;
-mod own_fleet;
+pub mod own_fleet;
 mod record;
 mod signals;
 mod verdicts;
@@ -20,7 +20,7 @@ fn gpu_job(name: &str) -> Value {
     appwrapper(name, [job(name, runs_forever().gpus(8))])
 }
 
-fn on_node(pod_spec: Value, node: &str) -> Value {
+pub fn on_node(pod_spec: Value, node: &str) -> Value {
     pod_spec.with("/nodeSelector/kubernetes.io~1hostname", node)
 }
 
@@ -47,7 +47,7 @@ fn charges(appwrapper: &Value) -> (u64, u64) {
 }
 
 /// The nodes that a pod would rather not run on.
-fn avoided_by(pod: &Value) -> Vec<&str> {
+pub fn avoided_by(pod: &Value) -> Vec<&str> {
     let terms = items(&pod["spec"]["affinity"]["nodeAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"]);
     let expressions = terms.iter().flat_map(|term| items(&term["preference"]["matchExpressions"]));
     let by_name = expressions.filter(|found| found["key"] == "kubernetes.io/hostname" && found["operator"] == "NotIn");

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use sandbox::prelude::*;
 
 use crate::Bench;
-use crate::report::{Figure, Report};
+use crate::report::{Figure, Report, median_and_slowest};
 use crate::sightings::Sightings;
 use crate::stage::{ASIDE, LOAD, Stage, side_by_side, training, with_external_kueue, writes};
 
@@ -67,12 +67,6 @@ fn run(stage: &Stage, count: usize) -> Result<Vec<Figure>> {
     figures.push(Figure::new("Peak memory after a restart", stage.operator_peak_mib()?, "MiB"));
     figures.push(Figure::count("Writes on that restart", writes(&stage.requests()?[earlier..])));
     Ok(figures)
-}
-
-fn median_and_slowest(what: &str, delays: &[Duration]) -> Vec<Figure> {
-    let figure = |what: &str, delay: &Duration| Figure::new(what, delay.as_secs_f64(), "s");
-    let slowest = delays.iter().max().map(|delay| figure(&format!("{what}: slowest of {}", delays.len()), delay));
-    delays.iter().map(|delay| figure(what, delay)).chain(slowest).collect()
 }
 
 struct Victim {
