@@ -14,6 +14,7 @@ use super::shared_world::SharedWorld;
 use super::transitions;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::{Time, names};
+use crate::client::backoff;
 use crate::client::discovery::Discovery;
 use crate::client::requests::Cluster;
 use crate::client::watch::{Interruption, Subject, Watch};
@@ -108,6 +109,9 @@ impl ClusterIo {
     }
 }
 
+/// After a long outage a Go controller waits up to a minute to watch again, and then as long again to list.
+const CATCH_UP: Duration = Duration::from_mins(2);
+
 fn note_interruption(world: &mut World, collection: &Collection, Interruption { error, pause }: &Interruption) {
     let was_listed = world.inventory(collection).is_some();
     if error.is(Refusal::Forbidden) && was_listed && world.stale.insert(collection.clone()) {
@@ -115,7 +119,8 @@ fn note_interruption(world: &mut World, collection: &Collection, Interruption { 
     }
     // No tenant can make the watch on pods fail, as one can that on a kind with a conversion webhook.
     if error.suggests_outage() && *collection == Collection::Pods {
-        world.steady_since = world.steady_since.max(Utc::now() + *pause);
+        let catching_up = CATCH_UP.mul_f64(pause.div_duration_f64(backoff::LONGEST).min(1.0));
+        world.steady_since = world.steady_since.max(Utc::now() + catching_up);
     }
 }
 

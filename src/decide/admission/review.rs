@@ -55,7 +55,8 @@ impl Reviewer<'_> {
             (Err(_), Hook::Mutating) => return Outcome::Patch(Vec::new()),
             (Err(_), Hook::Validating) => {
                 let findings = validate::on_update_of_unreadable(stored.unwrap_or_default(), submitted);
-                return Outcome::Findings(Submission::default(), findings);
+                let name = Meta::read(submitted).unwrap_or_default().name;
+                return Outcome::Findings(Submission { name, ..Submission::default() }, findings);
             }
         };
         let mut new = match Self::read_within_limits(stored.zip(old.as_ref()), submitted) {

@@ -66,5 +66,8 @@ fn volumes_that_multiply_the_selector_terms_are_refused() {
         spec = spec.with("/volumes/-", json!({"name": name, "persistentVolumeClaim": {"claimName": name}}));
     }
     let aw = tenant.submit(gang_of("train", spec).queued());
-    aw.wait("to say why it waits", |found| found.message("PodsReady").contains("more than 64 node selector terms"));
+    let says_why = |workload: &Value| {
+        workload["status"]["admissionChecks"].to_string().contains("more than 64 node selector terms")
+    };
+    aw.wait_workload("to say why it waits", says_why);
 }

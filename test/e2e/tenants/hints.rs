@@ -47,7 +47,7 @@ fn an_unreadable_appwrapper_takes_no_new_spec_and_obeys_an_eviction() {
     aw.wait_event("Unreadable");
     let components = appwrapper("aw", [job("other", runs_forever().gpus(8))])["spec"].take();
     let refusal = tenant.try_patch("appwrapper", "aw", json!({"spec": components}));
-    assert!(!refusal.succeeded && refusal.stderr.contains("metadata"), "{refusal:?}");
+    assert!(!refusal.succeeded && refusal.stderr.contains("\"aw\" is invalid: spec.components"), "{refusal:?}");
     tenant.patch("appwrapper", "aw", json!({}).labelled("team", "vision"));
 
     set_active(&s, &aw, false);

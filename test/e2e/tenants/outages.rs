@@ -51,11 +51,12 @@ fn a_watch_that_loses_its_rights_goes_stale_and_reads_go_live() {
     let pod = aw.wait_running_pod();
     let reports = |stale: u8, readiness: u16| {
         let metrics = replica.get(replica.ports.metrics, "/metrics").unwrap().1;
-        metrics.contains(&format!("appwrapper_stale_watches{{kind=\"Job\"}} {stale}"))
+        metrics.contains(&format!("appwrapper_stale_watches{{kind=\"Pod\"}} {stale}"))
             && replica.get(replica.ports.health, "/readyz").unwrap().0 == readiness
     };
-    let revoked = ["watch", "list"].map(|verb| proxy.inject(Requests::verb(verb).to("jobs"), Fault::Refuse(403)));
-    proxy.cut_watches("jobs");
+    let revoked = ["watch", "list"]
+        .map(|verb| proxy.inject(Requests::verb(verb).to("pods").in_namespace(""), Fault::Refuse(403)));
+    proxy.cut_watches("pods");
     s.wait_until("the watch to be stale", || reports(1, 503));
     s.kubelet().exit(&pod, 0);
     aw.wait_phase("Succeeded");

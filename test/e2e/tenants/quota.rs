@@ -61,8 +61,11 @@ fn scaling_past_the_admitted_count_ends_the_attempt() {
 #[test]
 fn an_owner_reference_covers_only_what_that_owner_is_admitted_for() {
     let (home, abroad) = (external_kueue(), external_kueue());
-    home.create_queue(1);
-    abroad.create_queue(1);
+    for s in [&home, &abroad] {
+        s.create_queue(1);
+        // The monitor would take the child for a component.
+        s.waive_promises();
+    }
     let parent = home.submit(managed_elsewhere(gpu_job("parent", 1)));
     parent.wait_event("Started");
     // The garbage collector leaves alone what has an owner of a group that it does not know.
@@ -88,7 +91,9 @@ fn a_finalizer_on_an_auxiliary_component_keeps_neither_pods_nor_quota() {
         let aw = appwrapper(name, [job(name, runs_forever().gpus(1)), side.clone()]).queued();
         let aw =
             aw.with("/spec/components/1/annotations", json!({format!("{}auxiliary", names::SETTING_PREFIX): "true"}));
-        let aw = tenant.submit(aw.setting("forcefulDeletionGracePeriodDuration", "1s"));
+        let aw = tenant.submit(
+            aw.setting("forcefulDeletionGracePeriodDuration", "1s").setting("completionGracePeriodDuration", "1s"),
+        );
         let pods = aw.wait_running_pods(2);
         tenant.patch(kind, side.name(), held.clone());
         match name {
