@@ -4,10 +4,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::Value;
-use serde_saphyr::UserMessageFormatter;
 
 use crate::config::installed::Installed;
 use crate::model::components::kinds::Kinds;
@@ -82,8 +81,7 @@ fn files_in(given: &Path) -> Result<Vec<PathBuf>> {
 
 fn objects(source: &str) -> Result<Vec<Value>> {
     let mut objects = Vec::new();
-    let documents = crate::util::yaml::documents(source)
-        .map_err(|error| anyhow!(error.render_with_formatter(&UserMessageFormatter)))?;
+    let documents = crate::util::yaml::documents(source)?;
     for (index, document) in documents.iter().enumerate() {
         let is_list = text(&document["kind"]).ends_with("List") && document.get("items").is_some();
         for object in if is_list { items(&document["items"]) } else { std::slice::from_ref(document) } {

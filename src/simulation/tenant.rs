@@ -58,7 +58,11 @@ impl Cluster {
 
     fn forge(&mut self, collection: Collection, mut metadata: Value) {
         metadata["finalizers"] = json!([FORGED]);
-        let phase = if collection == Collection::Pods && self.server.version() % 2 == 0 { "Failed" } else { "Running" };
+        let phase = if collection == Collection::Pods && self.server.version().is_multiple_of(2) {
+            "Failed"
+        } else {
+            "Running"
+        };
         let pod = json!({"metadata": metadata, "spec": {"nodeName": "a"}, "status": {"phase": phase}});
         let key = Key::new(NAMESPACE, &format!("forged-{}", self.server.version()));
         self.server.create(&collection, &key, pod).unwrap();

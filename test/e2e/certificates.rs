@@ -180,5 +180,6 @@ fn external_certificates_are_read_from_files_and_never_written() {
     s.wait_until("the renewed certificate", || all_present(&cluster, text(&second["tls.crt"])));
 
     let requests = cluster.operator_requests("").unwrap();
-    assert!(requests.iter().all(|request| request.resource != "secrets" && !request.resource.contains("webhook")));
+    assert!(requests.iter().all(|request| request.resource != "secrets"));
+    assert!(requests.iter().all(|request| !request.is_write() || !request.resource.contains("webhook")));
 }

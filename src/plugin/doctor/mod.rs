@@ -55,8 +55,6 @@ pub(super) async fn run(session: &Session, output: &Output) -> Result<ExitCode> 
     Ok(u8::from(report.checks.iter().any(|check| check.finding.result == Level::Failed)).into())
 }
 
-/// The command that shows the operator's log.
-
 fn render(report: &Report, page: &mut Page) {
     for Check { name, finding } in &report.checks {
         let (style, word) = match finding.result {
