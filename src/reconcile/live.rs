@@ -53,8 +53,12 @@ pub(super) async fn snapshot(io: &impl Io, rules: &Ruleset, key: &Key, appwrappe
     let reads = components.iter().filter(|component| may_exist(component)).map(|it| read_component(io, rules, key, it));
     let mut objects = requests::side_by_side(reads.collect()).await?.concat();
     let thought_well = pods_thought_well(io, key);
-    let listed = list_pods(io, key).await?;
+    let mut listed = list_pods(io, key).await?;
     if appwrapper.status.phase == Phase::Running {
+        if listed.iter().any(|pod| pod.may_hide_eviction) {
+            let evictions = requests::events(io, key.namespace(), events::EVICTIONS).await?;
+            listed = listed.into_iter().map(|pod| events::reveal_eviction(pod, &evictions)).collect();
+        }
         await_evidence(io, key, thought_well, &listed).await;
         await_unseen_pods(io, key, appwrapper, &objects, &listed).await;
         if rules.settings.autopilot.monitor_nodes {

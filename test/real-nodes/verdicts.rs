@@ -38,6 +38,18 @@ fn exiting_zero_under_disk_pressure_is_a_free_reset() {
 
 #[test]
 #[ignore = "needs root"]
+fn exiting_zero_when_evicted_for_its_own_storage_is_no_success() {
+    let s = real(1);
+    let script = format!("{EXITS_ZERO_ON_SIGTERM}; dd if=/dev/zero of=/scratch/data bs=1M count=5; sleep 9999 & wait");
+    let spec = runs(&script).with("/volumes/-", json!({"name": "scratch", "emptyDir": {"sizeLimit": "1Mi"}}));
+    let spec = spec.with("/containers/0/volumeMounts/-", json!({"name": "scratch", "mountPath": "/scratch"}));
+    let (phase, failure) = verdict(&s.submit(one_attempt(job("job", spec))));
+    assert_eq!((&*phase, text(&failure["cause"])), ("Resetting", "Workload"), "{failure}");
+    assert!(failure["exitCode"] == 137 || text(&failure["message"]).contains("exceeds the limit"), "{failure}");
+}
+
+#[test]
+#[ignore = "needs root"]
 fn exiting_zero_when_deleted_or_drained_is_no_success() {
     let s = real(1);
     let start = |name: &str| {

@@ -42,6 +42,8 @@ pub(crate) struct Pod {
     pub started: bool,
     /// A container exited 0, although one of its processes was killed for lack of memory.
     pub hides_oom_kill: bool,
+    /// It looks like a success, as it would if it had exited 0 when evicted for passing its own storage limit.
+    pub may_hide_eviction: bool,
     /// When its program last said that it is making progress.
     pub heartbeat: Option<Time>,
     /// It runs, and passes its readiness probes.
@@ -141,6 +143,7 @@ impl Pod {
             controller: wire.metadata.controller().map(|owner| owner.uid.clone()),
             placed: scheduled.and_then(|scheduled| scheduled.last_transition_time).unwrap_or(created),
             live: wire.is_live(),
+            may_hide_eviction: state == State::Succeeded && wire.has_storage_limit(),
             obstacle: matches!(state, State::Pending | State::Unschedulable).then(|| wire.obstacle()).flatten(),
             trouble: trouble.map(Box::new),
             restart: Restart::of(&wire, deletion.as_ref()).map(Box::new),

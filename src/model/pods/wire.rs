@@ -63,6 +63,14 @@ impl Wire {
         })
     }
 
+    /// A volume in memory is not among them, as a write past its size fails instead.
+    pub fn has_storage_limit(&self) -> bool {
+        let mut scratch = self.spec.volumes.iter().filter_map(|volume| volume.empty_dir.as_ref());
+        let mut containers = self.spec.containers.iter().chain(&self.spec.init_containers);
+        scratch.any(|volume| volume.size_limit.is_some() && volume.medium != "Memory")
+            || containers.any(|container| container.resources.limits.contains_key("ephemeral-storage"))
+    }
+
     /// Neither Succeeded nor Failed.
     pub fn is_live(&self) -> bool {
         !matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
@@ -94,6 +102,20 @@ pub(crate) struct WireSpec {
     pub restart_policy: String,
     pub init_containers: Vec<WireContainer>,
     pub containers: Vec<WireContainer>,
+    volumes: Vec<WireVolume>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WireVolume {
+    empty_dir: Option<EmptyDir>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct EmptyDir {
+    medium: String,
+    size_limit: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
