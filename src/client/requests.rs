@@ -119,10 +119,12 @@ impl Cluster {
 
     /// Deletes the object with this UID and no other. Returns what the server says is left of it, if it existed.
     pub async fn delete(&self, resource: &Resource, key: &Key, uid: &str, force: bool) -> Result<Option<Raw>> {
+        // Only in the foreground do the children go while a finalizer holds their owner.
+        let takes_children = force && resource.plural != "pods";
         let options = DeleteParams {
             grace_period_seconds: force.then_some(0),
             preconditions: Some(Preconditions { uid: Some(uid.to_owned()), resource_version: None }),
-            ..DeleteParams::background()
+            ..if takes_children { DeleteParams::foreground() } else { DeleteParams::background() }
         };
         match self.send_write(resource.requests(key.namespace()).delete(key.name(), &options)).await {
             // Usually a successor has its name. Any other conflict has left it where it was.

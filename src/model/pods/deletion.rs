@@ -22,4 +22,9 @@ impl Deletion {
             finalizers: metadata.finalizers.clone(),
         })
     }
+
+    /// The garbage collector is at work on its children.
+    pub fn is_cascading(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == "foregroundDeletion")
+    }
 }

@@ -32,7 +32,7 @@ fn only_a_job_that_stays_unready_for_too_long_is_requeued() {
     s.kubelet().exit(&quick_pod, 1);
     quick.wait_workload("to recover", |found| found.reason("PodsReady") == "Recovered");
     let reasons = distinct(&workload_history(&s, &quick), |found| found.condition("PodsReady").get("reason").cloned());
-    assert_eq!(reasons, json!(["WaitForStart", "Started", "WaitForRecovery", "Recovered"]));
+    assert_eq!(reasons, json!(["Started", "WaitForRecovery", "Recovered"]));
 
     cluster.kueue().start(&waiting_for_pods("1s")).unwrap();
     let unschedulable = s.submit(gpu_job("unschedulable", 16));

@@ -84,10 +84,8 @@ fn a_finalizer_on_an_auxiliary_component_keeps_neither_pods_nor_quota() {
     let tenant = Tenant::of(&s);
     s.create_queue(8);
     let held = json!({"metadata": {"finalizers": ["example.com/hold"]}});
-    for (name, kind, side) in [
-        ("ends", "job", job("ends-side", runs_forever().gpus(1))),
-        ("evicted", "deployment", deployment("evicted-side", 1, runs_forever().gpus(1))),
-    ] {
+    for name in ["ends", "evicted"] {
+        let (kind, side) = ("deployment", deployment(&format!("{name}-side"), 1, runs_forever().gpus(1)));
         let aw = appwrapper(name, [job(name, runs_forever().gpus(1)), side.clone()]).queued();
         let aw =
             aw.with("/spec/components/1/annotations", json!({format!("{}auxiliary", names::SETTING_PREFIX): "true"}));

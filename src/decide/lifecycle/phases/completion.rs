@@ -66,7 +66,7 @@ impl Decision<'_> {
         }
         // An auxiliary component with no pod at this moment may be about to make one.
         let has_auxiliary = self.view().components().any(|index| self.view().is_auxiliary(index));
-        if auxiliaries.iter().any(|object| object.deletion.is_none()) {
+        if auxiliaries.iter().any(|object| object.deletion.as_ref().is_none_or(|deletion| deletion.is_cascading())) {
             return;
         }
         if has_auxiliary && !self.has_passed(succeeded_at + LAST_PODS_WAIT) {

@@ -102,13 +102,21 @@ impl<'a> Decision<'a> {
 
     pub fn delete(&mut self, object: &Object, force: bool) {
         if object.deletion.as_ref().is_none_or(|deletion| force && !deletion.forced) {
-            let key = Key::new(&self.seen.appwrapper.metadata.namespace, &object.name);
-            self.plan.writes.push(Write::delete(
-                Collection::of_kind(&object.api_version, &object.kind),
-                key,
-                &object.uid,
-                force,
-            ));
+            self.send_delete(object, force);
         }
+    }
+
+    /// A finalizer that holds a component also keeps its children, and a ReplicaSet would go on replacing pods.
+    pub fn delete_children(&mut self, component: &Object) {
+        let is_held = component.kind != "Pod" && component.deletion.as_ref().is_some_and(|it| !it.is_cascading());
+        if is_held && !self.plan.writes.iter().any(|write| write.deletes() == Some(&component.uid)) {
+            self.send_delete(component, true);
+        }
+    }
+
+    fn send_delete(&mut self, object: &Object, force: bool) {
+        let key = Key::new(&self.seen.appwrapper.metadata.namespace, &object.name);
+        let collection = Collection::of_kind(&object.api_version, &object.kind);
+        self.plan.writes.push(Write::delete(collection, key, &object.uid, force));
     }
 }

@@ -30,6 +30,10 @@ impl Decision<'_> {
             if component.is_some_and(|index| self.view().is_auxiliary(index)) {
                 if overdue {
                     self.delete(&pod.into(), false);
+                    component
+                        .and_then(|index| self.view().object_of(index))
+                        .into_iter()
+                        .for_each(|it| self.delete_children(it));
                 }
                 continue;
             }

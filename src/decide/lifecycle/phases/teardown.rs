@@ -83,6 +83,9 @@ impl Decision<'_> {
                 .filter(|pod| !self.view().objects_of_attempt().any(|own| own.uid == pod.uid));
             let remaining: Vec<Object> = not_components.chain(self.view().objects_of_attempt().cloned()).collect();
             remaining.iter().for_each(|object| self.delete(object, true));
+            if pods.iter().any(|pod| pod.deletion.is_none()) {
+                Vec::from_iter(self.view().objects_of_attempt()).into_iter().for_each(|it| self.delete_children(it));
+            }
             self.name_what_holds(&remaining);
             return false;
         }
@@ -101,7 +104,10 @@ impl Decision<'_> {
     /// What a tenant's finalizer holds uses nothing, and must not keep a preemptor waiting. It does hold up a new start.
     fn only_finalizers_remain(&self) -> bool {
         self.seen.pods.iter().all(|pod| !pod.live && pod.deletion.is_some())
-            && self.view().objects_of_attempt().all(|object| object.deletion.is_some())
+            && self
+                .view()
+                .objects_of_attempt()
+                .all(|object| object.deletion.as_ref().is_some_and(|it| !it.is_cascading()))
     }
 
     fn delete_components(&mut self) {
