@@ -29,13 +29,10 @@ fn the_second_attempt_reads_what_the_first_wrote_to_a_wrapped_claim() {
 
 #[test]
 #[ignore = "needs root"]
-fn the_kubelet_stops_an_injected_sidecar_once_its_pod_counts_as_a_success() {
+fn a_pod_with_an_injected_sidecar_counts_as_a_success_and_is_removed() {
     let s = real(1);
     let (aw, meshed) = s.submit_with_injected_sidecar("sleep 1");
     aw.set("completionGracePeriodDuration", "1s");
     assert_eq!(aw.wait_phase("Succeeded").retries(), 0);
-    let stopped = s.wait_for_object("Pod", meshed.name(), "to have stopped", |pod| {
-        items(&pod["status"]["containerStatuses"]).iter().all(|status| status["state"]["terminated"].is_object())
-    });
-    assert_eq!(stopped.phase(), "Succeeded");
+    s.wait_gone("Pod", meshed.name());
 }

@@ -31,7 +31,7 @@ pub(crate) fn mark_for_eviction(pod: &Pod, disruption: Option<Disruption>, messa
     patch_status(pod, Patch::Json(untrack.into_iter().chain([condition]).collect()))
 }
 
-/// Its controller then counts it, and its kubelet stops the containers that are left.
+/// So that its controller counts it. Its kubelet stops nothing for this, and may soon call it Running again.
 pub(crate) fn mark_succeeded(pod: &Pod) -> Write {
     patch_status(pod, Patch::Merge(json!({"status": {"phase": "Succeeded"}})))
 }

@@ -28,7 +28,7 @@ pub(crate) struct Pod {
     /// When it was given its node.
     pub placed: Time,
     pub deletion: Option<Deletion>,
-    /// Neither Succeeded nor Failed, so it may hold resources.
+    /// Neither Succeeded nor Failed, or only marked as Succeeded, so it may hold resources.
     pub live: bool,
     pub state: State,
     /// Those of which it asks for more than zero.
@@ -59,6 +59,8 @@ pub(crate) struct Pod {
 pub(crate) struct PartlyDone {
     pub since: Time,
     pub unfinished: Vec<String>,
+    /// Its Job has counted it.
+    pub is_counted: bool,
 }
 
 /// What a patch of the pod needs. A change in these is no news, so they hold only just after a live read.
@@ -86,7 +88,7 @@ impl PartlyDone {
         let since = mains().filter_map(|container| end(&container)).max()?;
         let unfinished = Vec::from_iter(mains().filter(|it| end(it).is_none()).map(|it| it.status.name.clone()));
         let stays_down = ["Never", "OnFailure"].contains(&wire.spec.restart_policy.as_str());
-        (stays_down && !unfinished.is_empty()).then_some(Self { since, unfinished })
+        (stays_down && !unfinished.is_empty()).then_some(Self { since, unfinished, is_counted: wire.is_untracked() })
     }
 }
 
@@ -117,6 +119,9 @@ impl Pod {
             (None, _) if unschedulable => State::Unschedulable,
             (None, _) => State::Pending,
         };
+        let partly_done =
+            matches!(state, State::Running | State::Succeeded).then(|| PartlyDone::of(&wire).map(Box::new)).flatten();
+        let runs = wire.containers().any(|container| container.status.state.running.is_some());
         let ends = || wire.containers().filter_map(|container| container.status.state.terminated.as_ref());
         let started = wire.containers().any(|container| container.status.state.running.is_some())
             || ends().any(|end| end.finished_at.is_some());
@@ -142,15 +147,15 @@ impl Pod {
             stamp: wire.metadata.annotations.get(names::OWNER_UID).map(|uid| Identity::of(uid)),
             controller: wire.metadata.controller().map(|owner| owner.uid.clone()),
             placed: scheduled.and_then(|scheduled| scheduled.last_transition_time).unwrap_or(created),
-            live: wire.is_live(),
             may_hide_eviction: state == State::Succeeded && wire.has_storage_limit(),
+            live: wire.is_live() || (partly_done.is_some() && runs && deletion.is_none()),
             obstacle: matches!(state, State::Pending | State::Unschedulable).then(|| wire.obstacle()).flatten(),
             trouble: trouble.map(Box::new),
             restart: Restart::of(&wire, deletion.as_ref()).map(Box::new),
             heartbeat: wire.metadata.annotations.get(names::HEARTBEAT).and_then(|time| unix_or_rfc3339(time.trim())),
             ready: state == State::Running && wire.condition("Ready").is_some_and(|ready| ready.status == "True"),
             evicted: wire.is_evicted_by_us(),
-            partly_done: (state == State::Running).then(|| PartlyDone::of(&wire).map(Box::new)).flatten(),
+            partly_done,
             handles: Handles {
                 version: wire.metadata.resource_version.parse().unwrap_or_default(),
                 target: wire.status.conditions.iter().position(|condition| condition.r#type == "DisruptionTarget"),

@@ -1,9 +1,8 @@
 //! What went wrong with one pod, from its own status alone.
 
 use super::deletion::Deletion;
-use super::wire::{Container, JOB_TRACKING, NODE_FLAGGED, Role, StateDetail, Wire, WireCondition};
+use super::wire::{Container, NODE_FLAGGED, Role, StateDetail, Wire, WireCondition};
 use crate::api::Time;
-use crate::api::meta::Owner;
 use crate::api::status::{Disruption, MESSAGE_LIMIT};
 use crate::util::text::{last_lines, one_line};
 
@@ -226,13 +225,11 @@ impl<'a> Reading<'a> {
         }
         // Its Job deletes it when its peers fail, which can be before its node is back to say why they did.
         let rebooted = ends().any(is_reboot);
-        let is_job = |owner: &Owner| owner.api_version == "batch/v1" && owner.kind == "Job";
-        let untracked = pod.metadata.controller().is_some_and(is_job) && !pod.metadata.has_finalizer(JOB_TRACKING);
         let trouble = Trouble {
             time,
             noticed_late: rebooted,
             lost: true,
-            written_off: untracked && (pod.is_live() || pod.is_evicted_by_us()),
+            written_off: pod.is_untracked() && (pod.is_live() || pod.is_evicted_by_us()),
             message: self
                 .words()
                 .unwrap_or_else(|| if rebooted { "the node rebooted" } else { "it was deleted" }.into()),

@@ -40,6 +40,12 @@ impl Wire {
         self.status.conditions.iter().find(|condition| condition.r#type == r#type)
     }
 
+    /// It is a Job's, and that Job will not count it from now on.
+    pub fn is_untracked(&self) -> bool {
+        let is_jobs = self.metadata.controller().is_some_and(|it| it.api_version == "batch/v1" && it.kind == "Job");
+        is_jobs && !self.metadata.has_finalizer(JOB_TRACKING)
+    }
+
     pub fn is_evicted_by_us(&self) -> bool {
         let target = self.condition("DisruptionTarget").filter(|target| target.status == "True");
         target.is_some_and(|target| [NODE_FLAGGED, NODE_LEAVING].contains(&target.reason.as_str()))

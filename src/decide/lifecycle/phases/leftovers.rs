@@ -6,7 +6,7 @@ use crate::api::duration::GoDuration;
 use crate::config::profile::LeftoverPods;
 use crate::decide::plan::Event;
 use crate::model::pods::deletion::Deletion;
-use crate::model::pods::pod::Pod;
+use crate::model::pods::pod::{Pod, State};
 use crate::util::text::counted;
 
 impl Decision<'_> {
@@ -25,7 +25,7 @@ impl Decision<'_> {
             let component = self.view().component_of(pod);
             let profile = component.and_then(|index| self.view().profile_of(index));
             let treatment = profile.map(|profile| profile.leftover_pods).unwrap_or_default();
-            let may_finish = treatment == LeftoverPods::Wait;
+            let may_finish = treatment == LeftoverPods::Wait && pod.state != State::Succeeded;
             // The deletion of an auxiliary component takes its pods, unless a finalizer holds it.
             if component.is_some_and(|index| self.view().is_auxiliary(index)) {
                 if overdue {

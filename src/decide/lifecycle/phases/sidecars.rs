@@ -6,6 +6,7 @@ use super::decision::Decision;
 use crate::api::path;
 use crate::decide::plan::Event;
 use crate::model::pods::intervention::mark_succeeded;
+use crate::model::pods::pod::State;
 use crate::util::json::{items, text};
 use crate::util::text::one_line;
 
@@ -23,6 +24,12 @@ impl Decision<'_> {
             if done.unfinished.iter().all(|name| !own.contains(name))
                 && pod.containers.iter().any(|it| own.contains(it))
             {
+                if done.is_counted {
+                    self.delete(&pod.into(), false);
+                }
+                if done.is_counted || pod.state == State::Succeeded {
+                    continue;
+                }
                 self.confirm();
                 self.plan.writes.push(mark_succeeded(pod));
                 let left = one_line(&done.unfinished.join(", "), 200);
@@ -68,6 +75,26 @@ mod tests {
             let meshed = pod("a").with(json!({"spec": spec, "status": {"containerStatuses": states}}));
             let scene = Scene::new(template, &["a"]).sees(meshed.clone()).decides(second);
             assert_eq!(scene.patched(meshed).0["status"]["phase"] == "Succeeded", expected, "{containers} {second}");
+        }
+    }
+
+    #[test]
+    fn a_marked_pod_is_deleted_once_it_has_been_counted_and_holds_the_quota_until_then() {
+        let mut template = job(1);
+        template["spec"]["template"]["spec"]["containers"] = json!([{"name": "main"}]);
+        let states = json!([{"name": "main", "state": end(0, "", 10)}, {"name": "proxy", "state": {"running": {}}}]);
+        // Its phase, whether its Job still tracks it, what its Job reports, and whether it is deleted.
+        let cases = [
+            ("Succeeded", true, "Nothing", false),
+            ("Succeeded", false, "Nothing", true),
+            ("Running", false, "Nothing", true),
+            ("Succeeded", false, "Complete", true),
+        ];
+        for (phase, tracked, report, deleted) in cases {
+            let meshed =
+                pod("a").of_job(tracked).with(json!({"status": {"phase": phase, "containerStatuses": states}}));
+            let scene = Scene::new(template.clone(), &["a"]).sees(meshed).reports(report, 610).decides(611);
+            assert_eq!((&*scene.verdict(), scene.deleted() == ["a"]), ("Running", deleted), "{phase} {report}");
         }
     }
 }
