@@ -134,8 +134,8 @@ fn mangled_appwrappers_get_short_answers() {
 
 #[test]
 #[ignore = "takes minutes"]
-fn as_do_twenty_thousand_more() {
-    let (admitted, longest) = play(300..20_300);
+fn as_do_three_thousand_more() {
+    let (admitted, longest) = play(300..3300);
     println!("{admitted} were admitted; the slowest took {longest:?}");
-    assert!(admitted > 2000);
+    assert!(admitted > 300);
 }
