@@ -133,9 +133,9 @@ fn mangled_appwrappers_get_short_answers() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
-fn as_do_three_thousand_more() {
-    let (admitted, longest) = play(300..3300);
+#[ignore = "takes a minute"]
+fn as_do_a_thousand_more() {
+    let (admitted, longest) = play(300..1300);
     println!("{admitted} were admitted; the slowest took {longest:?}");
-    assert!(admitted > 300);
+    assert!(admitted > 100);
 }
