@@ -18,7 +18,7 @@ pub(super) struct ComponentFlags {
     /// It is ready and healthy with N pods
     #[arg(long, value_name = "NAME=N")]
     min_pods: Vec<String>,
-    /// appwrapper keeps it across attempts; or attempt
+    /// attempt, or appwrapper to outlast resets
     #[arg(long, value_name = "NAME=SPAN")]
     lifetime: Vec<String>,
     /// As --on-pod-failure, for this one
