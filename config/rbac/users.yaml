@@ -13,6 +13,7 @@ rules:
   resources: [appwrappers/status]
   verbs: [get]
 ---
+# Kubernetes passes what `view` may do on to `edit` and `admin`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -25,6 +26,13 @@ rules:
   verbs: [get, list, watch]
 - apiGroups: [workload.codeflare.dev]
   resources: [appwrappers/status]
+  verbs: [get]
+# Only Kueue knows why a job waits, its place in the queue, and who preempted it.
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads]
+  verbs: [get, list, watch]
+- apiGroups: [visibility.kueue.x-k8s.io]
+  resources: [localqueues/pendingworkloads]
   verbs: [get]
 ---
 # May submit and delete AppWrappers, but not change them.

@@ -17,6 +17,13 @@ pub(crate) enum Effect {
     NoExecute,
 }
 
+impl Effect {
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [Self::PreferNoSchedule, Self::NoSchedule, Self::NoExecute];
+        all.into_iter().find(|effect| format!("{effect:?}").eq_ignore_ascii_case(name))
+    }
+}
+
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Autopilot {
@@ -120,11 +127,26 @@ pub(crate) struct KeyMatch {
     pub value: Option<String>,
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct ConditionMatch {
     pub r#type: String,
     #[serde(deserialize_with = "spelt")]
     pub status: String,
+    /// Empty matches any reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub except_reasons: Vec<String>,
+}
+
+impl ConditionMatch {
+    pub fn matches(&self, status: &str, reason: &str) -> bool {
+        let names = |reasons: &[String]| reasons.iter().any(|named| named.trim() == reason);
+        status.eq_ignore_ascii_case(&self.status)
+            && (self.reasons.is_empty() || names(&self.reasons))
+            && !names(&self.except_reasons)
+    }
 }
 
 impl Rule {

@@ -179,6 +179,7 @@ impl World {
     /// The nodes that the AppWrapper's next attempt keeps off.
     pub fn exclusions(&self, appwrapper: &AppWrapper, policy: &Policy, now: Time) -> Vec<Exclusion> {
         let mut exclusions = self.rules.health.at_creation.clone();
+        exclusions.extend(avoidance::of_flags(&self.fleet));
         if policy.avoid_failed_nodes {
             exclusions.extend(avoidance::exclusions(appwrapper, &self.witnesses, &self.fleet, now));
         }

@@ -2,8 +2,9 @@
 
 use clap::{Parser, Subcommand};
 
-use super::session::{Connection, Name};
-use super::{list, logs, output, status, validate, wait, wrap};
+use super::session::Connection;
+use super::targets::Targets;
+use super::{list, logs, nodes, output, rerun, status, validate, wait, wrap};
 
 /// Wrap, run and explain AppWrappers
 #[derive(Parser)]
@@ -35,11 +36,13 @@ pub(super) enum Command {
     /// Report an AppWrapper's progress until it ends
     Wait(wait::Options),
     /// Stop an AppWrapper and free its quota; no retry is charged
-    Suspend(Name),
+    Suspend(Targets),
     /// Let a suspended AppWrapper run again
-    Resume(Name),
-    /// Show unhealthy nodes, who runs on them, and the slack queue
-    Nodes(output::Output),
+    Resume(Targets),
+    /// Submit a copy of an AppWrapper that has ended
+    Rerun(rerun::Options),
+    /// Show unhealthy nodes and who runs on them, or flag or clear one
+    Nodes(nodes::Options),
     /// Check the operator's install, and say how to mend it
     Doctor(output::Output),
     /// Print a shell's completion script for kubectl-appwrapper

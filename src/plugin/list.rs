@@ -9,9 +9,10 @@ use clap::Args;
 use serde::Serialize;
 
 use super::output::{Format, Output, Page, print, remark, row};
+use super::queues::{Queues, Workloads};
 use super::session::Session;
 use super::validate::Demand;
-use super::why::queue_of;
+use super::why::{queue_of, shown_phase, stop_of};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::names::APPWRAPPER_LABEL;
@@ -59,6 +60,9 @@ struct Item {
     gpus: Quantity,
     retries: i64,
     last_cause: Option<String>,
+    /// Why Kueue has stopped it for good.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stopped: Option<String>,
 }
 
 type Ready = HashMap<Key, i64>;
@@ -70,7 +74,9 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
         session.optional("pods", session.pods(namespace, APPWRAPPER_LABEL).await).map(|pods| count_ready(&pods));
     // The status holds the pod sets, so the configured kinds are not needed.
     let kinds = Kinds::new(&[]);
-    let items = listed.iter().map(|appwrapper| item(appwrapper, ready.as_ref(), &kinds)).collect();
+    let queues = Queues::watch(session, namespace, None).await;
+    let workloads = queues.now();
+    let items = listed.iter().map(|appwrapper| item(appwrapper, ready.as_ref(), &workloads, &kinds)).collect();
     let report = Report { items, unreadable: session.gaps() };
     if options.output.format.is_none() {
         // Not on standard output, where scripts count lines.
@@ -84,7 +90,7 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
         }
     }
     if options.watch {
-        return watch(session, options, namespace, report, ready.is_some()).await;
+        return watch(session, options, namespace, report, &queues, ready.is_some()).await;
     }
     options.output.show(&report, |report, page| page.table("", &table(&report.items, options)))?;
     Ok(ExitCode::SUCCESS)
@@ -95,6 +101,7 @@ async fn watch(
     options: &Options,
     namespace: &str,
     first: Report,
+    queues: &Queues,
     with_pods: bool,
 ) -> Result<ExitCode> {
     let subject =
@@ -106,10 +113,11 @@ async fn watch(
     loop {
         let now: HashMap<Key, Item> =
             items.into_iter().map(|item| (Key::new(&item.namespace, &item.name), item)).collect();
-        let gone = shown
-            .iter()
-            .filter(|(key, _)| !now.contains_key(key))
-            .map(|(_, item)| Item { phase: "Deleted", ..item.clone() });
+        let gone = shown.iter().filter(|(key, _)| !now.contains_key(key)).map(|(_, item)| Item {
+            phase: "Deleted",
+            stopped: None,
+            ..item.clone()
+        });
         let changed = now.iter().filter(|(key, item)| shown.get(key) != Some(item)).map(|(_, item)| item.clone());
         let mut news: Vec<Item> = changed.chain(gone).collect();
         news.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
@@ -135,7 +143,8 @@ async fn watch(
             Some(pods) if pods.settled().await => Some(count_ready(pods.all().iter().map(AsRef::as_ref))),
             _ => None,
         };
-        items = watched.all().iter().map(|appwrapper| item(appwrapper, ready.as_ref(), &kinds)).collect();
+        let workloads = queues.now();
+        items = watched.all().iter().map(|appwrapper| item(appwrapper, ready.as_ref(), &workloads, &kinds)).collect();
     }
 }
 
@@ -147,7 +156,7 @@ fn count_ready<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Ready {
     ready
 }
 
-fn item(appwrapper: &AppWrapper, ready: Option<&Ready>, kinds: &Kinds) -> Item {
+fn item(appwrapper: &AppWrapper, ready: Option<&Ready>, workloads: &Workloads, kinds: &Kinds) -> Item {
     let (metadata, status, demand) = (&appwrapper.metadata, &appwrapper.status, Demand::of(appwrapper, kinds));
     let gpus = demand.total.iter().filter(|(resource, _)| resource.ends_with("/gpu"));
     Item {
@@ -161,6 +170,7 @@ fn item(appwrapper: &AppWrapper, ready: Option<&Ready>, kinds: &Kinds) -> Item {
         gpus: gpus.fold(Quantity::ZERO, |sum, (_, amount)| sum + *amount),
         retries: status.resetting_count,
         last_cause: status.failures.last().map(cause),
+        stopped: stop_of(appwrapper, &workloads.of(appwrapper)).map(str::to_owned),
     }
 }
 
@@ -177,9 +187,10 @@ fn table(items: &[Item], options: &Options) -> Vec<Vec<String>> {
     let header = row(&["NAMESPACE", "NAME", "QUEUE", "PHASE", "READY", "GPUS", "RETRIES", "LAST CAUSE"]);
     let lines = items.iter().map(|item| {
         let ready = format!("{}/{}", item.ready_pods.map_or("?".into(), |ready| ready.to_string()), item.pods);
-        let (queue, cause) = (item.queue.as_deref().unwrap_or("-"), item.last_cause.as_deref().unwrap_or("-"));
+        let cause = item.stopped.as_deref().or(item.last_cause.as_deref()).unwrap_or("-");
+        let (queue, phase) = (item.queue.as_deref().unwrap_or("-"), shown_phase(item.phase, item.stopped.is_some()));
         // As wide as the longest phase, so that a watch's columns stay in place.
-        let phase = format!("{:1$}", item.phase, if options.watch { "Terminating".len() } else { 0 });
+        let phase = format!("{:1$}", phase, if options.watch { "Terminating".len() } else { 0 });
         row(&[
             &item.namespace,
             &item.name,

@@ -8,11 +8,16 @@ mod fuzz;
 mod input;
 mod list;
 mod logs;
+mod node_verbs;
 mod nodes;
 mod output;
+mod queues;
+mod rename;
+mod rerun;
 mod session;
 mod status;
 mod suspend;
+mod targets;
 mod validate;
 mod wait;
 mod why;
@@ -54,9 +59,10 @@ async fn run(Arguments { command, connection }: Arguments) -> Result<ExitCode> {
         Command::List(options) => list::run(&session().await?, &options).await,
         Command::Logs(options) => logs::run(&session().await?, &options).await,
         Command::Wait(options) => wait::run(&session().await?, &options).await,
-        Command::Suspend(name) => suspend::run(&session().await?, &name, true).await,
-        Command::Resume(name) => suspend::run(&session().await?, &name, false).await,
-        Command::Nodes(output) => nodes::run(&session().await?, &output).await,
+        Command::Suspend(targets) => suspend::run(&session().await?, &targets, true).await,
+        Command::Resume(targets) => suspend::run(&session().await?, &targets, false).await,
+        Command::Rerun(options) => rerun::run(&session().await?, &options).await,
+        Command::Nodes(options) => nodes::run(&session().await?, &options).await,
         Command::Doctor(output) => doctor::run(&session().await?, &output).await,
         Command::Completion { shell } => complete::script(shell),
     }

@@ -5,8 +5,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use chrono::Utc;
+use clap::Args;
 use serde::Serialize;
 
+use super::node_verbs::{self, Verb};
 use super::output::{DOUBTFUL, Output, PLAIN, Page, amounts, row};
 use super::session::{Session, is_forbidden, unknown_fleet};
 use crate::api::names::APPWRAPPER_LABEL;
@@ -14,9 +16,18 @@ use crate::api::quantity::{Quantity, Resources};
 use crate::config::settings::Settings;
 use crate::decide::kueue::slack;
 use crate::model::kueue::catalog::Kind;
+use crate::model::nodes::flag::Flag;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::nodes::node::Node;
 use crate::model::nodes::offenders::Witnesses;
+
+#[derive(Args)]
+pub(super) struct Options {
+    #[command(subcommand)]
+    verb: Option<Verb>,
+    #[command(flatten)]
+    output: Output,
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,6 +44,8 @@ struct Report {
 #[serde(rename_all = "camelCase")]
 struct Unwell {
     reasons: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flag: Option<Box<Flag>>,
     unavailable: Resources,
     app_wrappers: BTreeSet<String>,
 }
@@ -54,7 +67,10 @@ struct Quota {
     lends: Quantity,
 }
 
-pub(super) async fn run(session: &Session, output: &Output) -> Result<ExitCode> {
+pub(super) async fn run(session: &Session, Options { verb, output }: &Options) -> Result<ExitCode> {
+    if let Some(verb) = verb {
+        return node_verbs::run(session, verb).await;
+    }
     let settings = session.settings().await;
     let fleet = session.optional("nodes", session.fleet(&settings).await);
     let total = fleet.as_ref().map(|fleet| fleet.nodes().len());
@@ -69,7 +85,12 @@ pub(super) async fn run(session: &Session, output: &Output) -> Result<ExitCode> 
 
     let mut nodes = BTreeMap::new();
     for node in fleet.nodes() {
-        let unwell = Unwell { reasons: reasons(node), unavailable: fleet.unavailable(node), ..Unwell::default() };
+        let unwell = Unwell {
+            reasons: reasons(node),
+            flag: node.flag.clone(),
+            unavailable: fleet.unavailable(node),
+            ..Unwell::default()
+        };
         if !unwell.reasons.is_empty() || !unwell.unavailable.is_empty() {
             nodes.insert(node.name.clone(), unwell);
         }
@@ -108,7 +129,9 @@ fn reasons(node: &Node) -> Vec<String> {
         (node.unreachable, "unreachable"),
         (node.not_ready && !node.unreachable, "not ready"),
     ];
-    let signals = node.signals.iter().map(|signal| format!("{} ({:?})", signal.source, signal.effect));
+    let signals = node.signals.iter().map(|signal| {
+        format!("{}{} ({:?})", if signal.by_hand { "flagged " } else { "" }, signal.source, signal.effect)
+    });
     let held = node.held_until.map(|until| format!("avoided until {until}, after a signal that has cleared"));
     signals
         .chain(states.into_iter().filter(|(holds, _)| *holds).map(|(_, state)| state.to_owned()))

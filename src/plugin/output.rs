@@ -65,6 +65,13 @@ pub(super) fn print(text: &str) -> Result<()> {
     }
 }
 
+/// One paragraph on standard output.
+pub(super) fn say(words: &str) -> Result<()> {
+    let mut page = Page::new();
+    page.paragraph(PLAIN, "", words);
+    page.print()
+}
+
 /// Writes to standard error, and keeps the lines of `text`.
 pub(super) fn remark(lead: &str, text: &str) {
     let lines: Vec<String> = text.lines().map(printable).collect();

@@ -68,7 +68,7 @@ fn namespace(text: &str) -> Result<String, &'static str> {
 }
 
 /// Also takes what `kubectl create -o name` prints.
-fn name(text: &str) -> Result<String, &'static str> {
+pub(super) fn name(text: &str) -> Result<String, &'static str> {
     let is_ours = |kind: &str| kind == "aw" || kind.starts_with("appwrapper");
     let name = text.split_once('/').filter(|(kind, _)| is_ours(kind)).map_or(text, |(_, name)| name);
     is_dns_subdomain(name).then(|| name.to_owned()).ok_or("a name has only lower-case letters, digits, '-' and '.'")

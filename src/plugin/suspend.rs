@@ -2,26 +2,30 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 
-use super::output::{PLAIN, Page};
-use super::session::{Name, Session};
+use super::session::Session;
+use super::targets::{Outcome, Targets, has_ended};
 use super::why::{Queueing, is_paused};
+use crate::api::appwrapper::AppWrapper;
 use crate::api::names::ANNOTATION_PREFIX;
 use crate::api::status::Phase;
 use crate::model::patch::Patch;
 use crate::model::resource::appwrappers;
 
-pub(super) async fn run(session: &Session, name: &Name, suspend: bool) -> Result<ExitCode> {
-    let appwrapper = session.appwrapper(name).await?;
-    let (name, status) = (&name.name, &appwrapper.status);
+pub(super) async fn run(session: &Session, targets: &Targets, suspend: bool) -> Result<ExitCode> {
+    targets.each(session, async |appwrapper| switch(session, appwrapper, suspend).await).await
+}
+
+async fn switch(session: &Session, appwrapper: &AppWrapper, suspend: bool) -> Result<Outcome> {
     // Suspending ends the time for which a failed one's pods are kept.
-    let has_ended = status.is_finished() || (status.phase == Phase::Failed && !suspend);
-    ensure!(!has_ended, "{name} has {}; to run it again, delete it and apply it anew", status.phase.name());
+    if appwrapper.status.is_finished() || (appwrapper.status.phase == Phase::Failed && !suspend) {
+        return Ok(has_ended(appwrapper));
+    }
 
     // Kueue would undo a change to spec.suspend, and teams may not edit its Workloads.
-    let queued = !matches!(Queueing::read(session, &appwrapper).await, Queueing::NotQueued);
+    let queued = !matches!(Queueing::read(session, appwrapper).await, Queueing::NotQueued);
     let paused = format!("{ANNOTATION_PREFIX}paused");
     let mut patch = json!({"metadata": {"uid": appwrapper.metadata.uid}});
     if queued || !suspend {
@@ -32,16 +36,12 @@ pub(super) async fn run(session: &Session, name: &Name, suspend: bool) -> Result
     }
     session.cluster.patch(&appwrappers(), &appwrapper.metadata.key(), &Patch::Merge(patch)).await?;
 
-    let was_suspended = is_paused(&appwrapper) || (!queued && appwrapper.spec.suspend);
-    let done = match (suspend, was_suspended) {
+    let was_suspended = is_paused(appwrapper) || (!queued && appwrapper.spec.suspend);
+    Ok(Outcome::Done(match (suspend, was_suspended) {
         (true, false) => "is suspended: its pods are removed, and no retry is charged",
         (true, true) => "was suspended already",
         (false, true) if queued => "is back in its queue",
         (false, true) => "is resumed",
         (false, false) => "was not suspended by hand; `kubectl appwrapper status` says what it is doing",
-    };
-    let mut page = Page::new();
-    page.paragraph(PLAIN, "", &format!("{name} {done}"));
-    page.print()?;
-    Ok(ExitCode::SUCCESS)
+    }))
 }

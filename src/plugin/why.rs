@@ -1,7 +1,10 @@
 //! Why an AppWrapper is in its phase, in a sentence.
 
+use std::sync::Arc;
+
 use super::session::Session;
 use crate::api::appwrapper::AppWrapper;
+use crate::api::duration::GoDuration;
 use crate::api::status::{
     CAPACITY_REJECTED, DELETING_RESOURCES, PODS_READY, Phase, RESOURCES_DEPLOYED, UNHEALTHY, WAITING_FOR_CAPACITY,
 };
@@ -19,7 +22,7 @@ pub(super) enum Queueing {
     Hidden,
     /// It names a queue and has no Workload; with the last warning about it.
     Lacking(Option<String>),
-    Queued(Box<Workload>),
+    Queued(Arc<Workload>),
 }
 
 impl Queueing {
@@ -27,11 +30,24 @@ impl Queueing {
         let Some(Some(version)) = session.optional("Kueue's API", session.discovery.kueue().await) else {
             return Self::NotQueued;
         };
-        match session.optional("Kueue's Workloads", session.workload(appwrapper, version).await) {
-            Some(Some(workload)) => Self::Queued(Box::new(workload)),
+        let found = session.optional("Kueue's Workloads", session.workload(appwrapper, version).await);
+        Self::new(appwrapper, found.map(|found| found.map(Arc::new))).explained(session, appwrapper).await
+    }
+
+    /// Where Kueue is installed. `found` is None if Workloads may not be read.
+    pub fn new(appwrapper: &AppWrapper, found: Option<Option<Arc<Workload>>>) -> Self {
+        match found {
+            Some(Some(workload)) => Self::Queued(workload),
             _ if queue_of(appwrapper).is_none() => Self::NotQueued,
-            Some(None) => Self::Lacking(session.last_warning(&appwrapper.metadata.uid).await),
+            Some(None) => Self::Lacking(None),
             None => Self::Hidden,
+        }
+    }
+
+    pub async fn explained(self, session: &Session, appwrapper: &AppWrapper) -> Self {
+        match self {
+            Self::Lacking(_) => Self::Lacking(session.last_warning(&appwrapper.metadata.uid).await),
+            other => other,
         }
     }
 
@@ -46,6 +62,18 @@ pub(super) fn queue_of(appwrapper: &AppWrapper) -> Option<&str> {
 
 pub(super) fn is_paused(appwrapper: &AppWrapper) -> bool {
     Policy::new(&FaultTolerance::default(), &appwrapper.metadata.annotations).paused
+}
+
+/// Why Kueue has stopped it for good, such as `MaximumExecutionTimeExceeded`. An admin's deactivation is only a pause.
+pub(super) fn stop_of<'a>(appwrapper: &AppWrapper, queueing: &'a Queueing) -> Option<&'a str> {
+    let workload = queueing.workload().filter(|it| !it.active && appwrapper.status.phase == Phase::Suspended)?;
+    let evicted = workload.status.conditions.holding(kueue::EVICTED).filter(|_| end_of_pause(workload).is_none())?;
+    evicted.reason.strip_prefix("DeactivatedDueTo")
+}
+
+/// The API has no phase for a stop, and `Suspended` would promise a start.
+pub(super) fn shown_phase(phase: &'static str, is_stopped: bool) -> &'static str {
+    if is_stopped { "Stopped" } else { phase }
 }
 
 pub(super) fn why(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
@@ -103,7 +131,18 @@ fn stopped(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
             Some(why) if !workload.active && end_of_pause(workload).is_none() => {
                 format!("Its Workload {} is deactivated. {why}", workload.metadata.name)
             }
-            _ => in_queue(workload),
+            _ => match (stop_of(appwrapper, queueing), workload.time_limit) {
+                (Some("MaximumExecutionTimeExceeded"), Some(limit)) => {
+                    format!(
+                        "Kueue stopped it for good: it has used up its time limit of {}",
+                        GoDuration::seconds(limit)
+                    )
+                }
+                (Some(_), _) => {
+                    format!("Kueue stopped it for good: {}", workload.status.conditions.message(kueue::EVICTED))
+                }
+                (None, _) => in_queue(workload),
+            },
         },
         Queueing::Hidden => format!("It waits for queue {queue} to admit it"),
         Queueing::Lacking(warning) => {
@@ -118,7 +157,10 @@ fn stopped(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
 
 fn in_queue(workload: &Workload) -> String {
     let (conditions, queue) = (&workload.status.conditions, &workload.queue_name);
-    let evicted = conditions.holding(kueue::EVICTED).map(|evicted| format!("Kueue evicted it: {}", evicted.message));
+    let evicted = conditions.holding(kueue::EVICTED).map(|evicted| match evicted.reason.as_str() {
+        "Preempted" => "Kueue has preempted it".to_owned(),
+        _ => format!("Kueue evicted it: {}", evicted.message),
+    });
     let evicted = evicted.unwrap_or_default();
     let pending = workload.status.admission_checks.iter().filter(|check| check.state != CheckState::Ready);
     let checks: Vec<String> = pending

@@ -7,5 +7,6 @@ pub(crate) mod patch;
 pub(crate) mod pod_fields;
 pub(crate) mod review;
 mod shapes;
+pub(crate) mod spelling;
 mod submitted;
 pub(crate) mod validate;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::findings::{Findings, WrappedKind};
-use super::{limits, pod_fields, shapes};
+use super::{limits, pod_fields, shapes, spelling};
 use crate::api::appwrapper::{AppWrapper, Component};
 use crate::api::meta::group_of;
 use crate::api::pod_set::PodSet;
@@ -73,6 +73,10 @@ impl Review<'_> {
             .parse()
             .map_err(|problem| self.findings.refuse(format!("{field}.template"), problem))
             .ok()?;
+        if let Some(hint) = spelling::of_kind(&resource, self.kinds) {
+            self.findings.refuse(format!("{field}.template.kind"), hint);
+            return None;
+        }
         self.identity(&format!("{field}.template"), &resource);
 
         let profile = self.kinds.of(&resource);

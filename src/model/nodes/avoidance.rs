@@ -1,6 +1,7 @@
-//! Where a new attempt would rather not run. These are preferences, so they can never make a job unschedulable.
+//! Where a new attempt should not run, beyond what the health rules say.
 
 use super::fleet::Fleet;
+use super::mark_labels::{EVICTING, label_key};
 use super::offenders::Witnesses;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::{Time, names};
@@ -9,7 +10,16 @@ use crate::model::components::affinity::Exclusion;
 const MOST_OWN_NODES: usize = 8;
 const WEIGHT: i32 = 100;
 
-/// The nodes on which its earlier attempts first failed, and the repeat offenders.
+/// A pod that tolerates every taint would come back to the node that an admin's flag has just moved it off.
+pub(crate) fn of_flags(fleet: &Fleet) -> Option<Exclusion> {
+    let mut signals =
+        fleet.evicting_nodes().filter_map(|name| fleet.get(name)).flat_map(|node| node.evicting_signals());
+    let exclusion = || Exclusion { resource: None, key: label_key(None), values: vec![EVICTING.into()], weight: None };
+    signals.any(|signal| signal.by_hand).then(exclusion)
+}
+
+/// The nodes on which its earlier attempts first failed, and the repeat offenders. It is a preference, so it can never
+/// make a job unschedulable.
 pub(crate) fn exclusions(
     appwrapper: &AppWrapper,
     witnesses: &Witnesses,

@@ -49,7 +49,8 @@ fn wanted(node: &Node, fleet: &Fleet, now: Time) -> (Strings, Option<Time>) {
             _ => {}
         }
     }
-    for (signal, at) in cleared {
+    // An admin who clears a flag means it.
+    for (signal, at) in cleared.iter().filter(|(signal, _)| !signal.by_hand) {
         hold_until(label_key(signal.resource.as_deref()), (*at + hold).trunc_subsecs(0));
     }
     let mut signals: Vec<_> = node.signals.iter().filter(|signal| signal.needs_mark).collect();

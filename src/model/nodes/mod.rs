@@ -3,6 +3,7 @@
 pub(crate) mod avoidance;
 mod breaker;
 pub(crate) mod departures;
+pub(crate) mod flag;
 pub(crate) mod fleet;
 pub(crate) mod mark_labels;
 pub(crate) mod marks;

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::flag::{self, Flag};
 use super::mark_labels::{HELD, HELD_UNTIL, PREFIX, label_key};
 use super::rules::HealthRules;
 use crate::api::meta::Meta;
@@ -25,6 +26,10 @@ pub(crate) struct Node {
     pub allocatable: Resources,
     pub signals: Vec<Signal>,
     pub held_until: Option<Time>,
+    /// It is among the signals too.
+    pub flag: Option<Box<Flag>>,
+    /// When an admin last declared it well.
+    pub cleared_at: Option<Time>,
 }
 
 /// A health rule that matches.
@@ -36,6 +41,7 @@ pub(crate) struct Signal {
     /// Such as `autopilot.ibm.com/gpuhealth=EVICT`.
     pub source: String,
     pub needs_mark: bool,
+    pub by_hand: bool,
 }
 
 impl Signal {
@@ -63,19 +69,32 @@ impl Node {
                 effect: rule.effect,
                 source,
                 needs_mark: rules.needs_mark(rule),
+                by_hand: false,
             })
         };
+        let taint = wire.spec.taints.iter().find(|taint| taint.key == flag::TAINT);
+        let flag = taint.and_then(|taint| Flag::read(&taint.value, &wire.metadata.annotations));
+        let by_hand = flag.as_ref().map(|flag| Signal {
+            resource: None,
+            effect: flag.effect,
+            source: flag.source(),
+            needs_mark: flag.effect == Effect::NoExecute,
+            by_hand: true,
+        });
+        let time_in = |annotation| wire.metadata.annotations.get(annotation).and_then(|time| time.parse().ok());
         let ready = wire.status.conditions.iter().find(|condition| condition.r#type == "Ready");
         let tainted = |key: &str| wire.spec.taints.iter().any(|taint| taint.key == key);
         Ok(Self {
-            signals: rules.rules.iter().filter_map(signal).collect(),
+            signals: by_hand.into_iter().chain(rules.rules.iter().filter_map(signal)).collect(),
+            flag: flag.map(Box::new),
+            cleared_at: time_in(flag::CLEARED),
             cordoned: wire.spec.unschedulable,
             not_ready: ready.is_some_and(|ready| ready.status != "True") || tainted("node.kubernetes.io/not-ready"),
             unreachable: ready.is_some_and(|ready| ready.status == "Unknown")
                 || tainted("node.kubernetes.io/unreachable"),
             deleting: wire.metadata.is_deleting(),
             draining: wire.spec.taints.iter().any(|taint| is_drain_taint(&taint.key)),
-            held_until: wire.metadata.annotations.get(HELD_UNTIL).and_then(|time| time.parse().ok()),
+            held_until: time_in(HELD_UNTIL),
             name: wire.metadata.name,
             labels: wire.metadata.labels,
             capacity: wire.status.capacity,
@@ -140,6 +159,7 @@ struct WireStatus {
 struct WireCondition {
     r#type: String,
     status: String,
+    reason: String,
 }
 
 impl Wire {
@@ -157,6 +177,6 @@ impl Wire {
         }
         let wanted = rule.condition.as_ref()?;
         let found = self.status.conditions.iter().find(|condition| condition.r#type == wanted.r#type)?;
-        found.status.eq_ignore_ascii_case(&wanted.status).then(|| format!("{}={}", found.r#type, found.status))
+        wanted.matches(&found.status, &found.reason).then(|| format!("{}={}", found.r#type, found.status))
     }
 }

@@ -44,17 +44,23 @@ impl Witnesses {
 
     /// For any namespace, worst first.
     pub fn offenders(&self, fleet: &Fleet, now: Time) -> Vec<Offender> {
-        self.among(fleet.nodes().len(), |node| !fleet.is_gone(node), None, now)
+        self.among(fleet.nodes().len(), |node, time| stands(fleet, node, time), None, now)
     }
 
     /// Those that a namespace's attempts avoid. Another namespace is one witness, however many of its jobs fail.
     pub fn offenders_for(&self, namespace: &str, fleet: &Fleet, now: Time) -> Vec<Offender> {
-        self.among(fleet.nodes().len(), |node| !fleet.is_gone(node), Some(namespace), now)
+        self.among(fleet.nodes().len(), |node, time| stands(fleet, node, time), Some(namespace), now)
     }
 
-    fn among(&self, fleet_size: usize, exists: impl Fn(&str) -> bool, home: Option<&str>, now: Time) -> Vec<Offender> {
+    fn among(
+        &self,
+        fleet_size: usize,
+        stands: impl Fn(&str, Time) -> bool,
+        home: Option<&str>,
+        now: Time,
+    ) -> Vec<Offender> {
         let (mut counts, mut heard) = (BTreeMap::<&str, usize>::new(), BTreeSet::new());
-        for (key, node, _) in self.recent(now).filter(|(_, node, _)| exists(node)) {
+        for (key, node, _) in self.recent(now).filter(|(_, node, time)| stands(node, **time)) {
             let is_heard = home.is_none_or(|home| home == key.namespace()) || heard.insert((key.namespace(), node));
             *counts.entry(node).or_default() += usize::from(is_heard);
         }
@@ -82,6 +88,11 @@ impl Witnesses {
     }
 }
 
+/// Whether a failure at `time` still speaks against the node.
+fn stands(fleet: &Fleet, node: &str, time: Time) -> bool {
+    !fleet.is_gone(node) && fleet.get(node).and_then(|node| node.cleared_at) < Some(time)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -104,14 +115,14 @@ mod tests {
     #[test]
     fn three_jobs_convict_a_node_for_a_day() {
         let witnesses = witnesses([vec![7], vec![7], vec![7, 7], vec![1]], None);
-        assert_eq!(witnesses.among(40, |_| true, None, NOW), [Offender { node: "7".into(), witnesses: 3 }]);
-        assert_eq!(witnesses.among(40, |_| true, None, witnesses.next_expiry(NOW).unwrap()), []);
+        assert_eq!(witnesses.among(40, |_, _| true, None, NOW), [Offender { node: "7".into(), witnesses: 3 }]);
+        assert_eq!(witnesses.among(40, |_, _| true, None, witnesses.next_expiry(NOW).unwrap()), []);
     }
 
     #[test]
     fn one_namespace_steers_only_itself() {
         let mut witnesses = witnesses(vec![vec![7]; 9], None);
-        let count = |witnesses: &Witnesses, home| witnesses.among(40, |_| true, Some(home), NOW).len();
+        let count = |witnesses: &Witnesses, home| witnesses.among(40, |_, _| true, Some(home), NOW).len();
         assert_eq!([count(&witnesses, "team"), count(&witnesses, "other")], [1, 0]);
         let status =
             Status { failures: vec![Failure { node: Some("7".into()), ..Failure::default() }], ..Status::default() };
@@ -124,14 +135,17 @@ mod tests {
     #[test]
     fn nodes_that_are_gone_do_not_crowd_out_one_that_is_there() {
         let witnesses = witnesses((0..60).map(|job| vec![job / 3]), None);
-        assert_eq!(witnesses.among(10, |node| node == "7", None, NOW), [Offender { node: "7".into(), witnesses: 3 }]);
+        assert_eq!(
+            witnesses.among(10, |node, _| node == "7", None, NOW),
+            [Offender { node: "7".into(), witnesses: 3 }]
+        );
     }
 
     #[test]
     fn one_job_a_drain_or_a_broken_sweep_convicts_nobody() {
-        assert_eq!(witnesses([vec![7, 7, 7, 7]], None).among(40, |_| true, None, NOW), []);
-        assert_eq!(witnesses(vec![vec![7]; 5], Some(Disruption::Drained)).among(40, |_| true, None, NOW), []);
-        assert_eq!(witnesses((0..200).map(|job| vec![job % 40]), None).among(40, |_| true, None, NOW), []);
-        assert_eq!(witnesses(vec![vec![0, 1, 2, 3]; 5], None).among(40, |_| true, None, NOW), []);
+        assert_eq!(witnesses([vec![7, 7, 7, 7]], None).among(40, |_, _| true, None, NOW), []);
+        assert_eq!(witnesses(vec![vec![7]; 5], Some(Disruption::Drained)).among(40, |_, _| true, None, NOW), []);
+        assert_eq!(witnesses((0..200).map(|job| vec![job % 40]), None).among(40, |_, _| true, None, NOW), []);
+        assert_eq!(witnesses(vec![vec![0, 1, 2, 3]; 5], None).among(40, |_, _| true, None, NOW), []);
     }
 }

@@ -9,7 +9,7 @@ use crate::decide::gang::backoff::end_of_pause;
 use crate::decide::lifecycle::forecast::{Forecast, plans_ahead};
 use crate::decide::plan::Read;
 use crate::model::pods::group::PodGroup;
-use crate::plugin::why::{Queueing, said_of_pods};
+use crate::plugin::why::{Queueing, said_of_pods, stop_of};
 
 #[derive(Serialize)]
 pub(super) struct Next {
@@ -32,7 +32,10 @@ pub(super) fn next(facts: &Facts) -> Option<Next> {
             if let Some(end) = end_of_pause(workload) {
                 return Some(Next { at: Some(end), what: "it joins its queue again.".into() });
             }
-            "It stays stopped until its Workload's spec.active is set to true.".into()
+            let name = &appwrapper.metadata.name;
+            let anew = stop_of(appwrapper, &facts.queueing)
+                .map(|_| format!(" `kubectl appwrapper rerun {name}` submits it afresh."));
+            format!("It stays stopped until its Workload's spec.active is set to true.{}", anew.unwrap_or_default())
         }
         (Phase::Suspended | Phase::Suspending, _) => "It starts once Kueue admits it.".into(),
         (Phase::Resetting, _) if said_of_pods(appwrapper, WAITING_FOR_CAPACITY).is_some() => {

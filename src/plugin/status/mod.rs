@@ -2,6 +2,7 @@
 
 mod facts;
 mod forecast;
+mod queue;
 mod tree;
 
 use std::process::ExitCode;
@@ -14,7 +15,7 @@ use serde::Serialize;
 use super::output::{BAD, DOUBTFUL, GOOD, Output, PLAIN, Page, amounts, span};
 use super::session::{Name, Session};
 use super::validate::Demand;
-use super::why::{queue_of, sentences, why};
+use super::why::{queue_of, sentences, shown_phase, stop_of, why};
 use crate::api::Time;
 use crate::api::quantity::Resources;
 use crate::api::status::{Failure, Phase};
@@ -40,6 +41,13 @@ struct Report {
     next: Option<forecast::Next>,
     queue: Option<String>,
     cluster_queue: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    place_in_queue: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    preempted_by: Option<queue::Preemptor>,
+    /// Why Kueue has stopped it for good.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stopped: Option<String>,
     pods: i64,
     requests: Resources,
     retries: Budget,
@@ -62,7 +70,17 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
     let budget = |used: i64, limit: i64| Budget { left: (limit - used).max(0), limit };
     let admission = facts.queueing.workload().and_then(|workload| workload.status.admission.as_ref());
     let demand = Demand::of(appwrapper, &facts.kinds);
+    let (mut place_in_queue, mut preempted_by) = (None, None);
+    if let Some(workload) = facts.queueing.workload()
+        && let Ok(Some(kueue)) = session.discovery.kueue().await
+    {
+        place_in_queue = queue::place(session, kueue, workload).await;
+        preempted_by = queue::preemptor(session, kueue, workload).await;
+    }
     let report = Report {
+        place_in_queue,
+        preempted_by,
+        stopped: stop_of(appwrapper, &facts.queueing).map(str::to_owned),
         name: appwrapper.metadata.name.clone(),
         namespace: appwrapper.metadata.namespace.clone(),
         phase: status.phase,
@@ -97,7 +115,7 @@ fn render(report: &Report, page: &mut Page) {
     let attempt = if report.attempt > 1 { format!(", attempt {}", report.attempt) } else { String::new() };
     page.paragraph(
         style_of(*phase),
-        &format!("{:9} ", phase.name()),
+        &format!("{:9} ", shown_phase(phase.name(), report.stopped.is_some())),
         &format!("{name} in namespace {namespace}{attempt}"),
     );
     page.field("Why:", &report.why);
@@ -107,7 +125,11 @@ fn render(report: &Report, page: &mut Page) {
     }
     if let Some(queue) = &report.queue {
         let source = report.cluster_queue.as_ref().map(|source| format!(", admitted by ClusterQueue {source}"));
-        page.field("Queue:", &format!("{queue}{}", source.unwrap_or_default()));
+        let place = report.place_in_queue.map(|place| format!(", number {place} in line"));
+        page.field("Queue:", &format!("{queue}{}", source.or(place).unwrap_or_default()));
+    }
+    if let Some(preemptor) = &report.preempted_by {
+        page.field("Gave way:", &format!("to {}", preemptor.words()));
     }
     page.field("Asks for:", &format!("{}, {}", counted(report.pods, "pod"), amounts(&report.requests)));
     let (of_retries, of_disruptions) = (retries.limit, disruptions.limit);

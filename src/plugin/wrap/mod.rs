@@ -8,25 +8,33 @@ mod strip;
 use std::collections::BTreeSet;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::{Value, json};
 
 use super::input::Input;
 use super::output::{Format, remark};
+use super::rename::rename;
 use super::validate::{self, title};
 use crate::api::Strings;
 use crate::api::names::{API_VERSION, AUXILIARY, KIND};
+use crate::decide::admission::spelling;
 use crate::model::kueue::names::{PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL};
-use crate::util::json::{map_at, normalized};
+use crate::util::json::{map_at, normalized, text};
 
 #[derive(Args)]
 pub(super) struct Options {
     #[command(flatten)]
     input: Input,
-    /// Its name, if not that of the first job
+    /// A new name for it and its resources
     #[arg(long)]
     name: Option<String>,
+    /// Let the resources keep their names
+    #[arg(long, requires = "name")]
+    keep_names: bool,
+    /// A label, for commands that take -l
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    label: Vec<(String, String)>,
     /// The Kueue LocalQueue to submit to
     #[arg(long, value_name = "NAME")]
     queue: Option<String>,
@@ -45,16 +53,23 @@ pub(super) struct Options {
     policy: policy_flags::PolicyFlags,
 }
 
+fn label(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("expected KEY=VALUE")
+}
+
 pub(super) fn run(options: &Options, namespace: Option<&str>) -> Result<ExitCode> {
     let kinds = options.input.kinds()?;
     let annotations = options.policy.annotations()?;
     let mut resources = Vec::new();
     for document in options.input.documents()? {
         ensure!(document.object["kind"] != KIND, "{}: {} is wrapped already", document.file, title(&document.object));
+        if let Some(hint) = spelling::of_kind(&document.object, &kinds) {
+            bail!("{}: {hint}", document.file);
+        }
         resources.push(document.object);
     }
     let namespace = lift(&mut resources, &["metadata"], "namespace", namespace)?;
-    let mut labels = Strings::new();
+    let mut labels = Strings::from_iter(options.label.iter().cloned());
     for (label, given) in
         [(QUEUE_LABEL, &options.queue), (PRIORITY_LABEL, &options.priority_class), (TIME_LIMIT_LABEL, &None)]
     {
@@ -65,14 +80,16 @@ pub(super) fn run(options: &Options, namespace: Option<&str>) -> Result<ExitCode
     let declared = counts::declare(&resources, &kinds, &options.pods)?;
 
     let settings = options.components.annotations(&resources)?;
-    let components = || resources.iter().zip(&declared).zip(&settings);
-    let main = components().find(|((resource, sets), settings)| {
+    let main = resources.iter().zip(&declared).zip(&settings).find(|((resource, sets), settings)| {
         let makes_pods = kinds.of(resource).is_some_and(|kind| !kind.pod_sets.is_empty()) || !sets.is_empty();
         makes_pods && !settings.contains_key(AUXILIARY)
     });
-    let main = &main.map_or(&resources[0], |((resource, _), _)| resource)["metadata"];
+    let main = &main.map_or(&resources[0], |((resource, _), _)| resource)["metadata"].clone();
+    if let Some(name) = options.name.as_ref().filter(|_| !options.keep_names) {
+        rename(&mut resources, text(&main["name"]), name);
+    }
     let name = options.name.as_deref().or(main["name"].as_str());
-    let components: Vec<Value> = components()
+    let components: Vec<Value> = (resources.iter().zip(&declared).zip(&settings))
         .map(|((resource, sets), settings)| {
             json!({
                 "annotations": (!settings.is_empty()).then_some(settings),

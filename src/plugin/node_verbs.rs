@@ -1,0 +1,86 @@
+//! `nodes flag` and `nodes clear`.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use chrono::Utc;
+use clap::Subcommand;
+use clap::builder::NonEmptyStringValueParser;
+use serde_json::Value;
+
+use super::output::say;
+use super::session::Session;
+use crate::api::meta::Key;
+use crate::config::node_rules::Effect;
+use crate::model::error::Refusal;
+use crate::model::nodes::flag::{self, Flag};
+use crate::model::patch::Patch;
+use crate::model::resource::nodes;
+use crate::util::json::text;
+use crate::util::text::is_dns_subdomain;
+
+/// The taints are one list, so a patch is refused if a kubelet has reported since they were read.
+const MOST_TRIES: usize = 5;
+
+#[derive(Subcommand)]
+pub(super) enum Verb {
+    /// Take a node out of use, and say why
+    Flag {
+        /// The node's name
+        #[arg(value_parser = node_name)]
+        node: String,
+        /// NoExecute, NoSchedule or PreferNoSchedule
+        #[arg(long, value_parser = effect)]
+        effect: Effect,
+        /// Shown by `nodes`, and to the jobs moved
+        #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+        reason: String,
+    },
+    /// Take the flag off, and pardon a repeat offender
+    Clear {
+        /// The node's name
+        #[arg(value_parser = node_name)]
+        node: String,
+    },
+}
+
+fn effect(text: &str) -> Result<Effect, &'static str> {
+    Effect::named(text).ok_or("expected NoExecute, NoSchedule or PreferNoSchedule")
+}
+
+fn node_name(text: &str) -> Result<String, &'static str> {
+    let name = text.strip_prefix("node/").unwrap_or(text);
+    is_dns_subdomain(name).then(|| name.to_owned()).ok_or("a name has only lower-case letters, digits, '-' and '.'")
+}
+
+pub(super) async fn run(session: &Session, verb: &Verb) -> Result<ExitCode> {
+    match verb {
+        Verb::Flag { node, effect, reason } => {
+            let me = session.cluster.review("authentication.k8s.io/v1", "SelfSubjectReview", Value::Null).await?;
+            let flag = Flag { effect: *effect, by: text(&me["userInfo"]["username"]).into(), reason: reason.clone() };
+            store(session, node, Some(&flag)).await?;
+            let consequence = match effect {
+                Effect::NoExecute => "new pods keep off it, and its AppWrappers move",
+                Effect::NoSchedule => "new pods keep off it, and running ones stay",
+                Effect::PreferNoSchedule => "new pods prefer other nodes",
+            };
+            say(&format!("{node} is flagged: {consequence}"))?;
+        }
+        Verb::Clear { node } => {
+            store(session, node, None).await?;
+            say(&format!("{node} is cleared; `kubectl appwrapper nodes` shows any checker that still flags it"))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn store(session: &Session, name: &str, flag: Option<&Flag>) -> Result<()> {
+    let (key, mut tries) = (Key::cluster_wide(name), 1);
+    loop {
+        let node = session.object("v1", "nodes", &key).await?.with_context(|| format!("there is no node {name}"))?;
+        match session.cluster.patch(&nodes(), &key, &Patch::Merge(flag::patch(&node, flag, Utc::now()))).await {
+            Err(error) if error.is(Refusal::Conflict) && tries < MOST_TRIES => tries += 1,
+            patched => return Ok(patched.map(drop)?),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Giving components new names, so that two AppWrappers can be made from one set of them.
+
+use serde_json::Value;
+
+use super::output::remark;
+use super::validate::title;
+use crate::api::names::APPWRAPPER_LABEL;
+use crate::util::json::text;
+
+/// The field, within the object of this name if one is given, and the kind that it refers to.
+const REFERENCES: [(&str, &str, &str); 14] = [
+    ("", "claimName", "PersistentVolumeClaim"),
+    ("", "resourceClaimName", "ResourceClaim"),
+    ("", "resourceClaimTemplateName", "ResourceClaimTemplate"),
+    ("", "secretName", "Secret"),
+    ("", "serviceAccountName", "ServiceAccount"),
+    ("", "serviceName", "Service"),
+    ("", "subdomain", "Service"),
+    ("configMap", "name", "ConfigMap"),
+    ("configMapKeyRef", "name", "ConfigMap"),
+    ("configMapRef", "name", "ConfigMap"),
+    ("imagePullSecrets", "name", "Secret"),
+    ("secret", "name", "Secret"),
+    ("secretKeyRef", "name", "Secret"),
+    ("secretRef", "name", "Secret"),
+];
+/// The ends of labels and annotations whose value is the name of a job or of a PodGroup.
+const NAMING_KEYS: [&str; 4] = ["job-name", "jobset-name", "pod-group", "group-name"];
+
+struct Renaming<'a> {
+    from: &'a str,
+    to: &'a str,
+    /// Kind and old name.
+    components: Vec<(String, String)>,
+}
+
+/// Moves the components of the AppWrapper `from` to the name `to`, with their references to each other.
+pub(super) fn rename(resources: &mut [Value], from: &str, to: &str) {
+    if from == to {
+        return;
+    }
+    let named = |it: &Value| Some((text(&it["kind"]).to_owned(), it["metadata"]["name"].as_str()?.to_owned()));
+    let renaming = Renaming { from, to, components: resources.iter().filter_map(named).collect() };
+    for resource in resources {
+        let mut doubts = Vec::new();
+        renaming.visit(resource, "", "", &mut doubts);
+        doubts.dedup();
+        for old in doubts {
+            let (whose, new) = (title(resource), renaming.new_name(&old));
+            remark(
+                "warning: ",
+                &format!("{whose} has the word {old}, which is left as it is; that Service is now {new}"),
+            );
+        }
+        if let Some(Value::String(name)) = resource.pointer_mut("/metadata/name") {
+            *name = renaming.new_name(name);
+        }
+        // Or each copy's Service would also lead to the pods of the others.
+        if resource["kind"] == "Service" && resource["spec"]["selector"].as_object().is_some_and(|it| !it.is_empty()) {
+            resource["spec"]["selector"][APPWRAPPER_LABEL] = to.into();
+        }
+    }
+}
+
+impl Renaming<'_> {
+    fn new_name(&self, old: &str) -> String {
+        match old.strip_prefix(self.from).filter(|rest| rest.is_empty() || rest.starts_with('-')) {
+            Some(rest) => format!("{}{rest}", self.to),
+            None => format!("{}-{old}", self.to),
+        }
+    }
+
+    /// An empty `kind` is any.
+    fn has(&self, kind: &str, name: &str) -> bool {
+        self.components.iter().any(|(its_kind, its_name)| its_name == name && (kind.is_empty() || its_kind == kind))
+    }
+
+    fn visit(&self, value: &mut Value, parent: &str, field: &str, doubts: &mut Vec<String>) {
+        match value {
+            Value::Object(map) => map.iter_mut().for_each(|(key, member)| self.visit(member, field, key, doubts)),
+            Value::Array(list) => list.iter_mut().for_each(|item| self.visit(item, parent, field, doubts)),
+            Value::String(words) if matches!(field, "command" | "args" | "value") || parent == "data" => {
+                *words = self.with_new_hosts(words, doubts);
+            }
+            Value::String(name) => {
+                let refers = |(within, key, kind): &(&str, &str, &str)| {
+                    *key == field && (within.is_empty() || *within == parent) && self.has(kind, name)
+                };
+                let names_one = NAMING_KEYS.iter().any(|end| field.ends_with(end)) && self.has("", name);
+                if names_one || REFERENCES.iter().any(refers) {
+                    *name = self.new_name(name);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Only what can be nothing but a host name: `POD.SERVICE`, `SERVICE:PORT` and `SERVICE.NAMESPACE.svc`.
+    fn with_new_hosts(&self, words: &str, doubts: &mut Vec<String>) -> String {
+        let ends_host = |c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c);
+        let is_pod = |host: &str| host.match_indices('-').any(|(at, _)| self.has("", &host[..at]));
+        let (mut rewritten, mut rest) = (String::new(), words);
+        for piece in words.split_inclusive(ends_host) {
+            let host = piece.trim_end_matches(ends_host);
+            let has_port = rest[host.len()..]
+                .strip_prefix(':')
+                .is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit() || c == '$'));
+            let labels: Vec<&str> = host.split('.').collect();
+            let changed = match labels[..] {
+                [pod, service, ..] if is_pod(pod) && self.has("Service", service) => 2,
+                [service] if has_port && self.has("Service", service) => 1,
+                [service, _, "svc", ..] if self.has("Service", service) => 1,
+                [.., last] if self.has("Service", last) => {
+                    doubts.push(last.to_owned());
+                    0
+                }
+                _ => 0,
+            };
+            let new =
+                labels.iter().enumerate().map(|(at, it)| if at < changed { self.new_name(it) } else { it.to_string() });
+            rewritten += &(Vec::from_iter(new).join(".") + &piece[host.len()..]);
+            rest = &rest[piece.len()..];
+        }
+        rewritten
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn references_follow_a_component_and_all_else_stays() {
+        let cases = [
+            (json!({"claimName": "train-data"}), json!({"claimName": "new-data"})),
+            (json!({"claimName": "shared"}), json!({"claimName": "shared"})),
+            (json!({"claimName": "ranks"}), json!({"claimName": "ranks"})),
+            (json!({"subdomain": "ranks", "name": "train"}), json!({"subdomain": "new-ranks", "name": "train"})),
+            (json!([{"configMapRef": {"name": "train"}}]), json!([{"configMapRef": {"name": "new"}}])),
+            (json!({"job-name": "train", "app": "train"}), json!({"job-name": "new", "app": "train"})),
+            (json!({"value": "train-0.ranks"}), json!({"value": "new-0.new-ranks"})),
+            (json!({"args": ["é train.py --at=ranks:80"]}), json!({"args": ["é train.py --at=new-ranks:80"]})),
+            (json!({"value": "ranks.team.svc ranks: 2"}), json!({"value": "new-ranks.team.svc ranks: 2"})),
+        ];
+        let named = |kind, name| json!({"kind": kind, "metadata": {"name": name}});
+        for (before, after) in cases {
+            let kinds = [
+                ("Job", "train"),
+                ("ConfigMap", "train"),
+                ("Service", "ranks"),
+                ("PersistentVolumeClaim", "train-data"),
+            ];
+            let mut resources = kinds.map(|(kind, name)| named(kind, name));
+            resources[0]["spec"] = before;
+            resources[2]["spec"] = json!({"selector": {"app": "train"}});
+            rename(&mut resources, "train", "new");
+            assert_eq!(resources[0]["spec"], after);
+            assert_eq!(resources[2]["spec"]["selector"], json!({"app": "train", APPWRAPPER_LABEL: "new"}));
+            assert_eq!(
+                resources.each_ref().map(|it| text(&it["metadata"]["name"])),
+                ["new", "new", "new-ranks", "new-data"]
+            );
+        }
+    }
+}
