@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::api::Strings;
 use crate::api::names::ANNOTATION_PREFIX;
-use crate::config::installed::Installed;
+use crate::config::parse::parse;
 use crate::config::policy::Policy;
 use crate::config::settings::{FaultTolerance, Settings};
 use crate::model::components::kinds::Kinds;
@@ -101,8 +101,8 @@ fn the_page_on_writing_names_every_kind_and_its_profile_is_valid() {
         assert!(page.contains(&format!("`{}`", profile.kind)), "writing.md lacks {}", profile.kind);
     }
     let example = page.split("```yaml\n").find(|block| block.starts_with("appwrapper:")).unwrap();
-    let installed = Installed::parse(example.split("```").next().unwrap()).unwrap();
-    assert_eq!((installed.settings.kinds.len(), installed.unknown_keys.len()), (1, 0));
+    let parsed = parse(example.split("```").next().unwrap()).unwrap();
+    assert_eq!((parsed.config.appwrapper.kinds.len(), parsed.unknown_keys.len()), (1, 0));
 }
 
 /// mdBook does not check them.

@@ -21,6 +21,13 @@ spec:
         severity: critical
       annotations:
         summary: No replica leads, so workloads are not started or recovered. The log says who holds the Lease.
+    - alert: AppWrapperConfigurationNotInForce
+      expr: max by (problem) (appwrapper_configuration_problem) == 1
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: The ConfigMap is invalid, or a change in it needs a restart. kubectl appwrapper doctor says which key.
     - alert: AppWrapperReconcileErrors
       expr: |
         sum by (controller) (rate(controller_runtime_reconcile_errors_total{job="appwrapper"}[10m]))

@@ -15,11 +15,11 @@ rules:
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: [appwrapper-operator-state]
-  verbs: [list, watch, patch]
+  verbs: [patch]
 # `--config` may name any ConfigMap of this namespace.
 - apiGroups: [""]
   resources: [configmaps]
-  verbs: [get]
+  verbs: [get, list, watch]
 # RBAC cannot limit a create to a name.
 - apiGroups: [""]
   resources: [configmaps, secrets]

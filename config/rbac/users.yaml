@@ -47,3 +47,29 @@ rules:
 - apiGroups: [workload.codeflare.dev]
   resources: [appwrappers/status]
   verbs: [get]
+---
+# The plugin predicts budgets and deadlines from the configuration in force, which holds no secret.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: state-reader-role
+  namespace: system
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [appwrapper-operator-state]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: state-reader-rolebinding
+  namespace: system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: state-reader-role
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: system:authenticated

@@ -51,9 +51,11 @@ impl fmt::Display for GoDuration {
 }
 
 impl Serialize for GoDuration {
-    /// Nanoseconds: the Go operator reads no other form, and must be able to take the ConfigMap back.
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_i64(self.0.num_nanoseconds().unwrap_or(i64::MAX))
+        match self.0.num_seconds() {
+            seconds @ 61..120 if self.0.subsec_nanos() == 0 => serializer.collect_str(&format_args!("{seconds}s")),
+            _ => serializer.collect_str(self),
+        }
     }
 }
 
@@ -91,6 +93,12 @@ mod tests {
         assert_eq!(GoDuration::deserialize(json!(90_000_000_000_i64)).unwrap(), GoDuration::seconds(90));
         assert_eq!(GoDuration::deserialize(json!(6e10)).unwrap(), GoDuration::seconds(60));
         assert!(GoDuration::deserialize(json!(90)).unwrap_err().to_string().contains("with a unit"));
+    }
+
+    #[test]
+    fn it_is_written_as_an_admin_would_type_it() {
+        let written = [0, 200, 60_000, 90_000, 600_000, 5_400_000].map(|ms| GoDuration(TimeDelta::milliseconds(ms)));
+        assert_eq!(json!(written), json!(["0s", "0.2s", "1m", "90s", "10m", "1h30m"]));
     }
 
     proptest! {

@@ -4,5 +4,5 @@ pub(crate) mod backoff;
 pub(crate) mod cache;
 pub(crate) mod discovery;
 pub(crate) mod requests;
-pub(crate) mod stored_mode;
+pub(crate) mod stored_state;
 pub(crate) mod watch;

@@ -24,11 +24,18 @@ pub(crate) struct Subject {
     /// "" is all.
     pub namespace: String,
     pub options: watcher::Config,
+    /// Each change of this starts a new list.
+    pub relists: Option<watch::Receiver<()>>,
 }
 
 impl Subject {
     pub fn all(resource: Resource) -> Self {
-        Self { resource, namespace: String::new(), options: watcher::Config::default().page_size(PAGE_SIZE) }
+        Self {
+            resource,
+            namespace: String::new(),
+            options: watcher::Config::default().page_size(PAGE_SIZE),
+            relists: None,
+        }
     }
 
     pub fn crd(name: &str) -> Self {
@@ -104,8 +111,13 @@ async fn follow(client: kube::Client, subject: Subject, progress: watch::Sender<
         format!("watch {}", subject.resource.plural),
     );
     let (mut events, mut listing, mut backoff, mut last_failure) = (open(), true, Backoff::default(), Instant::now());
+    let mut relists = subject.relists.clone();
     loop {
-        match tokio::time::timeout(if listing { PAGE_DEADLINE } else { Duration::MAX }, events.next()).await {
+        let next = tokio::select! {
+            next = tokio::time::timeout(if listing { PAGE_DEADLINE } else { Duration::MAX }, events.next()) => next,
+            Some(()) = async { relists.as_mut()?.changed().await.ok() } => Ok(None),
+        };
+        match next {
             Ok(Some(Ok(event))) => {
                 listing = matches!(event, Event::Init | Event::InitApply(_));
                 sink(Ok(match &event {

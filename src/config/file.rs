@@ -1,4 +1,4 @@
-//! The operator's configuration: one YAML entry in a ConfigMap, read at start.
+//! The operator's configuration: one YAML entry in a ConfigMap.
 
 use std::path::PathBuf;
 

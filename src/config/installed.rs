@@ -9,7 +9,6 @@ pub(crate) struct Installed {
     pub settings: Settings,
     /// None if webhooks are off.
     pub webhooks: Option<WebhookNames>,
-    pub unknown_keys: Vec<String>,
 }
 
 pub(crate) struct WebhookNames {
@@ -22,7 +21,10 @@ pub(crate) struct WebhookNames {
 
 impl Installed {
     pub fn parse(text: &str) -> Result<Self> {
-        let Parsed { config, unknown_keys } = parse(text)?;
+        parse(text).map(Self::new)
+    }
+
+    pub fn new(Parsed { config, .. }: Parsed) -> Self {
         let names = config.cert_management;
         let webhooks = config.webhooks_enabled.then_some(WebhookNames {
             mutating: names.mutating_webhook_config_name,
@@ -30,6 +32,6 @@ impl Installed {
             secret: names.webhook_secret_name,
             namespace: names.namespace,
         });
-        Ok(Self { settings: config.appwrapper, webhooks, unknown_keys })
+        Self { settings: config.appwrapper, webhooks }
     }
 }

@@ -10,5 +10,6 @@ pub(crate) mod parse;
 pub(crate) mod pod_failure;
 pub(crate) mod policy;
 pub(crate) mod profile;
+pub(crate) mod reload;
 pub(crate) mod scalars;
 pub(crate) mod settings;

@@ -23,6 +23,17 @@ pub(crate) fn parse(text: &str) -> Result<Parsed> {
     Ok(parsed)
 }
 
+/// The one entry of a ConfigMap, whatever its name.
+pub(crate) fn parse_config_map(config_map: &Value) -> Result<Parsed> {
+    let keys = |part: &str| Vec::from_iter(config_map[part].as_object().into_iter().flat_map(Map::keys));
+    match (&keys("binaryData")[..], &keys("data")[..]) {
+        ([key, ..], _) => bail!("{key} is under binaryData: save it as UTF-8 and put it under data"),
+        ([], []) => parse(""),
+        ([], [key]) => parse(crate::util::json::text(&config_map["data"][key])),
+        ([], several) => bail!("expected one entry, found {several:?}"),
+    }
+}
+
 /// A key with nothing after it keeps its default.
 fn drop_nulls(value: &mut Value) {
     match value {

@@ -87,6 +87,10 @@ pub(crate) fn nodes() -> Resource {
     Resource::new("v1", "nodes")
 }
 
+pub(crate) fn config_maps() -> Resource {
+    Resource::new("v1", "configmaps")
+}
+
 pub(crate) fn events() -> Resource {
     Resource::new("v1", "events")
 }

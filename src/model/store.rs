@@ -144,7 +144,8 @@ impl<T: PartialEq> Store<T> {
         // A list may go back in time, as it does after etcd is restored, but not behind a reply since it began.
         entry.ahead &= (source == Source::Watch || entry.epoch == self.epoch) && version < entry.version;
         entry.epoch = self.epoch;
-        !entry.ahead && version != entry.version
+        // A list is read afresh, since the rules for reading may have changed.
+        !entry.ahead && (source == Source::List || version != entry.version)
     }
 
     fn remove(&mut self, key: &Key, own: bool, is_it: impl Fn(&Entry<T>) -> bool) -> Option<Change<T>> {

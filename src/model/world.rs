@@ -205,6 +205,14 @@ impl World {
         self.wake_all();
     }
 
+    /// What is cached stays as the old rules read it, until it is listed again.
+    pub fn reconfigure(&mut self, rules: Arc<Ruleset>) {
+        self.fleet.set_rules(rules.health.clone());
+        self.rules = rules;
+        self.wake_all();
+        self.wakeups.monitors.extend([Monitor::Nodes, Monitor::SlackQueue]);
+    }
+
     /// Includes AppWrappers that are gone and have left something behind.
     pub fn wake_all(&mut self) {
         let existing = self.appwrappers.iter().map(|(key, _)| key);

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use kube::api::LogParams;
+use tokio::sync::watch;
 
 use super::events::Events;
 use super::metrics::Metrics;
@@ -18,6 +19,7 @@ use crate::client::backoff;
 use crate::client::discovery::Discovery;
 use crate::client::requests::Cluster;
 use crate::client::watch::{Interruption, Subject, Watch};
+use crate::config::settings::Settings;
 use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::gang::placeholder;
 use crate::model::request::{Collection, Query, Verb, Write};
@@ -30,25 +32,42 @@ use crate::util::lock;
 pub(super) struct ClusterIo {
     pub cluster: Cluster,
     pub discovery: Discovery,
-    pub rules: Arc<Ruleset>,
     pub metrics: Arc<Metrics>,
     pub events: Events,
     pub shared: Arc<SharedWorld>,
     /// One for each wrapped kind in use, begun when it is first needed.
     component_watches: Mutex<HashMap<Collection, Arc<Watch>>>,
+    /// Nodes and components are cached as the rules read them, so new rules need a new list.
+    readings_changed: watch::Sender<()>,
 }
 
 impl ClusterIo {
     pub fn new(cluster: Cluster, rules: Ruleset, metrics: Arc<Metrics>) -> Self {
-        let rules = Arc::new(rules);
         Self {
-            shared: Arc::new(SharedWorld::new(World::new(rules.clone()))),
+            shared: Arc::new(SharedWorld::new(World::new(Arc::new(rules)))),
             discovery: Discovery::new(cluster.clone()),
             events: Events::default(),
             component_watches: Mutex::default(),
             cluster,
-            rules,
             metrics,
+            readings_changed: watch::Sender::default(),
+        }
+    }
+
+    /// Those in force now. It takes the world's lock.
+    pub fn rules(&self) -> Arc<Ruleset> {
+        self.world().rules.clone()
+    }
+
+    pub fn reconfigure(&self, settings: Settings) {
+        let (old, new) = (self.rules(), Arc::new(Ruleset::new(settings)));
+        if old.settings == new.settings {
+            return;
+        }
+        self.world().reconfigure(new.clone());
+        let [old, new] = [&old, &new].map(|it| (&it.settings.autopilot, &it.settings.node_health, &it.settings.kinds));
+        if old != new {
+            self.readings_changed.send_replace(());
         }
     }
 
@@ -67,7 +86,9 @@ impl ClusterIo {
         let (shared, metrics) = (self.shared.clone(), self.metrics.clone());
         let [size, stale] =
             [&metrics.cached_objects, &metrics.stale_watches].map(|gauges| gauges.with_label_values(&[&kind]));
-        Watch::start(&self.cluster, Subject::all(resource).labelled(label), move |update| {
+        let is_read_by_rules = matches!(collection, Collection::Nodes | Collection::Components { .. });
+        let relists = is_read_by_rules.then(|| self.readings_changed.subscribe());
+        Watch::start(&self.cluster, Subject { relists, ..Subject::all(resource).labelled(label) }, move |update| {
             let mut world = shared.lock();
             match update {
                 Ok(update) => world.apply(&collection, update, Utc::now()),

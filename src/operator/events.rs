@@ -9,6 +9,7 @@ use tracing::debug;
 
 use super::fair_line::FairLine;
 use crate::api::appwrapper::AppWrapper;
+use crate::api::meta::Meta;
 use crate::api::names;
 use crate::api::status::MESSAGE_LIMIT;
 use crate::client::requests::Cluster;
@@ -48,6 +49,11 @@ impl Events {
     /// With the name as its UID, as the kubelet's are, so that `kubectl describe node` finds it.
     pub fn on_node(&self, node: &str, event: &Event) {
         self.send("default", json!({"apiVersion": "v1", "kind": "Node", "name": node, "uid": node}), event);
+    }
+
+    pub fn on_config_map(&self, metadata: &Meta, event: &Event) {
+        let about = json!({"apiVersion": "v1", "kind": "ConfigMap", "namespace": metadata.namespace, "name": metadata.name, "uid": metadata.uid});
+        self.send(&metadata.namespace, about, event);
     }
 
     fn send(&self, namespace: &str, about: Value, event: &Event) {

@@ -27,6 +27,7 @@ pub(crate) struct Metrics {
     pub repeat_offenders: IntGauge,
     pub cached_objects: IntGaugeVec,
     pub stale_watches: IntGaugeVec,
+    pub configuration_problem: IntGaugeVec,
     pub leader: IntGauge,
     pub certificate_expiry: IntGauge,
 }
@@ -57,6 +58,11 @@ impl Metrics {
             repeat_offenders: new.gauge("appwrapper_repeat_offender_nodes", "Nodes that new attempts avoid"),
             cached_objects: new.gauges("appwrapper_cached_objects", "Objects held in memory", &["kind"]),
             stale_watches: new.gauges("appwrapper_stale_watches", "1 while a watch is forbidden", &["kind"]),
+            configuration_problem: new.gauges(
+                "appwrapper_configuration_problem",
+                "1 while the ConfigMap is not in force",
+                &["problem"],
+            ),
             leader: new.gauge("appwrapper_leader", "1 on the replica that leads"),
             certificate_expiry: new.gauge("appwrapper_certificate_expiry_timestamp_seconds", "End of the certificate"),
             registry,

@@ -15,8 +15,10 @@ mod workers;
 
 use std::sync::Arc;
 
+use crate::api::meta::Meta;
 use crate::client::requests::{Cluster, WritePermit};
 use crate::config::settings::Settings;
+use crate::decide::plan::Event;
 use crate::model::ruleset::Ruleset;
 use cluster_io::ClusterIo;
 use metrics::Metrics;
@@ -42,6 +44,20 @@ impl Operator {
 
     pub async fn synced(&self) {
         self.watches.synced().await;
+    }
+
+    /// The settings that `config::reload` holds back must be those that it started with.
+    pub fn reconfigure(&self, settings: Settings) {
+        self.io.reconfigure(settings);
+    }
+
+    /// Its writes are refused unless this replica leads.
+    pub fn cluster(&self) -> &Cluster {
+        &self.io.cluster
+    }
+
+    pub fn tell_of_config_map(&self, config_map: &Meta, event: &Event) {
+        self.io.events.on_config_map(config_map, event);
     }
 
     pub fn webhook_routes(&self) -> axum::Router {

@@ -9,7 +9,7 @@ use crate::api::meta::{Key, Meta};
 use crate::api::names;
 use crate::client::discovery::Discovery;
 use crate::client::requests::Cluster;
-use crate::client::stored_mode;
+use crate::client::stored_state;
 use crate::config::settings::{Mode, Settings};
 use crate::decide::kueue::slack;
 use crate::model::error::{Result, found};
@@ -34,7 +34,7 @@ pub(crate) async fn run(cluster: &Cluster, settings: &Settings, namespace: &str)
     }
 
     let Some(version) = Discovery::new(cluster.clone()).kueue().await? else { return Ok(()) };
-    if settings.kueue.mode.or(stored_mode::read(cluster, namespace).await?) == Some(Mode::External) {
+    if settings.kueue.mode.or(stored_state::mode(cluster, namespace).await?) == Some(Mode::External) {
         let is_ours = |workload: &Meta| workload.owner_references.iter().any(|owner| owner.is_appwrapper());
         drop_finalizers(cluster, &version.workloads(), crate::model::kueue::names::FINALIZER, is_ours).await?;
     }

@@ -25,6 +25,7 @@ const MOST_TRIES: usize = 5;
 #[derive(Subcommand)]
 pub(super) enum Verb {
     /// Take a node out of use, and say why
+    #[command(override_usage = "kubectl appwrapper nodes flag <NODE> --effect <EFFECT> --reason <TEXT>")]
     Flag {
         /// The node's name
         #[arg(value_parser = node_name)]

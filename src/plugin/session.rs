@@ -17,8 +17,9 @@ use crate::api::names::APPWRAPPER_LABEL;
 use crate::client::cache::Cache;
 use crate::client::discovery::Discovery;
 use crate::client::requests::Cluster;
+use crate::client::stored_state;
 use crate::client::watch::Subject;
-use crate::config::installed::Installed;
+use crate::config::parse::{Parsed, parse, parse_config_map};
 use crate::config::settings::Settings;
 use crate::model::error::{self, ApiError, Refusal};
 use crate::model::kueue::catalog::{Catalog, Kind};
@@ -171,18 +172,26 @@ impl Session {
         Some(self.optional("events", listed)?.last()?["message"].as_str()?.to_owned())
     }
 
-    pub async fn installed(&self) -> Result<Installed> {
+    /// What the ConfigMap says, which the operator may have refused.
+    pub async fn wanted_config(&self) -> Result<Parsed> {
         let key = Key::new(&self.operator_namespace, CONFIG_MAP);
-        let config_map = self.object("v1", "configmaps", &key).await?.ok_or_else(|| anyhow!("no ConfigMap {key}"))?;
-        let entry = config_map["data"].as_object().and_then(|entries| entries.values().next()?.as_str());
-        Installed::parse(entry.unwrap_or_default())
+        parse_config_map(&self.object("v1", "configmaps", &key).await?.ok_or_else(|| anyhow!("no ConfigMap {key}"))?)
+    }
+
+    /// None if no leader has stored it.
+    pub async fn config_in_force(&self) -> Result<Option<Parsed>> {
+        let stored = stored_state::read(&self.cluster, &self.operator_namespace, stored_state::CONFIGURATION).await?;
+        stored.as_deref().map(parse).transpose()
     }
 
     /// The operator's, or else the defaults.
     pub async fn settings(&self) -> Settings {
-        let installed = self.installed().await;
-        let installed = self.optional("the operator's configuration, so defaults are assumed", installed);
-        installed.map(|installed| installed.settings).unwrap_or_default()
+        let parsed = match self.config_in_force().await {
+            Ok(Some(in_force)) => Ok(in_force),
+            _ => self.wanted_config().await,
+        };
+        let parsed = self.optional("the operator's configuration, so defaults are assumed", parsed);
+        parsed.map(|parsed| parsed.config.appwrapper).unwrap_or_default()
     }
 
     pub async fn workload(&self, appwrapper: &AppWrapper, kueue: Version) -> error::Result<Option<Workload>> {

@@ -1,25 +1,32 @@
 //! The ConfigMap that holds the configuration.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{ObjectMeta, PostParams};
-use kube::{Api, Client};
+use anyhow::{Context, Result};
+use kube::Client;
+use serde_json::{Value, json};
 use tracing::{info, warn};
 
-use super::client::{lost_race, within};
+use crate::api::meta::Key;
+use crate::client::requests::Cluster;
+use crate::client::stored_state::{self, CONFIGURATION};
 use crate::config::file::Config;
-use crate::config::parse::parse;
+use crate::config::parse::{parse, parse_config_map};
+use crate::model::resource::config_maps;
 
-const DEADLINE: Duration = Duration::from_secs(10);
-
-/// Reads the configuration, if its ConfigMap exists.
+/// Reads the configuration, if its ConfigMap exists. In place of an invalid one, it takes the last that was in force.
 pub(in crate::runtime) async fn load(client: &Client, name: &str) -> Result<Option<Config>> {
-    let config_maps = Api::<ConfigMap>::default_namespaced(client.clone());
-    within(DEADLINE, async { config_maps.get_opt(name).await?.map(read_entry).transpose() })
-        .await
-        .with_context(|| format!("cannot load the ConfigMap {}/{name}", client.default_namespace()))
+    let (cluster, key) = (Cluster::new(client.clone(), Arc::new(|| false)), Key::new(client.default_namespace(), name));
+    let loading = async {
+        let Some(found) = cluster.get(&config_maps(), &key).await? else { return Ok(None) };
+        let invalid = match read(&serde_json::from_str(found.json())?) {
+            Ok(config) => return Ok(Some(config)),
+            Err(invalid) => invalid,
+        };
+        let last_good = stored_state::read(&cluster, key.namespace(), CONFIGURATION).await?;
+        last_good.and_then(|text| parse(&text).ok()).map(|parsed| Some(parsed.config)).ok_or(invalid)
+    };
+    loading.await.with_context(|| format!("cannot load the ConfigMap {key}"))
 }
 
 /// Reads the configuration, or stores the defaults for the admin to edit.
@@ -27,32 +34,23 @@ pub(in crate::runtime) async fn load_or_create(client: &Client, name: &str) -> R
     if let Some(config) = load(client, name).await? {
         return Ok(config);
     }
-    let defaults = Config::default();
-    let config_map = ConfigMap {
-        metadata: ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() },
-        data: Some([("config.yaml".into(), serde_saphyr::to_string(&defaults)?)].into()),
-        ..ConfigMap::default()
-    };
-    let config_maps = Api::default_namespaced(client.clone());
-    match within(DEADLINE, async { Ok(config_maps.create(&PostParams::default(), &config_map).await?) }).await {
+    // As comments: the Go operator, which must be able to take the ConfigMap back, reads durations only as nanoseconds.
+    let (defaults, namespace) = (Config::default(), client.default_namespace());
+    let entry: String = serde_saphyr::to_string(&defaults)?.lines().map(|line| format!("# {line}\n")).collect();
+    let config_map =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"config.yaml": entry}});
+    match Cluster::new(client.clone(), Arc::new(|| true)).create(&config_maps(), namespace, &config_map).await {
         Ok(_) => {
             info!(name, "created the ConfigMap with the default configuration");
             Ok(defaults)
         }
-        Err(error) if lost_race(&error) => Ok(load(client, name).await?.unwrap_or(defaults)),
-        Err(error) => Err(error.context(format!("cannot create the ConfigMap {}/{name}", client.default_namespace()))),
+        Err(error) if error.lost_race() => Ok(load(client, name).await?.unwrap_or(defaults)),
+        Err(error) => Err(error).with_context(|| format!("cannot create the ConfigMap {namespace}/{name}")),
     }
 }
 
-fn read_entry(config_map: ConfigMap) -> Result<Config> {
-    if let Some(key) = config_map.binary_data.unwrap_or_default().keys().next() {
-        bail!("{key} is under binaryData: save it as UTF-8 and put it under data");
-    }
-    let entries = config_map.data.unwrap_or_default();
-    if entries.len() > 1 {
-        bail!("expected one entry, found {:?}", entries.keys());
-    }
-    let parsed = parse(entries.values().next().map_or("", String::as_str))?;
+pub(super) fn read(config_map: &Value) -> Result<Config> {
+    let parsed = parse_config_map(config_map)?;
     for key in parsed.unknown_keys {
         warn!(key, "ignoring an unknown configuration key");
     }

@@ -7,6 +7,7 @@ mod election;
 mod flags;
 mod http;
 mod logging;
+mod reload;
 mod replica;
 mod uninstall;
 

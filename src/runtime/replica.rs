@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use axum_server::tls_rustls::RustlsConfig;
+use futures::FutureExt;
 use kube::Client;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -16,6 +17,8 @@ use super::election::{Candidate, Tenure};
 use super::flags::Flags;
 use super::http;
 use super::http::probes::{self, Stage};
+use super::reload::Reloader;
+use crate::api::meta::Key;
 use crate::config::file::Config;
 use crate::operator::Operator;
 use crate::operator::metrics::Metrics;
@@ -60,7 +63,13 @@ impl Replica<'_> {
             outcome = self.become_ready(&operator) => outcome?,
             () = self.stop.cancelled() => return Ok(()),
         }
-        tokio::try_join!(self.serve_webhooks(listener, &operator), self.lead_until_stopped(&operator, tenure))?;
+        let config_map = Key::new(self.client.default_namespace(), &self.flags.config);
+        let reloader = Reloader::new(&operator, &self.config, config_map)?;
+        tokio::try_join!(
+            self.serve_webhooks(listener, &operator),
+            self.lead_until_stopped(&operator, &reloader, tenure),
+            self.stop.run_until_cancelled(reloader.follow(&self.metrics)).map(Ok),
+        )?;
         Ok(())
     }
 
@@ -93,12 +102,18 @@ impl Replica<'_> {
         Ok(())
     }
 
-    async fn lead_until_stopped(&self, operator: &Operator, tenure: Option<Tenure>) -> Result<()> {
+    async fn lead_until_stopped(
+        &self,
+        operator: &Operator,
+        reloader: &Reloader<'_>,
+        tenure: Option<Tenure>,
+    ) -> Result<()> {
         let resign = CancellationToken::new();
         // A task of its own, so that busy reconcilers cannot delay a renewal.
         let candidate = tenure.clone().map(|tenure| Candidate::new(self.client.clone(), &self.config, tenure));
         let campaign = candidate.map(|candidate| tokio::spawn(candidate.campaign(resign.clone())));
-        let ended_early = self.stop.run_until_cancelled(self.lead_while_elected(operator, tenure)).await.is_some();
+        let ended_early =
+            self.stop.run_until_cancelled(self.lead_while_elected(operator, reloader, tenure)).await.is_some();
         self.stage.send_replace(Stage::Draining);
         // The reconcilers are gone by now, so a successor cannot overlap with them.
         resign.cancel();
@@ -112,11 +127,14 @@ impl Replica<'_> {
     }
 
     /// Losing the Lease does not end the process, which has webhooks to serve.
-    async fn lead_while_elected(&self, operator: &Operator, tenure: Option<Tenure>) {
+    async fn lead_while_elected(&self, operator: &Operator, reloader: &Reloader<'_>, tenure: Option<Tenure>) {
         let lead = async || {
             info!("leading");
             self.metrics.leader.set(1);
-            operator.lead().await;
+            tokio::select! {
+                () = operator.lead() => {}
+                () = reloader.report() => {}
+            }
         };
         let Some(tenure) = tenure else { return lead().await };
         loop {

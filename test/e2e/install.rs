@@ -56,7 +56,7 @@ fn the_manifests_probes_and_ports_are_the_binarys() {
 
     // An absent ConfigMap is created with the defaults.
     failed_start(&s, "absent");
-    let defaults = from_yaml(text(&s.get("ConfigMap", "absent")["data"]["config.yaml"])).unwrap();
+    let defaults = from_yaml(&text(&s.get("ConfigMap", "absent")["data"]["config.yaml"]).replace("# ", "")).unwrap();
     let default_address = |server: &str| text(&defaults[0]["controllerManager"][server]["bindAddress"]).to_owned();
     assert_eq!(default_address("metrics"), target("appwrapper-controller-manager-metrics-service"));
     let help = tools::output(Command::new(OPERATOR).arg("--help")).unwrap();

@@ -33,7 +33,9 @@ control-plane: controller-manager
     {{- $named = append $named .clientConfig.service -}}
   {{- end -}}
   {{- range $named -}}
-    {{- $_ := set . "name" (print "appwrapper-" .name) -}}
+    {{- if ne (.kind | default "") "Group" -}}
+      {{- $_ := set . "name" (print "appwrapper-" .name) -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
 

@@ -7,7 +7,7 @@
 {{- $_ := set $template.spec "serviceAccountName" (print "appwrapper-" $template.spec.serviceAccountName) }}
 {{- $_ := set $container "args" (concat $container.args .Values.extraArgs) }}
 
-{{- /* The configuration is read at start, so a change must replace the pods. */}}
+{{- /* Some keys are read only at start, so a change must replace the pods. */}}
 {{- with .Values.config }}
   {{- $_ := set $template.metadata "annotations" (dict "checksum/config" (toYaml . | sha256sum)) }}
 {{- end }}

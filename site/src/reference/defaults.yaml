@@ -21,37 +21,37 @@ appwrapper:
   nodeHealth:
     presets: []
     rules: []
-    holdPeriod: 0
+    holdPeriod: 0s
     circuitBreaker:
       minNodes: 10
       maxFraction: 0.5
-      settlePeriod: 200000000
+      settlePeriod: 0.2s
   autoscaler:
     protectPods: true
     gangCapacity:
       enabled: false
-      timeout: 1200000000000
+      timeout: 20m
       retryLimit: 3
-      backoff: 60000000000
-      backoffCeiling: 1800000000000
+      backoff: 1m
+      backoffCeiling: 30m
       gangsPerFlavor: 1
       fenceBootingNodes: false
       placeholderImage: busybox:1.37
       priorityClassName: appwrapper-placeholder
   faultTolerance:
-    admissionGracePeriod: 60000000000
-    warmupGracePeriod: 300000000000
-    failureGracePeriod: 60000000000
-    resetPause: 90000000000
+    admissionGracePeriod: 1m
+    warmupGracePeriod: 5m
+    failureGracePeriod: 1m
+    resetPause: 90s
     retryLimit: 3
-    deletionGracePeriod: 600000000000
-    completionGracePeriod: 600000000000
-    gracePeriodCeiling: 86400000000000
-    successTTLCeiling: 604800000000000
+    deletionGracePeriod: 10m
+    completionGracePeriod: 10m
+    gracePeriodCeiling: 24h
+    successTTLCeiling: 168h
     disruptionLimit: 20
-    nodeFlagGracePeriod: 15000000000
-    deadNodeDeletionGracePeriod: 60000000000
-    progressTimeout: 0
+    nodeFlagGracePeriod: 15s
+    deadNodeDeletionGracePeriod: 1m
+    progressTimeout: 0s
     retryPauseGrowthFactor: 1.0
     captureLogTail: false
     avoidFailedNodes: true

@@ -167,6 +167,11 @@ impl Fleet {
         fell
     }
 
+    pub fn set_rules(&mut self, rules: Arc<HealthRules>) {
+        self.rules = rules;
+        self.breaker.open = self.past_the_limit();
+    }
+
     pub fn rules(&self) -> &HealthRules {
         &self.rules
     }

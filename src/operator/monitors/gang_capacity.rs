@@ -26,7 +26,7 @@ use crate::reconcile::requests;
 use crate::util::json::text;
 
 pub(in crate::operator) async fn run(io: &ClusterIo, kueue: &KueueWatch) {
-    if !io.rules.settings.autoscaler.gang_capacity.enabled {
+    if !io.rules().settings.autoscaler.gang_capacity.enabled {
         return release_leftovers(&io.cluster).await;
     }
     let mut found = kueue.found.subscribe();

@@ -12,7 +12,7 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::names;
 use crate::client::backoff::Backoff;
-use crate::client::stored_mode;
+use crate::client::stored_state;
 use crate::config::settings::Mode;
 use crate::model::error::{Refusal, Result};
 use crate::model::kueue::catalog::Kind;
@@ -30,7 +30,7 @@ const IDLE_INTERVAL: Duration = Duration::from_secs(300);
 
 pub(in crate::operator) async fn run(io: &ClusterIo, kueue: &KueueWatch) {
     let mut backoff = Backoff::default();
-    while io.rules.settings.kueue.mode.is_none() {
+    while io.rules().settings.kueue.mode.is_none() {
         if io.world().kueue.version.is_some() {
             if let Err(error) = probe(io, kueue).await {
                 tokio::time::sleep(backoff.after("tell Kueue's mode", &error).min(BUSY_INTERVAL)).await;
@@ -54,7 +54,7 @@ async fn probe(io: &ClusterIo, kueue: &KueueWatch) -> Result<()> {
         answer => answer?,
     };
     if kueue.stored_mode() != Some(mode) {
-        stored_mode::write(&io.cluster, kueue.state_key.namespace(), mode).await?;
+        stored_state::write(&io.cluster, kueue.state_key.namespace(), stored_state::MODE, mode.name()).await?;
     }
     Ok(())
 }

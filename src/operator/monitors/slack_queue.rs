@@ -22,14 +22,13 @@ use crate::reconcile::requests;
 const WRITE_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(in crate::operator) async fn run(io: &ClusterIo) {
-    let name = io.rules.settings.slack_queue_name.as_str();
-    if name.is_empty() || !io.rules.settings.autopilot.monitor_nodes {
-        return;
-    }
     let mut reported = None;
     loop {
+        let rules = io.rules();
+        let name = rules.settings.slack_queue_name.as_str();
         let problem = persist("update the slack ClusterQueue", || async {
             match lines(io, name) {
+                _ if name.is_empty() || !rules.settings.autopilot.monitor_nodes => Ok(None),
                 Ok(lines) => store(io, name, &lines).await.map(|()| None),
                 Err(problem) => Ok(Some(problem)),
             }

@@ -9,7 +9,7 @@ use tracing::info;
 use crate::api::meta::Key;
 use crate::client::backoff::Backoff;
 use crate::client::cache::Cache;
-use crate::client::stored_mode;
+use crate::client::stored_state;
 use crate::client::watch::{Subject, Watch};
 use crate::config::settings::{Mode, Settings};
 use crate::model::error::{ApiError, Result};
@@ -51,7 +51,7 @@ struct Feeds {
 
 impl Feeds {
     fn open(io: &ClusterIo, version: Version) -> Self {
-        let selects_namespaces = io.rules.settings.kueue.managed_jobs_namespace_selector.is_some();
+        let selects_namespaces = io.rules().settings.kueue.managed_jobs_namespace_selector.is_some();
         let kinds = Kind::ALL.into_iter().filter(|kind| *kind != Kind::Namespace || selects_namespaces);
         let catalog = kinds.map(|kind| io.feed(Collection::Catalog(kind), kind.resource(version))).collect();
         Self { version, workloads: io.feed(Collection::Workloads, version.workloads()), catalog }
@@ -69,9 +69,9 @@ impl Feeds {
 
 impl KueueWatch {
     pub fn start(io: &Arc<ClusterIo>, namespace: &str) -> Arc<Self> {
-        let ((config_maps, state_key), due) = (stored_mode::place(namespace), Arc::new(Notify::new()));
+        let ((config_maps, state_key), due) = (stored_state::place(namespace), Arc::new(Notify::new()));
         let (subject, notifier) = (Subject::all(config_maps).only(&state_key), due.clone());
-        let stored_mode = Cache::watch(&io.cluster, subject, stored_mode::decode, move |_| notifier.notify_one());
+        let stored_mode = Cache::watch(&io.cluster, subject, stored_state::decode_mode, move |_| notifier.notify_one());
         let watch = Arc::new(Self { found: watch::Sender::default(), state_key, stored_mode, due });
         tokio::spawn(watch.clone().follow(io.clone()));
         watch
@@ -109,7 +109,7 @@ impl KueueWatch {
     }
 
     async fn look(&self, io: &ClusterIo, feeds: &mut Option<Feeds>) -> Result<Installation> {
-        let settings = &io.rules.settings;
+        let settings = &io.rules().settings;
         let wanted = settings.kueue.mode != Some(Mode::Off) || !settings.slack_queue_name.is_empty();
         let version = if wanted { io.discovery.kueue().await? } else { None };
         if version != feeds.as_ref().map(|feeds| feeds.version) {

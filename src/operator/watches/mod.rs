@@ -22,7 +22,7 @@ pub(super) struct Watches {
 
 impl Watches {
     pub fn start(io: &Arc<ClusterIo>, namespace: &str) -> Self {
-        let settings = &io.rules.settings;
+        let settings = &io.rules().settings;
         let holds_room = settings.autoscaler.gang_capacity.enabled;
         let wanted = [
             (Collection::AppWrappers, resource::appwrappers(), true),

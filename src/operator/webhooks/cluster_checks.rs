@@ -69,7 +69,7 @@ impl ClusterChecks {
             let Answer { refusal, warning } = answer.unwrap_or_else(|error| {
                 let problem =
                     Some(format!("cannot check the kind {} and who may create it ({error}); try again", kind.kind));
-                if self.io.rules.settings.user_rbac_admission_check {
+                if self.io.rules().settings.user_rbac_admission_check {
                     Answer { refusal: problem, warning: None }
                 } else {
                     Answer { refusal: None, warning: problem }
@@ -100,7 +100,7 @@ impl ClusterChecks {
         );
         let name = format!("{}.{}", resource.plural, resource.group()).trim_end_matches('.').to_owned();
         let mut answer = Answer::default();
-        if self.io.rules.settings.user_rbac_admission_check {
+        if self.io.rules().settings.user_rbac_admission_check {
             let spec = json!({"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra, "resourceAttributes": creating(&resource, namespace)});
             if self.io.cluster.review(AUTHORIZATION, "SubjectAccessReview", spec).await?["allowed"] != true {
                 answer.refusal = Some(format!(

@@ -133,7 +133,7 @@ impl Webhooks {
         };
         let field_manager = crate::util::json::text(&request.options["fieldManager"]);
         let reviewer = Reviewer {
-            rules: &self.io.rules,
+            rules: &self.io.rules(),
             mode,
             catalog: &catalog,
             has_queued_parent: &|child| self.io.world().kueue.parents.has_parent(child),

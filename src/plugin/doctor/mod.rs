@@ -29,10 +29,11 @@ struct Check {
 }
 
 pub(super) async fn run(session: &Session, output: &Output) -> Result<ExitCode> {
-    let installed = session.installed().await;
-    let configuration = operator::configuration(&installed, session);
-    let is_known = installed.is_ok();
-    let installed = installed.or_else(|_| Installed::parse(""))?;
+    let (wanted, in_force) = (session.wanted_config().await, session.config_in_force().await.unwrap_or_default());
+    let configuration = operator::configuration(&wanted, in_force.as_ref(), session);
+    let known = in_force.or(wanted.ok());
+    let is_known = known.is_some();
+    let installed = known.map_or_else(|| Installed::parse(""), |known| Ok(Installed::new(known)))?;
     let settings = &installed.settings;
     let mut findings = vec![
         ("CRD", operator::crd(session).await),

@@ -7,7 +7,8 @@ use super::finding::{Finding, Level, REINSTALL, log_command};
 use crate::api::Time;
 use crate::api::meta::Key;
 use crate::api::names::{API_VERSION, GROUP, KIND, LEASE_NAME, PLURAL};
-use crate::config::installed::Installed;
+use crate::config::parse::Parsed;
+use crate::config::reload::take_up;
 use crate::plugin::output::{describe, span};
 use crate::plugin::session::{CONFIG_MAP, Session, is_forbidden};
 use crate::util::json::{items, text};
@@ -31,19 +32,40 @@ pub(super) async fn crd(session: &Session) -> Result<Finding> {
     })
 }
 
-pub(super) fn configuration(installed: &Result<Installed>, session: &Session) -> Finding {
-    let edit =
-        format!("kubectl -n {} edit configmap {CONFIG_MAP}, then restart the operator", session.operator_namespace);
-    match installed {
-        Ok(installed) if installed.unknown_keys.is_empty() => Finding::ok("valid"),
-        Ok(installed) => Finding::warning(format!("unknown keys: {}", installed.unknown_keys.join(", ")), edit),
-        Err(error) if is_forbidden(error) => {
-            Finding { result: Level::Unknown, ..Finding::ok("you may not read it, so the slack queue is not checked") }
-        }
-        Err(error) => Finding::failed(
+pub(super) fn configuration(wanted: &Result<Parsed>, in_force: Option<&Parsed>, session: &Session) -> Finding {
+    let kubectl = format!("kubectl -n {}", session.operator_namespace);
+    let edit = format!("{kubectl} edit configmap {CONFIG_MAP}");
+    let refused = |error: &anyhow::Error| match in_force {
+        Some(_) => Finding::failed(format!("{}; the last good one stays in force", describe(error)), &edit),
+        None => Finding::failed(
             describe(error),
             format!("{edit}. If it runs in another namespace, pass --operator-namespace"),
         ),
+    };
+    let wanted = match wanted {
+        Ok(wanted) => wanted,
+        Err(error) if is_forbidden(error) => {
+            return Finding { result: Level::Unknown, ..Finding::ok("you may not read it") };
+        }
+        Err(error) => return refused(error),
+    };
+    let Some(Parsed { config: in_force, .. }) = in_force else {
+        return Finding::warning(
+            "valid, but no leader has said that it is in force",
+            format!("read {}", log_command(session)),
+        );
+    };
+    match take_up(in_force, &wanted.config) {
+        Err(error) => refused(&error),
+        Ok((merged, _)) if merged.appwrapper != in_force.appwrapper => {
+            Finding::warning("valid, but not in force yet", format!("if this lasts, read {}", log_command(session)))
+        }
+        Ok((_, waiting)) if !waiting.is_empty() => Finding::warning(
+            format!("only a restart applies {}", waiting.join(", ")),
+            format!("{kubectl} rollout restart deployment appwrapper-controller-manager"),
+        ),
+        Ok(_) if wanted.unknown_keys.is_empty() => Finding::ok("valid, and in force"),
+        Ok(_) => Finding::warning(format!("unknown keys: {}", wanted.unknown_keys.join(", ")), &edit),
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::finding::{Finding, log_command};
-use crate::client::stored_mode;
+use crate::client::stored_state;
 use crate::config::settings::{Mode, Settings};
 use crate::decide::kueue::slack;
 use crate::model::kueue::catalog::Kind;
@@ -20,7 +20,7 @@ pub(super) async fn mode(session: &Session, settings: &Settings) -> Result<Findi
             ),
         });
     }
-    let detected = stored_mode::read(&session.cluster, &session.operator_namespace).await?;
+    let detected = stored_state::mode(&session.cluster, &session.operator_namespace).await?;
     let found = |mode: Mode, meaning| {
         format!("mode {} ({}): {meaning}", mode.name(), if pinned.is_some() { "configured" } else { "detected" })
     };

@@ -3,7 +3,7 @@
 use sandbox::prelude::*;
 
 use super::samples::{SIMULATION, the_samples_of_other_kinds_run};
-use super::shell::{Shell, assert_says, unfolded};
+use super::shell::{Shell, assert_says};
 use crate::clusters::options;
 
 const DOCTOR: &str = "kubectl appwrapper doctor";
@@ -17,6 +17,8 @@ fn an_admin_mends_an_install_and_watches_its_nodes() {
     following_the_doctor_mends_the_install(&s, &admin, &member);
     the_samples_of_other_kinds_run(&s, &admin);
     unwell_nodes_are_shown_with_their_cost(&s, &admin, &member);
+    a_flag_moves_jobs_and_clearing_pardons(&s, &admin, &member);
+    a_changed_config_map_applies_unless_it_is_invalid(&s, &admin, &member);
     the_doctor_finds_what_breaks(&s, &admin);
 }
 
@@ -43,14 +45,71 @@ fn unwell_nodes_are_shown_with_their_cost(s: &Scenario, admin: &Shell, member: &
         s.kubelet().exit(&aw.wait_running_pod(), 1);
         aw.wait_phase("Failed");
     }
-    s.wait_until("the slack queue to shrink", || {
-        unfolded(&admin.ok(NODES)).contains("default-flavor nvidia.com/gpu 4 8 0")
-    });
+    admin.wait_to_say(s, NODES, "default-flavor nvidia.com/gpu 4 8 0");
     let flagged =
         format!("{} Reason: autopilot.ibm.com/gpuhealth=TESTING (NoSchedule) Out of use: 8 nvidia.com/gpu", s.node(1));
     let offender = format!("{} Reason: repeat offender: 3 AppWrappers", s.node(2));
     assert_says(&admin.ok(NODES), &[&flagged, &format!("{}/stays", s.namespace()), &offender]);
     assert_says(&member.ok(NODES), &[&offender, "nodes (forbidden)", "AppWrappers of other namespaces (forbidden)"]);
+}
+
+fn a_flag_moves_jobs_and_clearing_pardons(s: &Scenario, admin: &Shell, member: &Shell) {
+    let technician = Shell::technician(s);
+    technician.ok(&format!("{NODES} clear {}", s.node(2)));
+    assert!(!admin.ok(NODES).contains("repeat offender"));
+
+    // No taint keeps this pod off a node, and it uses no GPU.
+    let tolerant = runs_forever().with("/tolerations/-", json!({"operator": "Exists"}));
+    let tolerant = tolerant.with("/nodeSelector/kubernetes.io~1hostname", s.node(2));
+    let aw = s.submit(appwrapper("moves", [job("moves", tolerant)]));
+    let pod = aw.wait_running_pod();
+    let flag = format!("{NODES} flag {} --effect NoExecute --reason 'fan failure'", s.node(2));
+    assert_says(&member.fails(1, &flag), &["forbidden"]);
+    technician.ok(&flag);
+    let found = aw.wait("to find no node", |found| found.message("PodsReady").contains("Unschedulable"));
+    let who_and_why = format!("flagged by {}: fan failure", s.unique("technician"));
+    assert_says(&member.ok("kubectl appwrapper status moves"), &[&who_and_why]);
+    assert_eq!((found.retries(), &found["status"]["disruptionCount"]), (0, &json!(1)));
+    assert_says(&admin.ok(NODES), &[&format!("{who_and_why} (NoExecute)")]);
+    assert_eq!(admin.json(NODES)["nodes"][s.node(2)]["flag"]["reason"], "fan failure");
+    technician.ok(&format!("{NODES} clear {}", s.node(2)));
+    aw.wait_replacement(&pod);
+    assert_says(&technician.fails(1, &format!("{NODES} clear no-such-node")), &["there is no node"]);
+}
+
+fn a_changed_config_map_applies_unless_it_is_invalid(s: &Scenario, admin: &Shell, member: &Shell) {
+    let (operator, aw, status) = (s.cluster().operator(), s.appwrapper("moves"), "kubectl appwrapper status moves");
+    let events = "kubectl -n appwrapper-system events --for configmap/appwrapper-operator-config";
+    let has_problem = |problem: &str| {
+        let (replica, line) = (operator.replica(), format!("configuration_problem{{problem=\"{problem}\"}} 1"));
+        replica.get(replica.ports.metrics, "/metrics").unwrap().1.contains(&line)
+    };
+    // The node has its label before any rule reads it, and does not change afterwards.
+    s.patch("Node", &s.node(2), json!({}).labelled("example.com/fabric", "down"));
+    let rule = json!({"label": {"key": "example.com/fabric"}, "effect": "NoExecute"});
+    let good = json!({"appwrapper": {"faultTolerance": {"retryLimit": 7}, "nodeHealth": {"rules": [rule]}}});
+    operator.configure(good.clone()).unwrap();
+    aw.wait("to be moved", |found| found["status"]["disruptionCount"] == 2);
+    member.wait_to_say(s, status, "7 of 7 retries");
+    admin.wait_to_say(s, events, "Reconfigured");
+
+    let good = good.with("/controllerManager/enableHTTP2", true);
+    operator.configure(good.clone()).unwrap();
+    admin.wait_to_say(s, events, "RestartNeeded");
+    assert_says(&admin.ok(DOCTOR), &["warn Configuration only a restart applies controllerManager"]);
+    assert!(has_problem("restart_needed") && !has_problem("invalid"));
+    operator.restart().unwrap();
+    admin.wait_to_say(s, DOCTOR, "ok Configuration valid, and in force");
+
+    operator
+        .configure(good.with("/appwrapper/faultTolerance", json!({"retryLimit": 1, "resetPause": "soon"})))
+        .unwrap();
+    admin.wait_to_say(s, events, "InvalidConfiguration");
+    assert_says(&admin.fails(1, DOCTOR), &["resetPause", "the last good one stays in force"]);
+    operator.restart().unwrap();
+    s.wait_until("the metric to say so", || has_problem("invalid"));
+    assert_says(&member.ok(status), &["7 of 7 retries"]);
+    assert!(operator.replica().log().contains(r#""retryLimit":7"#));
 }
 
 fn the_doctor_finds_what_breaks(s: &Scenario, admin: &Shell) {

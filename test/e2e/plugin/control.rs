@@ -48,3 +48,63 @@ fn a_member_suspends_and_resumes_with_and_without_kueue() {
         assert_eq!(aw.get().retries(), 0);
     }
 }
+
+#[test]
+fn a_selector_stands_for_a_sweep() {
+    let s = external_kueue();
+    let sh = Shell::member(&s);
+    let submit = |name, sweep| {
+        let manifest = appwrapper(name, [job(name, runs_forever())]).impatient().setting("retryLimit", "0");
+        s.submit(manifest.labelled("sweep", sweep))
+    };
+    let (good, bad, other) = (submit("good", "a"), submit("bad", "a"), submit("other", "b"));
+    assert_says(&sh.ok("kubectl appwrapper wait -l sweep --for ready"), &["3 of 3 got ready"]);
+    s.kubelet().exit(&bad.wait_running_pod(), 7);
+    bad.wait_failed();
+    assert_says(&sh.ok("kubectl appwrapper suspend -l sweep=a"), &["bad is passed over", "good is suspended"]);
+    good.wait_phase("Suspended");
+    assert_says(&sh.fails(4, "kubectl appwrapper wait -l sweep=a --timeout 0s"), &["good has not ended"]);
+
+    let mut waiting = sh.start("kubectl appwrapper wait -l sweep=a");
+    waiting.wait_to_say(&s, "Suspended good:");
+    sh.ok("kubectl appwrapper resume -l sweep=a");
+    s.kubelet().exit(&good.wait_running_pod(), 0);
+    assert_eq!(waiting.exit_code(&s), 3);
+    assert_says(&waiting.output(), &["1 of 2 succeeded. Failed: bad"]);
+    assert_eq!(other.phases(), ["Resuming", "Running"]);
+    assert_says(&sh.fails(1, "kubectl appwrapper wait -l sweep=c"), &["no AppWrapper in namespace"]);
+    for wrong in ["", "-l ''", "other -l sweep=a"] {
+        sh.fails(2, &format!("kubectl appwrapper suspend {wrong}"));
+    }
+}
+
+#[test]
+fn a_rerun_has_new_volumes_unless_it_asks_for_the_same() {
+    let s = external_kueue();
+    s.create_queue(8);
+    let sh = Shell::editor(&s);
+    let mounted = json!({"name": "data", "persistentVolumeClaim": {"claimName": "train-data"}});
+    // The claims here are never bound, so the pod that has one is only there to name it.
+    let reader = job("train-reader", runs_forever().with("/volumes/-", mounted));
+    let manifest = appwrapper("train", [volume_claim("train-data"), reader, job("train", runs_forever())]);
+    let old = s.submit(manifest.queued().impatient().setting("retryLimit", "0").labelled("sweep", "a"));
+    let pod = s.wait_for("a pod to run", || old.running_pods().pop());
+    assert_says(&sh.fails(1, "kubectl appwrapper rerun train"), &["has not ended"]);
+    s.kubelet().exit(&pod, 1);
+    old.wait_failed();
+
+    assert_says(&sh.ok("kubectl appwrapper rerun train"), &["train-r2 created"]);
+    sh.ok("kubectl appwrapper rerun train --name again --same-volumes");
+    for (name, claim) in [("train-r2", "train-r2-data"), ("again", "train-data")] {
+        let reader = s.wait_exists("Job", &format!("{name}-reader"));
+        assert_eq!(reader["spec"]["template"]["spec"]["volumes"][0]["persistentVolumeClaim"]["claimName"], claim);
+        s.wait_exists("PersistentVolumeClaim", claim);
+        assert_eq!(s.appwrapper(name).get()["metadata"]["labels"]["sweep"], "a");
+        s.appwrapper(name).wait_workload("to be admitted", |workload| workload.is("Admitted"));
+    }
+    old.delete();
+    let claim = s.wait_for_object("PersistentVolumeClaim", "train-data", "to have one owner left", |claim| {
+        items(&claim["metadata"]["ownerReferences"]).len() == 1
+    });
+    assert!(!claim.is_being_deleted());
+}

@@ -57,7 +57,21 @@ fn colour_is_for_terminals_that_want_it() {
 #[test]
 fn help_fits_80_columns() {
     let sh = Shell::offline();
-    for command in ["", "wrap", "validate", "status", "list", "logs", "wait", "suspend", "resume", "nodes", "doctor"] {
+    for command in [
+        "",
+        "wrap",
+        "validate",
+        "status",
+        "list",
+        "logs",
+        "wait",
+        "suspend",
+        "resume",
+        "rerun",
+        "nodes",
+        "nodes flag",
+        "doctor",
+    ] {
         for line in sh.ok(&format!("'{PLUGIN}' {command} --help")).lines() {
             assert!(line.chars().count() <= 80, "{command}: {line}");
         }

@@ -60,6 +60,26 @@ impl Shell {
         Self::member(s)
     }
 
+    /// Has Kubernetes' `edit` role in this namespace, and nothing else.
+    pub fn editor(s: &Scenario) -> Self {
+        Self::admin(s).ok("kubectl create rolebinding editor --clusterrole edit --user editor");
+        let shell = Self::connected(s, "editor".into());
+        s.wait_until("the role to take effect", || shell.run("kubectl auth can-i create appwrappers").code == 0);
+        shell
+    }
+
+    /// May get and patch nodes, and nothing else.
+    pub fn technician(s: &Scenario) -> Self {
+        let name = s.unique("technician");
+        Self::admin(s).ok(&format!(
+            "kubectl create clusterrole {name} --verb get,patch --resource nodes
+             kubectl create clusterrolebinding {name} --clusterrole {name} --user {name}"
+        ));
+        let shell = Self::connected(s, name.into());
+        s.wait_until("the role to take effect", || shell.run("kubectl auth can-i patch nodes").code == 0);
+        shell
+    }
+
     fn connected(s: &Scenario, user: Value) -> Self {
         let viewed = s.cluster().kubectl().run(&["config", "view", "--raw", "--output=json"]).checked().unwrap();
         let config: Value = serde_json::from_str(&viewed.stdout).unwrap();
@@ -103,6 +123,13 @@ impl Shell {
     #[track_caller]
     pub fn json(&self, script: &str) -> Value {
         serde_json::from_str(&self.ok(&format!("{script} -o json"))).unwrap()
+    }
+
+    /// Runs a script until its output has these words.
+    #[track_caller]
+    pub fn wait_to_say(&self, s: &Scenario, script: &str, words: &str) -> String {
+        let said = || Some(self.run(script).stdout).filter(|said| unfolded(said).contains(words));
+        s.wait_for(&format!("{script} to say {words:?}"), said)
     }
 
     /// All that a script says, which must end with this code.

@@ -1,5 +1,8 @@
 //! `status` and `list`.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
 use sandbox::prelude::*;
 
 use super::shell::{Shell, assert_says};
@@ -123,4 +126,71 @@ fn it_shows_progress_the_stage_and_what_is_kept() {
     s.wait_for_object("Job", "trials", "to count it", |job| job["status"]["succeeded"] == 1);
     let said = Shell::admin(&s).ok("kubectl appwrapper status aw");
     assert_says(&said, &["data: created, kept until the AppWrapper is deleted", "1 of 3 done", "stage: load"]);
+}
+
+#[test]
+fn an_editor_learns_who_preempted_a_job_and_its_place_in_line() {
+    let s = external_kueue();
+    s.create(resource_flavor(s.namespace(), json!({})));
+    let queue = cluster_queue(s.namespace(), &[(s.namespace(), 8)]);
+    s.create_queue_from(queue.with("/spec/preemption/withinClusterQueue", "LowerPriority"));
+    let class = json!({"apiVersion": names::KUEUE_API_VERSION, "kind": "WorkloadPriorityClass", "value": 100});
+    s.create(class.with("/metadata/name", s.namespace()));
+    let low = s.submit(queued("low", 8));
+    low.wait_ready();
+    s.submit(queued("urgent", 8).labelled("kueue.x-k8s.io/priority-class", s.namespace())).wait_ready();
+    let sh = Shell::editor(&s);
+    let said = sh.ok("kubectl appwrapper status low");
+    let whom = format!("to AppWrapper {0}/urgent in ClusterQueue {0}, due to prioritization", s.namespace());
+    assert_says(&said, &[&whom]);
+    assert!(!said.contains("Could not read") && !said.contains("in line"), "{said}");
+
+    let (api, right) = ("visibility.kueue.x-k8s.io", json!({"namespace": s.namespace(), "verb": "get"}));
+    let right = right.with("/group", api).with("/resource", "localqueues").with("/subresource", "pendingworkloads");
+    let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview"});
+    let review = review.with("/spec", json!({"user": "editor", "resourceAttributes": right}));
+    assert_eq!(s.cluster().api().create(&review).unwrap()["status"]["allowed"], true);
+    let path = format!("/apis/{api}/v1beta2/namespaces/{}/localqueues/default-queue/pendingworkloads", s.namespace());
+    let own = json!({"metadata": {"name": low.workloads()[0].name()}, "positionInClusterQueue": 2});
+    let said = run_with_answer(&s, "kubectl appwrapper status low", &path, &json!({"items": [own]}));
+    assert_says(&said, &["default-queue, number 3 in line"]);
+}
+
+/// The sandbox's Kueue has no visibility server, so this answers one path itself and passes other reads on.
+fn run_with_answer(s: &Scenario, command: &str, path: &str, answer: &Value) -> String {
+    let (listener, sh) = (TcpListener::bind("127.0.0.1:0").unwrap(), Shell::offline());
+    listener.set_nonblocking(true).unwrap();
+    sh.ok(&format!(
+        "kubectl config set-cluster c --server http://{}; kubectl config set-context c --cluster c --namespace {}
+         kubectl config use-context c",
+        listener.local_addr().unwrap(),
+        s.namespace()
+    ));
+    let started = sh.start(command);
+    s.wait_for("the report", || {
+        while let Ok((mut stream, _)) = listener.accept() {
+            let head =
+                Vec::from_iter(BufReader::new(&stream).lines().map_while(Result::ok).take_while(|it| !it.is_empty()));
+            let Some(asked) = head.first().and_then(|line| line.split(' ').nth(1)) else { continue };
+            let body =
+                if asked == path { answer.clone() } else { s.cluster().api().request("GET", asked, None).unwrap() };
+            write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{body}").unwrap();
+        }
+        Some(started.output()).filter(|said| !said.is_empty())
+    })
+}
+
+#[test]
+fn a_job_that_has_used_up_its_time_says_so() {
+    for s in [external_kueue(), crate::clusters::built_in_kueue()] {
+        s.create_queue(8);
+        s.submit(queued("slow", 1).labelled("kueue.x-k8s.io/max-exec-time-seconds", "2"));
+        let (sh, why) = (Shell::editor(&s), "Kueue stopped it for good: it has used up its time limit of 2s.");
+        assert_says(&sh.fails(3, "kubectl appwrapper wait slow --timeout 2m"), &[&format!("Stopped {why}")]);
+        assert_says(&sh.ok("kubectl appwrapper status slow"), &["Stopped slow", why, "rerun slow"]);
+        assert_says(&sh.ok("kubectl appwrapper list"), &["slow default-queue Stopped 0/1 1 0 MaximumExecutionTime"]);
+        assert_eq!(sh.json("kubectl appwrapper list")["items"][0]["phase"], "Suspended");
+        sh.ok("kubectl appwrapper rerun slow");
+        s.appwrapper("slow-r2").wait_event("Started");
+    }
 }

@@ -121,3 +121,27 @@ fn what_kubectl_get_prints_can_be_wrapped_and_runs() {
     sh.ok("kubectl apply -f ~/wrapped");
     assert_eq!(s.appwrapper("train").wait_phase("Succeeded").retries(), 0);
 }
+
+#[test]
+fn a_name_renames_the_resources_unless_they_are_to_keep_theirs() {
+    let sh = Shell::offline();
+    sh.write(
+        "in",
+        json!({"apiVersion": "v1", "kind": "List", "items": [job("train", runs("ping ranks")), service("ranks")]}),
+    );
+    for (flags, names) in [("", ["lr-1", "lr-1-ranks"]), ("--keep-names", ["train", "ranks"])] {
+        let wrapped = sh.json(&format!("{WRAP} -f ~/in --name lr-1 --label sweep=lr {flags}"));
+        assert_eq!([0, 1].map(|index| wrapped["spec"]["components"][index]["template"].name()), names);
+        assert_eq!(wrapped["metadata"], json!({"name": "lr-1", "labels": {"sweep": "lr"}}));
+    }
+    assert_says(&sh.run(&format!("{WRAP} -f ~/in --name lr-1")).stderr, &["that Service is now lr-1-ranks"]);
+}
+
+#[test]
+fn a_kind_in_the_wrong_case_gets_a_hint() {
+    let (sh, slip) = (Shell::offline(), job("train", runs_forever()).with("/kind", "job"));
+    for (command, input) in [("wrap", slip.clone()), ("validate", appwrapper("train", [slip]))] {
+        sh.write("in", input);
+        assert_says(&sh.fails(1, &format!("kubectl appwrapper {command} -f ~/in")), &["did you mean Job?"]);
+    }
+}
