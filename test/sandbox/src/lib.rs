@@ -59,7 +59,7 @@ pub mod prelude {
 
     pub use serde_json::{Value, json};
 
-    pub use crate::cluster::{Cluster, Kind, KueueOptions, Options};
+    pub use crate::cluster::{Cluster, Controller, Kind, KueueOptions, Options};
     pub use crate::json::{items, text};
     pub use crate::kubelet::node;
     pub use crate::manifests::*;

@@ -22,7 +22,7 @@ const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
 const CERTIFICATES: &str = "certificates";
 /// The node lifecycle controller is left out, so that simulated nodes need no heartbeat. No taint evicts a pod.
 const CONTROLLERS: &str = "clusterrole-aggregation,deployment,disruption,garbagecollector,job,namespace,podgc,\
-    pvc-protection,replicaset,resourcequota,serviceaccount,statefulset,ttl-after-finished";
+    pvc-protection,replicaset,resourceclaim-controller,resourcequota,serviceaccount,statefulset,ttl-after-finished";
 const FOR_SIMULATED_NODES: [&str; 2] =
     ["--bind-address=127.0.0.1", "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount"];
 /// All addresses are those of the sandbox's own network. Without kube-proxy, webhooks are called at their endpoints.

@@ -42,6 +42,11 @@ impl KueueOptions {
         self
     }
 
+    /// Turns `waitForPodsReady` on, as Kueue v0.19 does by default.
+    pub fn waiting_for_pods(self) -> Self {
+        self.config(json!({"waitForPodsReady": {"timeout": "30m", "recoveryTimeout": "30m", "blockAdmission": false}}))
+    }
+
     /// Installs the older API version too. It is otherwise left out, as it costs a conversion on every write.
     pub fn serving_v1beta1(self) -> Self {
         Self { serves_v1beta1: true, ..self }

@@ -6,6 +6,7 @@ mod karpenter;
 mod kinds;
 mod kueue;
 mod options;
+pub mod ray_dashboard;
 mod slot;
 mod training;
 
@@ -21,6 +22,7 @@ pub use kueue::{Kueue, KueueOptions};
 pub use options::Options;
 use serde_json::Value;
 use slot::Slot;
+pub use training::Controller;
 use training::TrainingController;
 
 use crate::api::Api;
@@ -80,10 +82,8 @@ impl Cluster {
         }
         let kueue = Kueue::new(plane.clone())?;
         install::apply(&plane.api, &options.kinds.iter().map(|kind| kind.crd()).collect::<Vec<_>>())?;
-        let mut training = Vec::new();
-        if options.training_controllers {
-            training = vec![TrainingController::pytorch_job(&plane)?, TrainingController::job_set(&plane)?];
-        }
+        let training = options.controllers.iter().map(|controller| TrainingController::prepare(*controller, &plane));
+        let training = training.collect::<Result<Vec<_>>>()?;
         if options.karpenter {
             karpenter::apply_crds(&plane)?;
         }

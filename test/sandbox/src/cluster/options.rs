@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{Kind, KueueOptions};
+use super::{Controller, Kind, KueueOptions};
 use crate::json::merge;
 use crate::operator::Installer;
 
@@ -24,7 +24,7 @@ pub struct Options {
     pub(crate) watches_promises: bool,
     pub(crate) proxy: bool,
     pub(crate) kueue: Option<KueueOptions>,
-    pub(crate) training_controllers: bool,
+    pub(crate) controllers: Vec<Controller>,
     pub(crate) karpenter: bool,
     pub(crate) kinds: Vec<Kind>,
 }
@@ -43,7 +43,7 @@ impl Options {
             watches_promises: true,
             proxy: false,
             kueue: None,
-            training_controllers: false,
+            controllers: Vec::new(),
             karpenter: false,
             kinds: Vec::new(),
         }
@@ -109,7 +109,13 @@ impl Options {
 
     /// Runs the real PyTorchJob and JobSet controllers.
     pub fn training_controllers(self) -> Self {
-        Self { training_controllers: true, ..self }
+        self.controllers([Controller::PyTorchJob, Controller::JobSet])
+    }
+
+    /// Runs these real controllers. Each is compiled when it is first needed.
+    pub fn controllers(mut self, controllers: impl IntoIterator<Item = Controller>) -> Self {
+        self.controllers.extend(controllers);
+        self
     }
 
     /// Runs the real Karpenter, with node repair on and a simulated cloud that offers nodes of 8 GPUs.

@@ -1,4 +1,4 @@
-//! The real PyTorchJob and JobSet controllers, with their webhooks, under their own ServiceAccounts.
+//! The real controllers of wrapped kinds, with their webhooks, under their own ServiceAccounts.
 
 use std::process::Command;
 
@@ -7,61 +7,132 @@ use serde_json::{Value, json};
 
 use super::control_plane::{CLIENT_QPS, ControlPlane};
 use super::install::{self, CRD};
+use super::ray_dashboard;
 use crate::host::{Process, loopback};
-use crate::json::text;
-use crate::manifests::{Edit, job, job_set, pytorch_job, runs_forever};
+use crate::json::{items_mut, merge, text};
+use crate::manifests::{Edit, job, job_set, object, pytorch_job, runs_forever};
 use crate::object::Object;
 use crate::tools::go::{self, Installed};
+use crate::wait;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Controller {
+    PyTorchJob,
+    JobSet,
+    /// With the runtimes that it ships. It needs JobSet.
+    Trainer,
+    MpiJob,
+    LeaderWorkerSet,
+    /// With a [stand-in](ray_dashboard) for Ray's dashboard.
+    KubeRay,
+}
 
 /// A controller whose manifests are applied, and that is yet to be started.
 pub struct TrainingController {
     name: &'static str,
     command: Command,
-    address: String,
-    /// An object whose creation calls its webhook.
-    probe: Value,
+    /// The port of its webhooks, and an object whose creation calls one.
+    probe: Option<(u16, Value)>,
+    /// Objects that its own webhooks must see.
+    later: Vec<Value>,
 }
 
 impl TrainingController {
-    pub fn pytorch_job(plane: &ControlPlane) -> Result<Self> {
-        let Installed { binary, mut manifests } = go::PYTORCH_JOB.install()?;
-        manifests.retain(|object| object.kind() != CRD || object.name() == "pytorchjobs.kubeflow.org");
-        for webhooks in manifests.iter_mut().filter_map(|object| object.get_mut("webhooks")?.as_array_mut()) {
-            webhooks.retain(|webhook| text(&webhook["name"]).contains("pytorchjob"));
+    pub fn prepare(controller: Controller, plane: &ControlPlane) -> Result<Self> {
+        let (tool, namespace, account) = match controller {
+            Controller::PyTorchJob => (go::PYTORCH_JOB, "kubeflow", "training-operator"),
+            Controller::JobSet => (go::JOB_SET, "jobset-system", "jobset-controller-manager"),
+            Controller::Trainer => (go::TRAINER, "default", "kubeflow-trainer-controller-manager"),
+            Controller::MpiJob => (go::MPI_JOB, "mpi-operator", "mpi-operator"),
+            Controller::LeaderWorkerSet => (go::LEADER_WORKER_SET, "lws-system", "lws-controller-manager"),
+            Controller::KubeRay => (go::KUBERAY, "default", "kuberay-operator"),
+        };
+        let Installed { binary, mut manifests } = tool.install()?;
+        let later = manifests.extract_if(.., |object| object.kind() == "ClusterTrainingRuntime").collect();
+        match controller {
+            Controller::PyTorchJob => keep_only_pytorch(&mut manifests),
+            Controller::Trainer => manifests.iter_mut().for_each(|object| put_in_namespace(object, namespace)),
+            _ => {}
         }
         let port = apply(plane, manifests)?;
-        let mut command = plane.host.command(binary);
-        command.arg("--kubeconfig").arg(plane.account_kubeconfig("kubeflow", "training-operator")?);
-        command.arg("--cert-dir").arg(plane.certificate_folder()).arg(format!("--webhook-port={port}"));
-        let probe = pytorch_job("probe", 1, runs_forever());
-        Ok(Self { name: go::PYTORCH_JOB.name, command, address: format!("127.0.0.1:{port}"), probe })
-    }
 
-    pub fn job_set(plane: &ControlPlane) -> Result<Self> {
-        let Installed { binary, manifests } = go::JOB_SET.install()?;
-        let port = apply(plane, manifests)?;
-        let config = json!({
-            "apiVersion": "config.jobset.x-k8s.io/v1alpha1",
-            "kind": "Configuration",
-            "leaderElection": {"leaderElect": false},
-            "internalCertManagement": {"enable": false},
-            "health": {"healthProbeBindAddress": "0"},
-            "metrics": {"bindAddress": "0"},
-            "webhook": {"host": "127.0.0.1", "port": port, "certDir": plane.certificate_folder()},
-            "clientConnection": {"qps": CLIENT_QPS, "burst": CLIENT_QPS},
-        });
-        let mut command = plane.host.command(binary);
-        command.arg("--kubeconfig").arg(plane.account_kubeconfig("jobset-system", "jobset-controller-manager")?);
-        command.arg("--config").arg(plane.host.write("jobset.json", config.to_string())?).arg("--zap-log-level=info");
-        let probe = job_set("probe", [(1, job("probe", runs_forever()))]);
-        Ok(Self { name: go::JOB_SET.name, command, address: format!("127.0.0.1:{port}"), probe })
+        let (mut command, certificates) = (plane.host.command(binary), plane.certificate_folder());
+        command.env("KUBECONFIG", plane.account_kubeconfig(namespace, account)?);
+        let configure = |command: &mut Command, api_version: &str, own: Value| -> Result<()> {
+            let mut config = json!({
+                "apiVersion": api_version,
+                "kind": "Configuration",
+                "leaderElection": {"leaderElect": false},
+                "health": {"healthProbeBindAddress": "0"},
+                "metrics": {"bindAddress": "0"},
+                "webhook": {"host": "127.0.0.1", "port": port},
+                "clientConnection": {"qps": CLIENT_QPS, "burst": CLIENT_QPS},
+            });
+            merge(&mut config, &own);
+            let file = plane.host.write(&format!("{}.json", tool.name), config.to_string())?;
+            command.arg("--config").arg(file).arg("--zap-log-level=info");
+            Ok(())
+        };
+        let given_certificate =
+            json!({"internalCertManagement": {"enable": false}, "webhook": {"certDir": certificates}});
+        let probe = match controller {
+            Controller::PyTorchJob => {
+                command.arg("--cert-dir").arg(certificates).arg(format!("--webhook-port={port}"));
+                Some(pytorch_job("probe", 1, runs_forever()))
+            }
+            Controller::JobSet => {
+                configure(&mut command, "config.jobset.x-k8s.io/v1alpha1", given_certificate)?;
+                Some(job_set("probe", [(1, job("probe", runs_forever()))]))
+            }
+            Controller::LeaderWorkerSet => {
+                configure(&mut command, "config.lws.x-k8s.io/v1alpha1", given_certificate)?;
+                let spec = json!({"leaderWorkerTemplate": {"workerTemplate": {"spec": runs_forever()}}});
+                Some(object("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "probe", spec))
+            }
+            Controller::Trainer => {
+                // It takes no other folder than this one below TMPDIR, which is the cluster's own.
+                std::fs::create_dir_all(plane.host.path("k8s-webhook-server"))?;
+                std::os::unix::fs::symlink(certificates, plane.host.path("k8s-webhook-server/serving-certs"))?;
+                let own = json!({"certManagement": {"enable": false}});
+                configure(&mut command, "config.trainer.kubeflow.org/v1alpha1", own)?;
+                Some(object("trainer.kubeflow.org/v1alpha1", "TrainJob", "probe", json!({"runtimeRef": {"name": "a"}})))
+            }
+            Controller::MpiJob => None,
+            Controller::KubeRay => {
+                command.args(["--metrics-addr=0", "--health-probe-bind-address=0", "--enable-leader-election=false"]);
+                command.env("HTTP_PROXY", format!("http://127.0.0.1:{}", ray_dashboard::start(plane)?));
+                None
+            }
+        };
+        let probe = probe.map(|probe| (port, probe.with("/metadata/namespace", "default")));
+        Ok(Self { name: tool.name, command, probe, later })
     }
 
     pub fn start(mut self, plane: &ControlPlane) -> Result<Process> {
         let process = plane.host.spawn(self.name, &mut self.command)?;
-        let probe = self.probe.with("/metadata/namespace", "default");
-        process.wait_until("ready", || install::webhooks_answer(&plane.api, &self.address, &probe))?;
+        if let Some((port, probe)) = &self.probe {
+            process
+                .wait_until("ready", || install::webhooks_answer(&plane.api, &format!("127.0.0.1:{port}"), probe))?;
+        }
+        wait::until_true("its own objects to be accepted", || Ok(install::apply(&plane.api, &self.later).is_ok()))?;
         Ok(process)
+    }
+}
+
+fn keep_only_pytorch(manifests: &mut Vec<Value>) {
+    manifests.retain(|object| object.kind() != CRD || object.name() == "pytorchjobs.kubeflow.org");
+    for webhooks in manifests.iter_mut().filter_map(|object| object.get_mut("webhooks")?.as_array_mut()) {
+        webhooks.retain(|webhook| text(&webhook["name"]).contains("pytorchjob"));
+    }
+}
+
+/// As an overlay would.
+fn put_in_namespace(object: &mut Value, namespace: &str) {
+    if matches!(object.kind(), "ServiceAccount" | "Role" | "RoleBinding") {
+        object["metadata"]["namespace"] = namespace.into();
+    }
+    for subject in items_mut(object.get_mut("subjects")).iter_mut().filter(|it| it.kind() == "ServiceAccount") {
+        subject["namespace"] = namespace.into();
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Controller {
 /// Paths within the module.
 enum Source {
     Kustomization(&'static str),
+    /// Each is built by itself, as the overlay that joins them would fetch others.
+    Kustomizations(&'static [&'static str]),
     Files(&'static [&'static str]),
 }
 
@@ -58,9 +60,47 @@ pub const PYTORCH_JOB: Controller = Controller {
 
 pub const JOB_SET: Controller = Controller {
     name: "jobset",
-    pinned_in: "training",
+    pinned_in: "stack",
     module: "sigs.k8s.io/jobset",
     package: "sigs.k8s.io/jobset",
+    manifests: Source::Kustomization("config/default"),
+};
+
+pub const TRAINER: Controller = Controller {
+    name: "trainer",
+    pinned_in: "stack",
+    module: "github.com/kubeflow/trainer/v2",
+    package: "github.com/kubeflow/trainer/v2/cmd/trainer-controller-manager",
+    manifests: Source::Kustomizations(&[
+        "manifests/base/crds",
+        "manifests/base/rbac",
+        "manifests/base/webhook",
+        "manifests/base/runtimes",
+    ]),
+};
+
+pub const MPI_JOB: Controller = Controller {
+    name: "mpijob",
+    pinned_in: "stack",
+    module: "github.com/kubeflow/mpi-operator",
+    package: "./mpijob",
+    manifests: Source::Kustomization("manifests/overlays/standalone"),
+};
+
+pub const LEADER_WORKER_SET: Controller = Controller {
+    name: "lws",
+    pinned_in: "stack",
+    module: "sigs.k8s.io/lws",
+    package: "sigs.k8s.io/lws/cmd",
+    manifests: Source::Kustomization("config/default"),
+};
+
+/// It needs newer Kubernetes libraries than Trainer and LeaderWorkerSet compile with.
+pub const KUBERAY: Controller = Controller {
+    name: "kuberay",
+    pinned_in: "ray",
+    module: "github.com/ray-project/kuberay/ray-operator",
+    package: "github.com/ray-project/kuberay/ray-operator",
     manifests: Source::Kustomization("config/default"),
 };
 
@@ -128,6 +168,9 @@ impl Source {
     fn read(&self, module: &Path) -> Result<Vec<Value>> {
         match self {
             Self::Kustomization(folder) => kustomize(&module.join(folder)),
+            Self::Kustomizations(folders) => {
+                Ok(folders.iter().map(|folder| kustomize(&module.join(folder))).collect::<Result<Vec<_>>>()?.concat())
+            }
             Self::Files(files) => {
                 let read = |file| crate::json::from_yaml(&fs::read_to_string(module.join(file))?);
                 Ok(files.iter().map(read).collect::<Result<Vec<_>>>()?.concat())

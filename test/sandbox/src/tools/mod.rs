@@ -67,7 +67,7 @@ pub fn kustomize(folder: &Path) -> Result<Vec<Value>> {
     crate::json::from_yaml(&output(Command::new(program("kustomize")?).arg("build").arg(folder))?)
 }
 
-/// Installs all that simulated nodes need now, rather than when a cluster first needs it.
+/// Installs what most clusters with simulated nodes need now, rather than when one first needs it.
 pub fn install_all() -> Result<()> {
     program("kubectl")?;
     utility("lua")?;
