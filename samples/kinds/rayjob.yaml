@@ -14,8 +14,6 @@ spec:
         name: sample-rayjob
       spec:
         entrypoint: python -c "import ray; ray.init(); print(ray.cluster_resources())"
-        # The default mode adds a submitter pod, which no pod set covers.
-        submissionMode: HTTPMode
         shutdownAfterJobFinishes: true
         rayClusterSpec:
           headGroupSpec:

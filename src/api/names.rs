@@ -36,6 +36,10 @@ pub(crate) const ATTEMPT: &str = "workload.codeflare.dev.appwrapper/attempt";
 pub(crate) const HEARTBEAT: &str = "workload.codeflare.dev.appwrapper/heartbeat";
 /// On a pod: the UID of the AppWrapper that it was made for.
 pub(crate) const OWNER_UID: &str = "workload.codeflare.dev.appwrapper/uid";
+/// On a pod and its template: what its claims amount to, as JSON, by the resource that health rules name.
+pub(crate) const CLAIMED_DEVICES: &str = "workload.codeflare.dev.appwrapper/claimed-devices";
+/// On a TrainJob: the outline of the JobSet that its runtime makes.
+pub(crate) const RESOLVED: &str = "workload.codeflare.dev.appwrapper/resolved";
 /// On an AppWrapper: digests of its components as submitted and as stored.
 pub(crate) const SUBMITTED: &str = "workload.codeflare.dev.appwrapper/submitted";
 pub(crate) const POD_INDEX_LABEL: &str = "workload.codeflare.dev.appwrapper/tas-pod-index-label";

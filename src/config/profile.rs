@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::api::{Strings, path};
 
@@ -54,9 +55,31 @@ pub(crate) struct Profile {
     /// Where the kind asks to be deleted some seconds after its end.
     #[serde(default)]
     pub ttl_path: Option<String>,
+    /// Any one of these means that its controller is making all its pods anew, which takes as long as a start.
+    #[serde(default)]
+    pub restarting: Vec<Report>,
+    #[serde(default)]
+    pub overrides: Vec<Override>,
+    /// Kueue reads it before admission, so it is created while the AppWrapper is still queued.
+    #[serde(default)]
+    pub needed_in_queue: bool,
+    /// Its pods are those of the Kubeflow runtime that it names, whose JobSet spec is put at `template.resolved`.
+    #[serde(default)]
+    pub training_runtime: bool,
     /// Kueue's own integration infers this kind's pod sets too.
     #[serde(default, skip_serializing)]
     pub known_to_kueue: bool,
+    /// The inferred pod sets replace any that are declared.
+    #[serde(default, skip_serializing)]
+    pub replaces_declared_pod_sets: bool,
+}
+
+/// A JSON merge patch for the resource as it is created.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Override {
+    #[serde(default)]
+    pub when: Option<Report>,
+    pub merge: serde_json::Map<String, Value>,
 }
 
 /// One pod set, or with `[*]` in its paths one for each item of that list. It is skipped where `path` leads nowhere.
@@ -72,12 +95,30 @@ pub(crate) struct PodSetRule {
     pub min_replicas: Option<String>,
     #[serde(default)]
     pub max_replicas: Option<String>,
+    /// Its controller holds the first factor within that range.
+    #[serde(default)]
+    pub held_in_range: bool,
+    /// While this holds, the first factor is the maximum, if one is stated.
+    #[serde(default)]
+    pub autoscaled: Option<Report>,
+    /// Any one of these makes the count 0.
+    #[serde(default)]
+    pub none_when: Vec<Report>,
+    /// Its pods are created only once this holds.
+    #[serde(default)]
+    pub due_when: Option<Report>,
+    /// The pod template that the controller uses where there is none. Text that is a path stands for the value there.
+    #[serde(default)]
+    pub default: Option<Value>,
     #[serde(default)]
     pub if_present: Option<String>,
     #[serde(default)]
     pub if_absent: Option<String>,
     #[serde(default)]
     pub pod_index_label: Option<String>,
+    /// While this holds, that label counts from 1.
+    #[serde(default)]
+    pub indexed_from_one: Option<Report>,
     /// With this, the first factor is the number of sub-groups.
     #[serde(default)]
     pub sub_group_index_label: Option<String>,
@@ -187,9 +228,13 @@ impl Report {
 impl Profile {
     pub fn validate(&self) -> Result<(), String> {
         let of_order = self.start_order.iter().flat_map(|order| order.when.iter().chain(&order.unless));
-        let lists = [&self.succeeded, &self.failed, &self.do_not_retry, &self.independent_pods];
+        let lists = [&self.succeeded, &self.failed, &self.do_not_retry, &self.independent_pods, &self.restarting];
         let in_order = self.groups.iter().flat_map(|groups| &groups.in_order);
-        let reports: Vec<&Report> = lists.into_iter().flatten().chain(of_order).chain(in_order).collect();
+        let of_rules = self.pod_sets.iter().flat_map(|rule| {
+            [&rule.autoscaled, &rule.due_when, &rule.indexed_from_one].into_iter().flatten().chain(&rule.none_when)
+        });
+        let others = of_order.chain(in_order).chain(of_rules).chain(self.overrides.iter().flat_map(|it| &it.when));
+        let reports: Vec<&Report> = lists.into_iter().flatten().chain(others).collect();
         if reports.iter().any(|report| report.condition.is_none() && report.paths().next().is_none()) {
             return Err(
                 "a test, such as an entry of succeeded, needs a condition or fields, or present or exceeds".into()
@@ -197,6 +242,9 @@ impl Profile {
         }
         if self.lifetime == Lifetime::AppWrapper && !self.pod_sets.is_empty() {
             return Err("a kind with podSets cannot have the lifetime appwrapper, as no quota would cover it".into());
+        }
+        if self.needed_in_queue && self.lifetime != Lifetime::AppWrapper {
+            return Err("neededInQueue needs the lifetime appwrapper".into());
         }
         let first = self.start_order.iter().flat_map(|order| &order.first);
         let factors = self.pod_sets.iter().flat_map(|rule| &rule.replicas).chain(first);

@@ -9,6 +9,7 @@ use super::node_rules::{Autopilot, NodeHealth};
 use super::pod_failure::OnPodFailure;
 use super::profile::Profile;
 use super::scalars::{lenient, lenient_option, spelt};
+use crate::api::Strings;
 use crate::api::duration::GoDuration;
 use crate::util::json::is_default;
 use crate::util::text::is_dns_subdomain;
@@ -18,6 +19,8 @@ use crate::util::text::is_dns_subdomain;
 pub(crate) struct Settings {
     pub autopilot: Autopilot,
     pub node_health: NodeHealth,
+    /// The resource that the devices of each DeviceClass count as.
+    pub device_classes: Strings,
     pub autoscaler: Autoscaler,
     pub fault_tolerance: FaultTolerance,
     #[serde(rename = "userRBACAdmissionCheck", deserialize_with = "lenient")]
@@ -42,6 +45,7 @@ impl Default for Settings {
         Self {
             autopilot: Autopilot::default(),
             node_health: NodeHealth::default(),
+            device_classes: [("gpu.nvidia.com".to_owned(), super::node_rules::GPU.to_owned())].into(),
             autoscaler: Autoscaler::default(),
             fault_tolerance: FaultTolerance::default(),
             user_rbac_admission_check: true,
@@ -117,7 +121,7 @@ impl Default for FaultTolerance {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Kueue {
     /// None is `auto`.
@@ -128,6 +132,23 @@ pub(crate) struct Kueue {
     /// Delete an AppWrapper this long after Kueue itself deactivated its Workload.
     #[serde(skip_serializing_if = "is_default")]
     pub after_deactivated_by_kueue: Option<GoDuration>,
+    /// Whether Workloads carry their pods' `resourceClaims`.
+    #[serde(deserialize_with = "lenient")]
+    pub count_claims: bool,
+    /// What Kueue's `waitForPodsReady` allows, for warnings. Zero means that it is off.
+    pub pods_ready_timeout: GoDuration,
+}
+
+impl Default for Kueue {
+    fn default() -> Self {
+        Self {
+            mode: None,
+            managed_jobs_namespace_selector: None,
+            after_deactivated_by_kueue: None,
+            count_claims: true,
+            pods_ready_timeout: GoDuration::seconds(30 * 60),
+        }
+    }
 }
 
 /// Who keeps an AppWrapper and its Workload in step.

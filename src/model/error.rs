@@ -68,3 +68,17 @@ pub(crate) fn found<T>(answer: Result<T>) -> Result<Option<T>> {
         answer => answer.map(Some),
     }
 }
+
+/// Why a template or an admission cannot be run.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Unusable {
+    /// Until an admin mends it.
+    ForNow(String),
+    ForGood(String),
+}
+
+impl From<String> for Unusable {
+    fn from(problem: String) -> Self {
+        Self::ForGood(problem)
+    }
+}

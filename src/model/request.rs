@@ -20,6 +20,7 @@ pub(crate) enum Collection {
     Placeholders,
     Nodes,
     NodeClaims,
+    ResourceSlices,
     Namespaces,
     Workloads,
     Catalog(Kind),

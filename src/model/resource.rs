@@ -102,3 +102,7 @@ pub(crate) fn karpenter(plural: &str) -> Resource {
 pub(crate) fn namespaces() -> Resource {
     Resource::new("v1", "namespaces")
 }
+
+pub(crate) fn resource_slices() -> Resource {
+    Resource::new("resource.k8s.io/v1", "resourceslices")
+}

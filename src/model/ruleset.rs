@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::components::kinds::Kinds;
+use super::components::references::References;
+use super::components::resolve::Resolver;
 use super::nodes::rules::HealthRules;
-use crate::api::appwrapper::AppWrapper;
+use crate::api::appwrapper::{AppWrapper, Component};
 use crate::config::policy::Policy;
 use crate::config::settings::Settings;
 
@@ -17,6 +19,10 @@ pub(crate) struct Ruleset {
 impl Ruleset {
     pub fn new(settings: Settings) -> Self {
         Self { kinds: Kinds::new(&settings.kinds), health: Arc::new(HealthRules::new(&settings)), settings }
+    }
+
+    pub fn resolver<'a>(&'a self, components: &'a [Component], references: &'a mut References) -> Resolver<'a> {
+        Resolver { kinds: &self.kinds, device_classes: &self.settings.device_classes, components, references }
     }
 
     pub fn policy(&self, appwrapper: &AppWrapper) -> Policy {

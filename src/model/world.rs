@@ -23,6 +23,7 @@ use super::nodes::fleet::Fleet;
 use super::nodes::node::Node;
 use super::nodes::node_claim::{Launch, NodeClaim};
 use super::nodes::offenders::Witnesses;
+use super::nodes::slices::Slice;
 use super::pods::index::PodIndex;
 use super::pods::pod::Pod;
 use super::request::Collection;
@@ -67,6 +68,7 @@ struct Stores {
     nodes: Store<Node>,
     fenceable_nodes: Store<FenceableNode>,
     node_claims: Store<NodeClaim>,
+    slices: Store<Slice>,
     workloads: Store<CachedWorkload>,
     catalog: HashMap<Kind, Store<Value>>,
 }
@@ -129,6 +131,12 @@ impl World {
                     .iter()
                     .for_each(|change| self.node_claim_changed(change));
             }
+            Collection::ResourceSlices => {
+                for change in stores.slices.apply(update, Slice::read) {
+                    self.fleet.slice_changed(change.old.as_deref(), change.new.as_deref());
+                    wakeups.monitors.extend([Monitor::Nodes, Monitor::SlackQueue]);
+                }
+            }
             Collection::Workloads => {
                 let changes = stores.workloads.apply(update, CachedWorkload::read);
                 changes.iter().for_each(|change| self.kueue.workload_changed(change, wakeups));
@@ -158,6 +166,7 @@ impl World {
             Collection::Nodes if self.rules.settings.autopilot.monitor_nodes => &stores.nodes,
             Collection::Nodes => &stores.fenceable_nodes,
             Collection::NodeClaims => &stores.node_claims,
+            Collection::ResourceSlices => &stores.slices,
             Collection::Workloads => &stores.workloads,
             Collection::Catalog(kind) => stores.catalog.get(kind)?,
             Collection::Namespaces => &self.namespaces,

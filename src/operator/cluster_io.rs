@@ -114,6 +114,7 @@ impl ClusterIo {
             },
             Collection::Nodes => resource::nodes(),
             Collection::NodeClaims => resource::karpenter("nodeclaims"),
+            Collection::ResourceSlices => resource::resource_slices(),
             Collection::Namespaces => resource::namespaces(),
             Collection::Workloads => kueue()?.workloads(),
             Collection::Catalog(kind) => kind.resource(kueue()?),

@@ -78,8 +78,15 @@ fn admit(rules: &Ruleset, stored: Option<&Value>, mut submitted: Value) -> Optio
     let (catalog, stored) = (Catalog::default(), stored.map(Value::to_string));
     for hook in [Hook::Mutating, Hook::Validating] {
         let requester = Requester { name: "user", uid: "1", field_manager: "kubectl-client-side-apply" };
-        let reviewer =
-            Reviewer { rules, mode: Some(Mode::External), catalog: &catalog, has_queued_parent: &|_| false, requester };
+        let references = &mut Default::default();
+        let reviewer = Reviewer {
+            rules,
+            mode: Some(Mode::External),
+            catalog: &catalog,
+            has_queued_parent: &|_| false,
+            requester,
+            references,
+        };
         match reviewer.review(hook, "team", stored.as_deref(), &submitted.to_string()) {
             Outcome::Patch(patch) => {
                 let patch: json_patch::Patch = serde_json::from_value(patch.into()).unwrap();

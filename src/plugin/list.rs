@@ -19,6 +19,7 @@ use crate::api::names::APPWRAPPER_LABEL;
 use crate::api::quantity::Quantity;
 use crate::api::status::{Cause, Failure};
 use crate::client::watch::Subject;
+use crate::model::components::devices;
 use crate::model::components::kinds::Kinds;
 use crate::model::pods::pod::{Pod, State};
 use crate::model::resource::{appwrappers, pods};
@@ -158,7 +159,6 @@ fn count_ready<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Ready {
 
 fn item(appwrapper: &AppWrapper, ready: Option<&Ready>, workloads: &Workloads, kinds: &Kinds) -> Item {
     let (metadata, status, demand) = (&appwrapper.metadata, &appwrapper.status, Demand::of(appwrapper, kinds));
-    let gpus = demand.total.iter().filter(|(resource, _)| resource.ends_with("/gpu"));
     Item {
         namespace: metadata.namespace.clone(),
         name: metadata.name.clone(),
@@ -167,7 +167,7 @@ fn item(appwrapper: &AppWrapper, ready: Option<&Ready>, workloads: &Workloads, k
         // A Job can finish more pods than it runs at once.
         ready_pods: ready.map(|ready| ready.get(&metadata.key()).map_or(0, |ready| demand.pods.min(*ready))),
         pods: demand.pods,
-        gpus: gpus.fold(Quantity::ZERO, |sum, (_, amount)| sum + *amount),
+        gpus: devices::gpus(appwrapper, kinds),
         retries: status.resetting_count,
         last_cause: status.failures.last().map(cause),
         stopped: stop_of(appwrapper, &workloads.of(appwrapper)).map(str::to_owned),

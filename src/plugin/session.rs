@@ -29,8 +29,10 @@ use crate::model::kueue::workload::Workload;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::nodes::node::Node;
 use crate::model::nodes::rules::HealthRules;
+use crate::model::nodes::slices::Slice;
 use crate::model::pods::pod::Pod;
 use crate::model::request::Selection;
+use crate::model::resource::resource_slices;
 use crate::model::resource::{Resource, appwrappers, events, nodes, pods};
 use crate::util::text::{is_dns_label, is_dns_subdomain};
 
@@ -225,6 +227,9 @@ impl Session {
         for node in self.cluster.list(&nodes(), &Selection::default(), |json| Node::read(json, &rules)).await? {
             fleet.update(&node.name.clone(), Some(Arc::new(node)), seen);
         }
+        let slices = self.cluster.list(&resource_slices(), &Selection::default(), Slice::read).await;
+        // Kubernetes before 1.34 has none, and a user may not be allowed to see them.
+        slices.unwrap_or_default().iter().for_each(|slice| fleet.slice_changed(None, Some(slice)));
         Ok(fleet)
     }
 }

@@ -13,28 +13,36 @@ use super::output::{BAD, DOUBTFUL, GOOD, Output, PLAIN, Page, amounts};
 use crate::api::appwrapper::{AppWrapper, Spec};
 use crate::api::names::{API_VERSION, KIND};
 use crate::api::quantity::Resources;
+use crate::config::settings::Settings;
 use crate::decide::admission::findings::Findings;
+use crate::decide::admission::mutate;
 use crate::decide::admission::pod_fields::PodSchema;
 use crate::decide::admission::{limits, validate};
 use crate::decide::kueue::defaults::label_problems;
 use crate::model::components::kinds::Kinds;
-use crate::model::components::{pod_sets, requests};
+use crate::model::components::resolve::Resolver;
+use crate::model::components::{devices, pod_sets, requests};
 use crate::model::kueue::catalog::Catalog;
 use crate::util::json::{items, text};
 use crate::util::text::{counted, is_dns_subdomain};
 
 /// The webhook asks the cluster. These are the ones that people keep in a file with their jobs.
-const CLUSTER_SCOPED: [&str; 9] = [
+pub(super) const CLUSTER_SCOPED: [&str; 11] = [
     "ClusterQueue",
     "ClusterRole",
     "ClusterRoleBinding",
+    "ClusterTrainingRuntime",
     "CustomResourceDefinition",
+    "DeviceClass",
     "Namespace",
     "PersistentVolume",
     "PriorityClass",
     "ResourceFlavor",
     "StorageClass",
 ];
+
+/// Those of Kueue v0.19. Only the cluster knows its own limit.
+const MOST_POD_SETS: usize = 18;
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -72,6 +80,9 @@ pub(super) struct Demand {
     pod_sets: Vec<PodSetDemand>,
     pub pods: i64,
     pub total: Resources,
+    /// Nothing is counted without these, which only the cluster has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    runtimes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -87,7 +98,7 @@ impl Demand {
         let mut demand = Self::default();
         for component in pod_sets::parse_all(appwrapper, kinds).unwrap_or_default() {
             for (set, pod) in component.pod_templates() {
-                let (count, each) = (set.count(), requests::effective(&pod["spec"]));
+                let (count, each) = (set.count(), devices::of_pod(pod));
                 requests::add(
                     &mut demand.total,
                     &each.iter().map(|(name, amount)| (name.clone(), *amount * count)).collect(),
@@ -137,7 +148,8 @@ pub(super) fn judge(manifest: &Value, namespace: Option<&str>, kinds: &Kinds) ->
         findings.refuse(KIND, problem);
     } else if let Some(mut appwrapper) = decode(manifest, &mut findings) {
         settle_namespace(&mut appwrapper, manifest, namespace, &mut findings);
-        let mut webhook = validate::on_create(&appwrapper, kinds);
+        resolve_within_the_file(&mut appwrapper, kinds);
+        let mut webhook = validate::on_create(&appwrapper, kinds, MOST_POD_SETS);
         PodSchema::default().judge(&mut webhook);
         for (field, problem) in label_problems(None, &appwrapper, &Catalog::default()) {
             findings.refuse(field, problem);
@@ -152,9 +164,26 @@ pub(super) fn judge(manifest: &Value, namespace: Option<&str>, kinds: &Kinds) ->
         findings.refusals.extend(webhook.refusals);
         findings.warnings.extend(webhook.warnings);
         demand = Demand::of(&appwrapper, kinds);
+        demand.runtimes.extend(webhook.lacking_runtimes.iter().map(|(_, runtime)| runtime.to_string()));
+        let (count, everywhere) = (demand.pod_sets.len(), Catalog::default().most_pod_sets());
+        if count > everywhere && count <= MOST_POD_SETS {
+            findings.warn(
+                "spec.components",
+                format!("has {count} pod sets; more than {everywhere} need Kueue v0.18 or v0.19"),
+            );
+        }
     }
     let refusals = findings.refusals.iter().map(|refusal| format!("{}: {}", refusal.field, refusal.problem));
     Verdict { refusals: refusals.collect(), warnings: findings.warnings, demand }
+}
+
+/// The mutating webhook's part, with the default device classes.
+fn resolve_within_the_file(appwrapper: &mut AppWrapper, kinds: &Kinds) {
+    let (components, device_classes) = (&appwrapper.spec.components.clone(), &Settings::default().device_classes);
+    let mut resolver = Resolver { kinds, device_classes, components, references: &mut Default::default() };
+    for component in appwrapper.spec.components.iter_mut().take(validate::MOST_COMPONENTS) {
+        mutate::prepare(component, &mut resolver, |_| {});
+    }
 }
 
 /// The API server's part: the schema, read strictly as kubectl asks for.
@@ -227,7 +256,10 @@ fn render(report: &Report, page: &mut Page) {
         page.paragraph(style, word, &format!("{file}: {KIND} {name}"));
         verdict.refusals.iter().for_each(|refusal| page.paragraph(BAD, "  error: ", refusal));
         verdict.warnings.iter().for_each(|warning| page.paragraph(DOUBTFUL, "  warning: ", warning));
-        if verdict.refusals.is_empty() {
+        for runtime in &verdict.demand.runtimes {
+            page.paragraph(PLAIN, "  pods:    ", &format!("counted at submission, from {runtime}"));
+        }
+        if verdict.refusals.is_empty() && verdict.demand.runtimes.is_empty() {
             let demand = &verdict.demand;
             for PodSetDemand { component, path, count, each } in &demand.pod_sets {
                 let words = format!("{} of {component} ({path}); per pod {}", counted(*count, "pod"), amounts(each));

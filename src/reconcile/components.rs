@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::io::Io;
-use super::requests;
+use super::{references, requests};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::{Key, Meta};
 use crate::api::names;
@@ -12,8 +12,9 @@ use crate::config::policy::Policy;
 use crate::decide::lifecycle::observation::{CreateError, Creation};
 use crate::model::components::obstacle::{Obstacle, ObstacleKind};
 use crate::model::components::protection;
+use crate::model::components::references::References;
 use crate::model::components::render::{Additions, render};
-use crate::model::error::{ApiError, Refusal, Result};
+use crate::model::error::{ApiError, Refusal, Result, Unusable};
 use crate::model::request::{Collection, Verb, Write};
 use crate::model::ruleset::Ruleset;
 use crate::model::store::Update;
@@ -30,20 +31,27 @@ pub(super) async fn create(
     let exclusions = io.world().exclusions(appwrapper, policy, now);
     let shields = rules.settings.autoscaler.protect_pods && protection::can_finish(appwrapper, &rules.kinds);
     let scheduler_name = &rules.settings.scheduler_name;
-    let additions = Additions { scheduler_name, exclusions: &exclusions, capture_log_tail: policy.capture_log_tail };
+    let additions =
+        Additions { scheduler_name, exclusions: &exclusions, capture_log_tail: policy.capture_log_tail, shields };
     let mut creation = Creation::default();
     for &index in components {
-        let error = match render(appwrapper, index, &rules.kinds, &additions) {
-            Ok(mut object) => {
+        let (mut references, namespace) = (References::default(), &appwrapper.metadata.namespace);
+        let rendered = loop {
+            let mut resolver = rules.resolver(&appwrapper.spec.components, &mut references);
+            let rendered = render(appwrapper, index, &mut resolver, &additions);
+            if !references::read(io, namespace, &mut references).await? {
+                break rendered;
+            }
+        };
+        let error = match rendered {
+            Ok(object) => {
                 let component = &appwrapper.status.component_status[index];
-                if shields {
-                    protection::shield(&mut object, &component.pod_sets);
-                }
                 create_one(io, &appwrapper.metadata, component, object)
                     .await
                     .or_else(|error| classify(error).map(Some))?
             }
-            Err(problem) => Some(CreateError::Fatal(problem)),
+            Err(Unusable::ForNow(problem)) => Some(CreateError::Transient(problem)),
+            Err(Unusable::ForGood(problem)) => Some(CreateError::Fatal(problem)),
         };
         if let Some(error) = error {
             creation.error = Some((index, error));

@@ -8,4 +8,5 @@ mod logs;
 mod observe;
 pub(crate) mod pass;
 mod placeholders;
+pub(crate) mod references;
 pub(crate) mod requests;

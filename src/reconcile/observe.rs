@@ -15,6 +15,7 @@ use crate::decide::gang::check::{Request, is_genuine};
 use crate::decide::gang::decide::{Findings, Gang, release};
 use crate::decide::kueue::job_side::release_orphans;
 use crate::decide::kueue::observation::JobSide;
+use crate::decide::kueue::relocation;
 use crate::decide::lifecycle;
 use crate::decide::lifecycle::observation::{Creation, LogEvidence, Observation};
 use crate::decide::plan::{Gate, Plan};
@@ -101,6 +102,7 @@ impl Question<'_> {
         let (kueue, live) = (&world.kueue, self.evidence.workloads.as_deref());
         let workloads = kueue.version.map_or(Vec::new(), |_| live.unwrap_or(kueue.workloads.of(self.key)).to_vec());
         let (rules, catalog) = (world.rules.clone(), kueue.catalog.clone());
+        let pinned_to = relocation::pinned_to(appwrapper, &workloads, world.pods.of(self.key), &world.fleet);
         let job_side = JobSide {
             appwrapper,
             workloads: &workloads,
@@ -110,6 +112,8 @@ impl Question<'_> {
             catalog: &catalog,
             settings: &rules.settings,
             kinds: &rules.kinds,
+            exclusions: &rules.health.at_creation,
+            pinned_to: &pinned_to,
             parent: world.parent_of(&appwrapper.metadata),
             paused: policy.paused,
             now: self.now,

@@ -14,6 +14,8 @@ pub const WIDGET: Kind = Kind::new("sandbox.test", "v1", "Widget");
 /// A kind that only the configuration of the clusters with Kueue describes.
 pub const SIMULATION: Kind = Kind::new("sandbox.test", "v1", "Simulation");
 
+pub const GPU_CLASS: &str = "gpu.nvidia.com";
+
 /// The operator as it is shipped, and nothing else.
 pub fn options() -> Options {
     Options::new(OPERATOR)
@@ -27,18 +29,24 @@ pub fn plain() -> Scenario {
     scenario(&CLUSTER, options().proxy().training_controllers().kinds(kinds))
 }
 
-/// Kueue, with the operator as its job side. Has the proxy.
+/// Kueue, with the operator as its job side. Has the proxy. Kueue counts claims of the class [`GPU_CLASS`].
 #[track_caller]
 pub fn external_kueue() -> Scenario {
     static CLUSTER: Shared = Shared::new();
-    scenario(&CLUSTER, with_simulations().proxy().kueue(KueueOptions::external()).config(kueue_mode("external")))
+    let mapping = json!({"deviceClassMappings": [{"name": names::GPU, "deviceClassNames": [GPU_CLASS]}]});
+    let claims = json!({"featureGates": {"DynamicResourceAllocation": true}, "resources": mapping});
+    let kueue = KueueOptions::external().waiting_for_pods().config(claims);
+    scenario(&CLUSTER, with_simulations().proxy().kueue(kueue).config(kueue_mode("external")))
 }
 
 /// Kueue, with its own AppWrapper integration as the job side.
 #[track_caller]
 pub fn built_in_kueue() -> Scenario {
     static CLUSTER: Shared = Shared::new();
-    scenario(&CLUSTER, with_simulations().kueue(KueueOptions::built_in()).config(kueue_mode("builtin")))
+    scenario(
+        &CLUSTER,
+        with_simulations().kueue(KueueOptions::built_in().waiting_for_pods()).config(kueue_mode("builtin")),
+    )
 }
 
 fn with_simulations() -> Options {

@@ -1,4 +1,4 @@
-//! The pod sets and outcomes of each built-in kind. The tests play Ray's controller themselves.
+//! The pod sets and outcomes of each built-in kind. Those of Trainer, Ray, MPI and LeaderWorkerSet are in `stack`.
 
 use sandbox::prelude::*;
 
@@ -16,14 +16,6 @@ fn ray_job() -> Value {
 fn inferred_pod_sets(s: &Scenario, template: Value) -> Vec<Value> {
     let aw = appwrapper("", [template]).with("/metadata", json!({"generateName": "aw-"})).with("/spec/suspend", true);
     items(&s.submit(aw).wait_phase("Suspended")["status"]["componentStatus"][0]["podSets"]).to_vec()
-}
-
-/// Creates the head and the worker of a Ray object, whose cluster spec is at `spec`.
-fn start_ray(s: &Scenario, aw: &AppWrapper, kind: &str, spec: &str) {
-    let ray = s.wait_exists(kind, "ray");
-    s.create_pod_for(&ray, &format!("{spec}/headGroupSpec/template"), "head");
-    s.create_pod_for(&ray, &format!("{spec}/workerGroupSpecs/0/template"), "worker");
-    aw.wait_running_pods(2);
 }
 
 #[test]
@@ -51,6 +43,7 @@ fn pod_sets_are_inferred() {
             vec![
                 (".spec.rayClusterSpec.headGroupSpec.template", 1),
                 (".spec.rayClusterSpec.workerGroupSpecs[0].template", 1),
+                (".spec.submitterPodTemplate", 1),
             ],
         ),
     ];
@@ -125,32 +118,12 @@ fn a_job_set_reports_its_outcome() {
 fn the_failed_state_of_a_ray_cluster_is_no_fault() {
     let s = plain();
     let aw = s.submit(appwrapper("aw", [Kind::RAY_CLUSTER.object("ray", ray_cluster_spec(1))]).impatient());
-    start_ray(&s, &aw, "RayCluster", "/spec");
+    let ray = s.wait_exists("RayCluster", "ray");
+    s.create_pod_for(&ray, "/spec/headGroupSpec/template", "head");
+    s.create_pod_for(&ray, "/spec/workerGroupSpecs/0/template", "worker");
+    aw.wait_running_pods(2);
     s.patch_status("RayCluster", "ray", json!({"state": "failed"}));
     aw.stays_in("Running", 3);
-}
-
-#[test]
-fn a_ray_job_succeeds_and_its_cluster_is_removed_at_once() {
-    let s = plain();
-    let aw = s.submit(appwrapper("aw", [ray_job()]));
-    start_ray(&s, &aw, "RayJob", "/spec/rayClusterSpec");
-    s.patch_status("RayJob", "ray", json!({"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}));
-    aw.wait_phase("Succeeded");
-    assert!(aw.running_pods().is_empty());
-}
-
-#[test]
-fn a_ray_job_fails_in_either_of_two_ways() {
-    for status in
-        [json!({"jobDeploymentStatus": "Failed"}), json!({"jobDeploymentStatus": "Complete", "jobStatus": "FAILED"})]
-    {
-        let s = plain();
-        let aw = s.submit(appwrapper("aw", [ray_job()]).setting("retryLimit", "0"));
-        start_ray(&s, &aw, "RayJob", "/spec/rayClusterSpec");
-        s.patch_status("RayJob", "ray", status);
-        assert_eq!(aw.wait_failed().reason("Unhealthy"), "FailedComponent");
-    }
 }
 
 #[test]

@@ -28,6 +28,7 @@ mod request_counts;
 mod samples;
 mod shapes;
 mod slack_queue;
+mod stack;
 mod stale_caches;
 mod success;
 mod takeover;

@@ -26,6 +26,8 @@ appwrapper:
       minNodes: 10
       maxFraction: 0.5
       settlePeriod: 0.2s
+  deviceClasses:
+    gpu.nvidia.com: nvidia.com/gpu
   autoscaler:
     protectPods: true
     gangCapacity:
@@ -65,4 +67,6 @@ appwrapper:
   slackQueueName: ""
   kueue:
     mode: auto
+    countClaims: true
+    podsReadyTimeout: 30m
   kinds: []

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use crate::model::components::references::Reference;
 use crate::util::text::one_line;
 
 /// Of refusals, and of warnings. Past it, nobody reads on.
@@ -15,6 +16,8 @@ pub(crate) struct Findings {
     pub unknown_fields: Vec<UnknownField>,
     /// The first component of each distinct kind. Only the cluster can say more about them.
     pub kinds: Vec<WrappedKind>,
+    /// By field, the runtimes without which a component's pods are not known.
+    pub lacking_runtimes: Vec<(String, Reference)>,
 }
 
 #[derive(Debug, PartialEq)]

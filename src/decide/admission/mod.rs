@@ -5,6 +5,7 @@ pub(crate) mod limits;
 pub(crate) mod mutate;
 pub(crate) mod patch;
 pub(crate) mod pod_fields;
+mod queueing;
 pub(crate) mod review;
 mod shapes;
 pub(crate) mod spelling;

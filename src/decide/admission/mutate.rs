@@ -1,13 +1,17 @@
 //! The mutating webhook's decision.
 
+use serde_json::Value;
+
 use super::submitted;
 use crate::api::appwrapper::{AppWrapper, Component, Template};
 use crate::api::names::{self, SUBMITTED, USER_ID_LABEL, USER_LABEL};
 use crate::api::path;
+use crate::config::node_rules::InjectAt;
 use crate::config::settings::{Mode, Settings};
-use crate::decide::kueue::defaults;
-use crate::model::components::kinds::Kinds;
-use crate::model::components::{affinity, pod_sets};
+use crate::decide::kueue::{defaults, topology};
+use crate::model::components::affinity::{self, Exclusion};
+use crate::model::components::pod_sets::MOST_POD_SETS;
+use crate::model::components::resolve::Resolver;
 use crate::model::kueue::catalog::Catalog;
 use crate::model::nodes::rules::HealthRules;
 use crate::util::text::label_value;
@@ -36,7 +40,6 @@ impl Requester<'_> {
 
 pub(crate) struct Mutator<'a> {
     pub settings: &'a Settings,
-    pub kinds: &'a Kinds,
     pub rules: &'a HealthRules,
     pub mode: Option<Mode>,
     pub catalog: &'a Catalog,
@@ -45,9 +48,24 @@ pub(crate) struct Mutator<'a> {
     pub requester: Requester<'a>,
 }
 
+/// Gives a new component all that is stored of its pods. What cannot be read is left for validation to explain.
+pub(crate) fn prepare(component: &mut Component, resolver: &mut Resolver, edit_pod: impl Fn(&mut Value)) {
+    let Some(mut parsed) = resolver.on_submission(component) else { return };
+    for pod_set in parsed.pod_sets.iter().take(MOST_POD_SETS) {
+        path::pod_template_mut(&mut parsed.resource, &pod_set.path).into_iter().for_each(&edit_pod);
+    }
+    if component.template.parse().is_ok_and(|submitted| submitted != parsed.resource) {
+        component.template = Template::new(&parsed.resource);
+    }
+    let is_usable = parsed.pod_templates().count() == parsed.pod_sets.len();
+    if is_usable && resolver.kinds.of(&parsed.resource).is_some_and(|profile| !profile.known_to_kueue) {
+        component.pod_sets = parsed.pod_sets;
+    }
+}
+
 impl Mutator<'_> {
     /// Gives the same result when it is given its own.
-    pub fn on_create(&self, submitted: &AppWrapper) -> AppWrapper {
+    pub fn on_create(&self, submitted: &AppWrapper, resolver: &mut Resolver) -> AppWrapper {
         let mut stored = submitted.clone();
         if !self.has_queued_parent {
             defaults::apply(&mut stored, self.mode, self.settings, self.catalog);
@@ -58,26 +76,21 @@ impl Mutator<'_> {
             stored.metadata.finalizers = stored.metadata.finalizers_with(names::FINALIZER, stored.is_ours());
         }
         if stored.spec.components.len() <= super::validate::MOST_COMPONENTS {
-            stored.spec.components.iter_mut().for_each(|component| self.prepare(component));
+            for component in &mut stored.spec.components {
+                prepare(component, resolver, |pod| affinity::exclude(pod, self.exclusions_for(pod)));
+            }
             stored.metadata.annotations.insert(SUBMITTED.into(), submitted::record(submitted, &stored.spec.components));
         }
         stored
     }
 
-    /// What cannot be read is left for validation to explain.
-    fn prepare(&self, component: &mut Component) {
-        let Ok(parsed) = pod_sets::parse(component, None, self.kinds) else { return };
-        let mut resource = parsed.resource.clone();
-        for pod_set in parsed.pod_sets.iter().take(super::validate::MOST_POD_SETS) {
-            if let Ok(pod_template) = path::pod_template_mut(&mut resource, &pod_set.path) {
-                affinity::exclude(pod_template, &self.rules.at_admission);
-            }
-        }
-        if resource != parsed.resource {
-            component.template = Template::new(&resource);
-        }
-        if self.kinds.of(&resource).is_some_and(|profile| !profile.known_to_kueue) {
-            component.pod_sets = parsed.pod_sets;
+    /// Kueue's own integration places a gang by the stored template, which must then rule out marked nodes too.
+    fn exclusions_for(&self, pod_template: &Value) -> &[Exclusion] {
+        let is_stored = self.settings.autopilot.inject_at == InjectAt::Admission;
+        if is_stored && topology::is_requested(pod_template) {
+            &self.rules.at_creation
+        } else {
+            &self.rules.at_admission
         }
     }
 

@@ -4,11 +4,12 @@ use serde_json::Value;
 
 use super::findings::Findings;
 use super::mutate::{Mutator, Requester};
-use super::{limits, patch, validate};
+use super::{limits, patch, queueing, validate};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Meta;
 use crate::config::settings::Mode;
 use crate::decide::kueue::defaults;
+use crate::model::components::references::References;
 use crate::model::kueue::catalog::Catalog;
 use crate::model::ruleset::Ruleset;
 use crate::util::text::one_line;
@@ -40,6 +41,8 @@ pub(crate) struct Reviewer<'a> {
     pub catalog: &'a Catalog,
     pub has_queued_parent: &'a dyn Fn(&Meta) -> bool,
     pub requester: Requester<'a>,
+    /// If any is left unread, the outcome does not count.
+    pub references: &'a mut References,
 }
 
 fn read(json: &str) -> Result<AppWrapper, String> {
@@ -92,19 +95,27 @@ impl Reviewer<'_> {
     fn mutate(self, old: Option<&AppWrapper>, new: &AppWrapper) -> AppWrapper {
         let mutator = Mutator {
             settings: &self.rules.settings,
-            kinds: &self.rules.kinds,
             rules: &self.rules.health,
             mode: self.mode,
             catalog: self.catalog,
             has_queued_parent: (self.has_queued_parent)(&new.metadata),
             requester: self.requester,
         };
-        old.map_or_else(|| mutator.on_create(new), |old| mutator.on_update(old, new))
+        let mut resolver = self.rules.resolver(&new.spec.components, self.references);
+        old.map_or_else(|| mutator.on_create(new, &mut resolver), |old| mutator.on_update(old, new))
     }
 
     fn validate(&self, old: Option<&AppWrapper>, new: &AppWrapper) -> Findings {
-        let mut findings =
-            old.map_or_else(|| validate::on_create(new, &self.rules.kinds), |old| validate::on_update(old, new));
+        let on_create = || validate::on_create(new, &self.rules.kinds, self.catalog.most_pod_sets());
+        let mut findings = old.map_or_else(on_create, |old| validate::on_update(old, new));
+        for (field, runtime) in std::mem::take(&mut findings.lacking_runtimes) {
+            findings.refuse(field, format!("{runtime} does not exist; create it first"));
+        }
+        let is_news = old.is_none_or(|old| old.metadata.annotations != new.metadata.annotations);
+        let is_queued = defaults::is_queued(&new.metadata, &self.rules.settings, self.catalog);
+        if let Some(mode) = self.mode.filter(|mode| *mode != Mode::Off && is_news && is_queued) {
+            queueing::check(new, self.rules, mode, &mut findings);
+        }
         if self.mode == Some(Mode::External) {
             for (field, problem) in defaults::label_problems(old, new, self.catalog) {
                 findings.refuse(field, problem);

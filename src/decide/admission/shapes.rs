@@ -41,13 +41,12 @@ pub(super) fn check(
     if let Some(at) = profile.suspend_path.as_ref().filter(|at| path::find(resource, at) == Some(&Value::Bool(true))) {
         findings.warn(format!("{field}.{at}"), "is ignored; to keep it from running, suspend the AppWrapper");
     }
-    // Ray's way of stating no maximum is the largest number.
-    let mut extents = pod_sets::extents(resource, profile);
-    if let Some(extent) =
-        extents.find(|extent| (extent.count.saturating_add(1)..i32::MAX.into()).contains(&extent.maximum))
-    {
+    if let Some(extent) = pod_sets::extents(resource, profile).find(|it| it.maximum > it.count || it.is_unbounded) {
         let (count, maximum) = (extent.count, extent.maximum);
-        let problem = format!("may scale to {maximum} pods, but quota covers {count}; set its replicas to the maximum");
+        let problem = match extent.is_unbounded {
+            true => format!("may scale without limit, but quota covers {count} pods; state its maximum"),
+            false => format!("may scale to {maximum} pods, but quota covers {count}; set its replicas to the maximum"),
+        };
         findings.warn(format!("{field}.{}", extent.path), problem);
     }
 }

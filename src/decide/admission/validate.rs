@@ -14,16 +14,15 @@ use crate::api::pod_set::PodSet;
 use crate::api::{names, path};
 use crate::config::policy::{ComponentPolicy, Policy};
 use crate::model::components::kinds::Kinds;
-use crate::model::components::pod_sets;
+use crate::model::components::pod_sets::{self, MOST_POD_SETS};
+use crate::model::components::resolve::lacking_runtime;
 use crate::util::json::text;
 
-pub(super) const MOST_COMPONENTS: usize = 100;
-/// Kueue's limit for a Workload.
-pub(super) const MOST_POD_SETS: usize = 8;
+pub(crate) const MOST_COMPONENTS: usize = 100;
 const LONGEST_NAME: usize = 63;
 const LONGEST_IDENTIFIER: usize = 253;
 
-pub(crate) fn on_create(appwrapper: &AppWrapper, kinds: &Kinds) -> Findings {
+pub(crate) fn on_create(appwrapper: &AppWrapper, kinds: &Kinds, most_pod_sets: usize) -> Findings {
     let mut findings = Findings::default();
     findings.warn_of(Policy::warnings(&appwrapper.metadata.annotations));
     if let Some(problem) = limits::excess_of_pod_sets(appwrapper) {
@@ -47,7 +46,7 @@ pub(crate) fn on_create(appwrapper: &AppWrapper, kinds: &Kinds) -> Findings {
         components.iter().enumerate().map(|(index, component)| review.component(index, component)).collect();
     match counts.into_iter().sum() {
         Some(0) => review.findings.refuse("spec.components", "makes no pods: an AppWrapper needs at least 1 pod set. For a kind that the operator does not know, declare podSets"),
-        Some(count @ 9..) => review.findings.refuse("spec.components", format!("has {count} pod sets; Kueue admits at most {MOST_POD_SETS}")),
+        Some(count) if count > most_pod_sets => review.findings.refuse("spec.components", format!("has {count} pod sets; Kueue admits at most {most_pod_sets}")),
         _ => {}
     }
     review.findings
@@ -79,6 +78,10 @@ impl Review<'_> {
         }
         self.identity(&format!("{field}.template"), &resource);
 
+        if let Some(runtime) = lacking_runtime(&resource, self.kinds) {
+            self.findings.lacking_runtimes.push((format!("{field}.template.spec.runtimeRef"), runtime));
+            return None;
+        }
         let profile = self.kinds.of(&resource);
         let inferred = profile.map_or(Ok(Vec::new()), |profile| pod_sets::infer(&resource, profile));
         let inferred = inferred.map_err(|problem| self.findings.refuse(format!("{field}.template"), problem)).ok()?;

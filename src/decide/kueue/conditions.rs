@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::api::Time;
 use crate::api::condition::{Conditions, Truth};
-use crate::model::kueue::names::{ADMITTED, EVICTED, FINISHED, PODS_READY, QUOTA_RESERVED, REQUEUED};
+use crate::model::kueue::names::{ADMITTED, EVICTED, FINISHED, NODE_FAILURES, PODS_READY, QUOTA_RESERVED, REQUEUED};
 use crate::model::kueue::version::Version;
 use crate::model::kueue::workload::{CheckState, Workload};
 use crate::model::patch::Patch;
@@ -60,13 +60,28 @@ pub(super) fn report_readiness(workload: &Workload, ready: bool, now: Time) -> O
         .then(|| Edit::new(workload, now).set(PODS_READY, status, reason, message).write())
 }
 
+/// As Kueue evicts: the quota is held until the job side gives it back, and the checks start afresh.
+pub(super) fn evict(workload: &Workload, reason: &str, message: &str, now: Time) -> Write {
+    let conditions = Edit::new(workload, now).set(EVICTED, true, reason, message).conditions;
+    let time = conditions.since(EVICTED);
+    let checks = workload.status.admission_checks.iter().map(|check| {
+        json!({"name": check.name, "state": CheckState::Pending, "message": message, "lastTransitionTime": time})
+    });
+    let status = json!({"conditions": conditions, "admissionChecks": Value::from_iter(checks), "unhealthyNodes": null});
+    patch_status(workload, status)
+}
+
+pub(super) fn requeue(workload: &Workload, reason: &str, message: &str, now: Time) -> Write {
+    Edit::new(workload, now).set(REQUEUED, true, reason, message).write()
+}
+
 /// Gives an evicted Workload's quota back.
 pub(super) fn release(workload: &Workload, version: Version, now: Time) -> Write {
     let stored = &workload.status.conditions;
     let (reason, message) = (stored.reason(EVICTED), stored.message(EVICTED));
     // Kueue reactivates only what was requeued with the bare reason.
     let requeued = if reason.starts_with("Deactivated") { "Deactivated" } else { reason };
-    let at_once = matches!(reason, "Preempted" | "NodeFailures");
+    let at_once = matches!(reason, "Preempted" | NODE_FAILURES);
     let mut edit = Edit::new(workload, now)
         .set(QUOTA_RESERVED, false, "Pending", message)
         .set(REQUEUED, at_once, requeued, message);

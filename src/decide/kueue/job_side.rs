@@ -11,12 +11,14 @@ use super::{conditions, defaults, gates, pause, projection};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::names::SUBMITTED;
-use crate::api::status::Phase;
+use crate::api::status::{DELETING_RESOURCES, Phase};
 use crate::config::settings::Mode;
 use crate::decide::plan::{Event, Gate, Plan, Read};
 use crate::model::components::pod_sets::{self, Parsed};
-use crate::model::kueue::assignments::{self, Unusable};
-use crate::model::kueue::names::{self, ADMITTED, EVICTED, FINISHED};
+use crate::model::components::prerequisites;
+use crate::model::error::Unusable;
+use crate::model::kueue::assignments;
+use crate::model::kueue::names::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
 use crate::model::kueue::parents::Coverage;
 use crate::model::kueue::workload::{CheckState, Workload};
 use crate::model::patch::add;
@@ -30,10 +32,20 @@ pub(crate) fn release_orphans<'a>(mut orphans: impl Iterator<Item = &'a Arc<Work
     orphans.find_map(|orphan| orphan.drop_finalizer()).map(|write| Plan::from(write).after_reading(Read::AppWrapper))
 }
 
+fn refusal_of_claims(workload: &Workload) -> Option<Event> {
+    let words = workload.status.conditions.message(QUOTA_RESERVED);
+    let remedy = "An admin can map the class in Kueue's deviceClassMappings, or turn appwrapper.kueue.countClaims off";
+    (words.contains("resourceClaims") || words.contains("resource claims"))
+        .then(|| Event::warning("ClaimsRefused", format!("Kueue cannot count its claims: {words}. {remedy}")))
+}
+
 impl<'a> JobSide<'a> {
     /// Whatever else is amiss, an eviction is carried out.
     pub fn decide(&self) -> Plan {
-        let plan = self.follow_rules();
+        let mut plan = self.relocate().unwrap_or_else(|| self.follow_rules());
+        if self.is_relocating() {
+            plan.gate = plan.gate.max(Gate::AwaitingRoom);
+        }
         let status = &self.appwrapper.status;
         let runs_on = !self.appwrapper.spec.suspend && !status.is_finished() && !self.appwrapper.metadata.is_deleting();
         match self.evicted_workload() {
@@ -177,9 +189,8 @@ impl<'a> JobSide<'a> {
     }
 
     fn keep_in_step(&self) -> Plan {
-        let projected = pod_sets::parse_all(self.appwrapper, self.kinds).and_then(|components| {
-            Ok((projection::pod_sets(&self.appwrapper.metadata.name, &components, self.catalog)?, components))
-        });
+        let projected = pod_sets::parse_all(self.appwrapper, self.kinds)
+            .and_then(|components| Ok((projection::pod_sets(self, &components)?, components)));
         let (pod_sets, components) = match projected {
             Ok(projected) => projected,
             Err(problem) => return blocked(&problem),
@@ -208,7 +219,8 @@ impl<'a> JobSide<'a> {
         if !status.is_finished() && !self.appwrapper.spec.suspend {
             return self.stop("Missing Workload");
         }
-        if status.is_finished() || status.is_active() {
+        if status.is_finished() || status.is_active() || !prerequisites::lacking(self.appwrapper, self.kinds).is_empty()
+        {
             return Plan::from(Gate::Closed);
         }
         let key = Key::new(&self.appwrapper.metadata.namespace, &workload_name(&self.appwrapper.metadata));
@@ -244,7 +256,9 @@ impl<'a> JobSide<'a> {
         if let Some(plan) = pause::follow(workload, self.paused) {
             return plan;
         }
-        if let Some(write) = conditions::report_readiness(workload, status.is_ready(), self.now) {
+        // No pod is awaited during a debugging hold, and Kueue's timeout would end it.
+        let is_held = status.phase == Phase::Failed && !status.conditions.is_true(DELETING_RESOURCES);
+        if let Some(write) = conditions::report_readiness(workload, status.is_ready() || is_held, self.now) {
             return write.into();
         }
         if workload.is(EVICTED) && (!suspended || workload.holds_quota()) {
@@ -324,6 +338,8 @@ impl<'a> JobSide<'a> {
             plan.events.extend((!words.is_empty()).then(|| Event::normal("UpdatedAdmissionCheck", words.join("; "))));
         } else if queue.unwrap_or_default() != workload.queue_name {
             plan.writes.push(workload.patch(json!({"spec": {"queueName": queue}})));
+        } else {
+            plan.events.extend(refusal_of_claims(workload));
         }
         plan
     }

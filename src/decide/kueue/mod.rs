@@ -11,5 +11,6 @@ mod pause;
 mod projection;
 #[cfg(test)]
 mod properties;
+pub(crate) mod relocation;
 pub(crate) mod slack;
-mod topology;
+pub(crate) mod topology;

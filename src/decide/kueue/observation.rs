@@ -8,11 +8,13 @@ use crate::api::Time;
 use crate::api::appwrapper::{AppWrapper, PodSetInfo};
 use crate::config::settings::{Mode, Settings};
 use crate::decide::plan::{Event, Gate, Plan, Read};
+use crate::model::components::affinity::Exclusion;
 use crate::model::components::kinds::Kinds;
 use crate::model::kueue::catalog::Catalog;
 use crate::model::kueue::parents::Coverage;
 use crate::model::kueue::version::Version;
 use crate::model::kueue::workload::Workload;
+use crate::model::nodes::node::Node;
 use crate::model::patch::{Patch, add};
 use crate::model::request::{Collection, Write};
 
@@ -29,6 +31,10 @@ pub(crate) struct JobSide<'a> {
     pub catalog: &'a Catalog,
     pub settings: &'a Settings,
     pub kinds: &'a Kinds,
+    /// What every pod is given as it is created.
+    pub exclusions: &'a [Exclusion],
+    /// The nodes to which its admission pins pods that have yet to be placed.
+    pub pinned_to: &'a [Arc<Node>],
     /// None unless a queued job controls it.
     pub parent: Option<Coverage>,
     pub paused: bool,

@@ -4,32 +4,45 @@
 //! delete a running job's Workload over any difference. What that leaves uncounted goes into `overhead`, which Kueue
 //! counts and does not compare.
 
-use k8s_openapi::api::core::v1::{SecurityContext, Toleration};
+use k8s_openapi::api::core::v1::{Affinity, PodResourceClaim, SecurityContext, Toleration};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use super::observation::JobSide;
 use super::topology;
 use crate::api::quantity::{Quantity, Resources, resources};
+use crate::model::components::affinity::{Exclusion, exclude};
 use crate::model::components::pod_sets::Parsed;
 use crate::model::components::requests;
 use crate::model::kueue::catalog::{Catalog, Kind};
 use crate::util::json::{items, normalized, text};
 
-pub(super) fn pod_sets(appwrapper_name: &str, components: &[Parsed], catalog: &Catalog) -> Result<Vec<Value>, String> {
+pub(super) fn pod_sets(side: &JobSide, components: &[Parsed]) -> Result<Vec<Value>, String> {
     let templates = components.iter().flat_map(Parsed::pod_templates).enumerate();
     let project = |(index, (pod_set, template)): (usize, (&crate::api::pod_set::PodSet, &Value))| {
-        let metadata = &template["metadata"];
+        let (metadata, mut spec) = (&template["metadata"], pod_spec(&template["spec"], side.catalog));
+        spec["affinity"] = affinity(template, side.exclusions);
+        if side.settings.kueue.count_claims {
+            spec["resourceClaims"] = json!(known_fields::<Vec<PodResourceClaim>>(&template["spec"]["resourceClaims"]));
+        }
         Ok(normalized(&json!({
-            "name": pod_set_name(appwrapper_name, index),
+            "name": pod_set_name(&side.appwrapper.metadata.name, index),
             "count": pod_set.count(),
             "topologyRequest": topology::request(&metadata["annotations"], &pod_set.annotations)?,
             "template": {
                 "metadata": {"labels": only_strings(&metadata["labels"]), "annotations": only_strings(&metadata["annotations"])},
-                "spec": pod_spec(&template["spec"], catalog),
+                "spec": spec,
             },
         })))
     };
     templates.map(project).collect()
+}
+
+/// That of the pods, once they are created.
+pub(super) fn affinity(pod_template: &Value, exclusions: &[Exclusion]) -> Value {
+    let mut pod = pod_template.clone();
+    exclude(&mut pod, exclusions);
+    json!(known_fields::<Affinity>(&pod["spec"]["affinity"]))
 }
 
 /// A Workload made without it would leave its overhead uncounted, and no pod could be created either.
@@ -74,7 +87,7 @@ fn pod_spec(spec: &Value, catalog: &Catalog) -> Value {
         "securityContext": spec["securityContext"].as_object().cloned().unwrap_or_default(),
         "terminationGracePeriodSeconds": spec["terminationGracePeriodSeconds"].is_null().then_some(30),
     });
-    for kept in ["nodeSelector", "nodeName", "affinity", "topologySpreadConstraints", "priorityClassName"] {
+    for kept in ["nodeSelector", "nodeName", "topologySpreadConstraints", "priorityClassName"] {
         projected[kept] = spec[kept].clone();
     }
     let mut overhead =

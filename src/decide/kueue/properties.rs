@@ -100,6 +100,8 @@ impl World {
             catalog: &Catalog::default(),
             settings: &Settings::default(),
             kinds,
+            exclusions: &[],
+            pinned_to: &[],
             parent: None,
             paused: self.paused,
             now: Time::default(),

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::requests;
+use super::devices;
+use crate::api::Strings;
 use crate::util::json::{items, list_at, map_at, text};
 
 /// Nodes with this label are to be avoided.
@@ -17,11 +18,23 @@ pub(crate) struct Exclusion {
     pub weight: Option<i32>,
 }
 
+impl Exclusion {
+    pub fn concerns(&self, pod_template: &Value) -> bool {
+        self.resource.as_deref().is_none_or(|resource| devices::is_used(pod_template, resource))
+    }
+
+    /// The label by which it forbids a node that has these, as `key=value`.
+    pub fn forbids(&self, labels: &Strings) -> Option<String> {
+        let value = labels.get(&self.key).filter(|value| self.values.is_empty() || self.values.contains(value))?;
+        self.weight.is_none().then(|| format!("{}={value}", self.key))
+    }
+}
+
 /// Adds to the pod template the exclusions that concern it and that it lacks.
 pub(crate) fn exclude(pod_template: &mut Value, exclusions: &[Exclusion]) {
-    let spec = &mut pod_template["spec"];
     for exclusion in exclusions {
-        if exclusion.resource.as_deref().is_none_or(|resource| requests::uses(spec, resource)) {
+        if exclusion.concerns(pod_template) {
+            let spec = &mut pod_template["spec"];
             match exclusion.weight {
                 None => require(spec, exclusion),
                 Some(weight) => prefer(spec, exclusion, weight),
@@ -30,7 +43,7 @@ pub(crate) fn exclude(pod_template: &mut Value, exclusions: &[Exclusion]) {
     }
 }
 
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+pub(crate) const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 /// Terms are alternatives, so each one needs the expression.

@@ -44,7 +44,7 @@ pub(crate) enum Outcome {
 
 impl Outcome {
     pub fn of(resource: &Value, profile: &Profile) -> Self {
-        let first = |reports: &[Report]| reports.iter().find_map(|report| words_if_it_holds(report, resource));
+        let first = |reports: &[Report]| reports.iter().find_map(|report| words_if_it_holds(report, resource, 0));
         match (first(&profile.succeeded), first(&profile.failed).or_else(|| first(&profile.do_not_retry))) {
             (Some(_), _) => Self::Succeeded,
             (None, Some(words)) => Self::Failed(one_line(&words, 300)),
@@ -65,16 +65,21 @@ fn true_condition<'a>(resource: &'a Value, name: &str) -> Option<&'a Value> {
 }
 
 pub(super) fn holds(report: &Report, resource: &Value) -> bool {
-    words_if_it_holds(report, resource).is_some()
+    holds_for_item(report, resource, 0)
 }
 
-fn words_if_it_holds(report: &Report, resource: &Value) -> Option<String> {
+/// With `[*]` in its paths standing for `index`.
+pub(super) fn holds_for_item(report: &Report, resource: &Value, index: usize) -> bool {
+    words_if_it_holds(report, resource, index).is_some()
+}
+
+fn words_if_it_holds(report: &Report, resource: &Value, index: usize) -> Option<String> {
+    let find = |at: &String| path::find(resource, &at.replacen("[*]", &format!("[{index}]"), 1));
     let has_value = |(at, wanted): (&String, &String)| {
-        path::find(resource, at)
-            .is_some_and(|found| found.as_str().map_or_else(|| found.to_string(), str::to_owned) == *wanted)
+        find(at).is_some_and(|found| found.as_str().map_or_else(|| found.to_string(), str::to_owned) == *wanted)
     };
-    let number = |at: &String| path::find(resource, at)?.as_i64();
-    let is_present = report.present.iter().all(|at| path::find(resource, at).is_some());
+    let number = |at: &String| find(at)?.as_i64();
+    let is_present = report.present.iter().all(|at| find(at).is_some());
     let exceeds = report.exceeds.iter().all(|[more, less]| number(more) > number(less).or(Some(1)));
     if !report.fields.iter().all(has_value) || !is_present || !exceeds {
         return None;
@@ -122,6 +127,9 @@ mod tests {
         };
         assert_eq!(ray("Complete", "SUCCEEDED"), Outcome::Succeeded);
         assert_eq!(ray("Complete", "FAILED"), Outcome::Failed(String::new()));
+        assert_eq!(ray("Complete", "STOPPED"), Outcome::Failed(String::new()));
+        assert_eq!(ray("ValidationFailed", ""), Outcome::Failed(String::new()));
         assert_eq!(ray("Running", "FAILED"), Outcome::Open);
+        assert_eq!(ray("Retrying", "FAILED"), Outcome::Open);
     }
 }

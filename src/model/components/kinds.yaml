@@ -9,6 +9,11 @@
   kind: PersistentVolumeClaim
   lifetime: appwrapper
 
+- apiVersion: resource.k8s.io/v1
+  kind: ResourceClaimTemplate
+  lifetime: appwrapper
+  neededInQueue: true
+
 - apiVersion: apps/v1
   kind: Deployment
   knownToKueue: true
@@ -73,6 +78,35 @@
   leftoverPods: removePods
   cleanupPath: template.spec.successPolicy
   ttlPath: template.spec.ttlSecondsAfterFinished
+
+- apiVersion: trainer.kubeflow.org/v1alpha1
+  kind: TrainJob
+  trainingRuntime: true
+  replacesDeclaredPodSets: true
+  podSets:
+  - path: template.resolved.replicatedJobs[*].template.spec.template
+    replicas:
+    - path: template.resolved.replicatedJobs[*].replicas
+    - path: template.resolved.replicatedJobs[*].template.spec.parallelism
+    podIndexLabel: batch.kubernetes.io/job-completion-index
+    subGroupIndexLabel: jobset.sigs.k8s.io/job-index
+  succeeded: [{condition: Complete}]
+  failed: [{condition: Failed}]
+  doNotRetry:
+  - condition: Failed
+    reasons: [FailJobSetFailurePolicyAction, DeadlineExceeded, TrainingRuntimeNotSupported]
+  failureRulesPath: template.resolved.failurePolicy.rules
+  groups:
+    path: template.resolved.replicatedJobs
+    statusPath: template.status.jobsStatus
+    inOrder: {fields: {template.resolved.startupPolicy.startupPolicyOrder: InOrder}}
+  suspendPath: template.spec.suspend
+  leftoverPods: removePods
+  cleanupPath: template.resolved.successPolicy
+
+- apiVersion: trainer.kubeflow.org/v1alpha1
+  kind: TrainingRuntime
+  lifetime: appwrapper
 
 - &kubeflow
   apiVersion: kubeflow.org/v1
@@ -146,9 +180,11 @@
   podSets:
   - path: template.spec.mpiReplicaSpecs.Launcher.template
     replicas: [{path: template.spec.mpiReplicaSpecs.Launcher.replicas}]
+    podIndexLabel: *replica
   - path: template.spec.mpiReplicaSpecs.Worker.template
     replicas: [{path: template.spec.mpiReplicaSpecs.Worker.replicas, default: 0}]
     podIndexLabel: *replica
+    indexedFromOne: {fields: {template.spec.runLauncherAsWorker: "true"}}
 
 - <<: *mpi
   apiVersion: kubeflow.org/v2beta1
@@ -159,26 +195,51 @@
 
 - apiVersion: ray.io/v1
   kind: RayCluster
-  knownToKueue: true
+  replacesDeclaredPodSets: true
   # Its failed state can pass, so it reports no failure.
   neverEnds: true
   podSets:
   - path: template.spec.headGroupSpec.template
   - path: template.spec.workerGroupSpecs[*].template
-    replicas: [{path: "template.spec.workerGroupSpecs[*].replicas"}]
+    replicas:
+    - {path: "template.spec.workerGroupSpecs[*].replicas", default: 0}
+    - path: template.spec.workerGroupSpecs[*].numOfHosts
+    heldInRange: true
+    autoscaled: {fields: {template.spec.enableInTreeAutoscaling: "true"}}
+    noneWhen: [{fields: {"template.spec.workerGroupSpecs[*].suspend": "true"}}]
     minReplicas: template.spec.workerGroupSpecs[*].minReplicas
     maxReplicas: template.spec.workerGroupSpecs[*].maxReplicas
   suspendPath: template.spec.suspend
 
 - apiVersion: ray.io/v1
   kind: RayJob
-  knownToKueue: true
+  replacesDeclaredPodSets: true
   podSets:
   - path: template.spec.rayClusterSpec.headGroupSpec.template
   - path: template.spec.rayClusterSpec.workerGroupSpecs[*].template
-    replicas: [{path: "template.spec.rayClusterSpec.workerGroupSpecs[*].replicas"}]
+    replicas:
+    - {path: "template.spec.rayClusterSpec.workerGroupSpecs[*].replicas", default: 0}
+    - path: template.spec.rayClusterSpec.workerGroupSpecs[*].numOfHosts
+    heldInRange: true
+    autoscaled: {fields: {template.spec.rayClusterSpec.enableInTreeAutoscaling: "true"}}
+    noneWhen: [{fields: {"template.spec.rayClusterSpec.workerGroupSpecs[*].suspend": "true"}}]
     minReplicas: template.spec.rayClusterSpec.workerGroupSpecs[*].minReplicas
     maxReplicas: template.spec.rayClusterSpec.workerGroupSpecs[*].maxReplicas
+  - path: template.spec.submitterPodTemplate
+    dueWhen: {present: template.status.dashboardURL}
+    noneWhen:
+    - fields: {template.spec.submissionMode: HTTPMode}
+    - fields: {template.spec.submissionMode: InteractiveMode}
+    - fields: {template.spec.submissionMode: SidecarMode}
+    default:
+      spec:
+        restartPolicy: Never
+        containers:
+        - name: ray-job-submitter
+          image: template.spec.rayClusterSpec.headGroupSpec.template.spec.containers[0].image
+          resources:
+            requests: {cpu: 500m, memory: 200Mi}
+            limits: {cpu: "1", memory: 1Gi}
   suspendPath: template.spec.suspend
   succeeded:
   - fields: {template.status.jobDeploymentStatus: Complete, template.status.jobStatus: SUCCEEDED}
@@ -188,7 +249,17 @@
   doNotRetry:
   - fields: {template.status.jobDeploymentStatus: Failed}
     reasons: [DeadlineExceeded]
+  - fields: {template.status.jobDeploymentStatus: Complete, template.status.jobStatus: STOPPED}
+  - fields: {template.status.jobDeploymentStatus: ValidationFailed}
+  restarting:
+  - fields: {template.status.jobDeploymentStatus: Retrying}
+  - fields: {template.status.jobDeploymentStatus: Initializing}
   leftoverPods: removeComponent
+  # Either could delete the RayJob before its outcome is read. Kueue may insist on the shutdown, so that is put off.
+  overrides:
+  - merge: {spec: {deletionStrategy: null}}
+  - when: {fields: {template.spec.shutdownAfterJobFinishes: "true"}}
+    merge: {spec: {ttlSecondsAfterFinished: 2147483647}}
 
 - apiVersion: leaderworkerset.x-k8s.io/v1
   kind: LeaderWorkerSet
@@ -197,12 +268,17 @@
   podSets:
   - path: template.spec.leaderWorkerTemplate.leaderTemplate
     replicas: [{path: template.spec.replicas}]
+    podIndexLabel: &group leaderworkerset.sigs.k8s.io/group-index
   - path: template.spec.leaderWorkerTemplate.workerTemplate
     ifPresent: template.spec.leaderWorkerTemplate.leaderTemplate
     replicas: [{path: template.spec.replicas}, {path: template.spec.leaderWorkerTemplate.size, minus: 1}]
+    podIndexLabel: &member leaderworkerset.sigs.k8s.io/worker-index
+    indexedFromOne: {present: template.spec.leaderWorkerTemplate.leaderTemplate}
   - path: template.spec.leaderWorkerTemplate.workerTemplate
     ifAbsent: template.spec.leaderWorkerTemplate.leaderTemplate
     replicas: [{path: template.spec.replicas}, {path: template.spec.leaderWorkerTemplate.size}]
+    podIndexLabel: *member
+    subGroupIndexLabel: *group
   startOrder:
     when: {fields: {template.spec.startupPolicy: LeaderReady}}
     first: {path: template.spec.replicas}
@@ -219,5 +295,6 @@
   - fields: {template.status.state.phase: Terminated}
   doNotRetry:
   - fields: {template.status.state.phase: Terminated}
+  - fields: {template.status.state.phase: Aborted}
   minPodsPath: template.spec.minAvailable
   ttlPath: template.spec.ttlSecondsAfterFinished

@@ -5,6 +5,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::kinds::{Kinds, Outcome, succeeded_at};
+use super::pod_sets::RESOLVED;
 use super::shape::Shape;
 use crate::api::meta::{Key, Meta, group_of};
 use crate::api::status::ComponentStatus;
@@ -43,7 +44,8 @@ impl Object {
         let Wire { metadata, spec, status } = serde_json::from_str(json)?;
         let report = kinds.get(api_version, kind).map(|profile| {
             let parse = |part: Option<&RawValue>| part.and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
-            let resource = Value::from_iter([("spec", parse(spec)), ("status", parse(status))]);
+            let outline = metadata.annotations.get(names::RESOLVED).and_then(|json| serde_json::from_str(json).ok());
+            let resource = Value::from_iter([("spec", parse(spec)), ("status", parse(status)), (RESOLVED, outline)]);
             (Outcome::of(&resource, profile), succeeded_at(&resource, profile), Shape::of(&resource, profile))
         });
         let (outcome, succeeded_at, shape) = report.unwrap_or_default();

@@ -2,14 +2,22 @@
 
 use serde_json::Value;
 
-use super::kinds::Kinds;
+use super::kinds::{Kinds, holds_for_item};
 use super::requests;
 use crate::api::appwrapper::{AppWrapper, Component};
 use crate::api::pod_set::{Hints, PodSet};
 use crate::api::quantity::Resources;
 use crate::api::{names, path};
-use crate::config::profile::{Factor, PodSetRule, Profile};
+use crate::config::profile::{Factor, PodSetRule, Profile, Report};
 use crate::util::json::items;
+
+/// Ray's way of stating none.
+const NO_MAXIMUM: i64 = i32::MAX as i64;
+/// More than any Kueue admits. It bounds the work on what has not been validated.
+pub(crate) const MOST_POD_SETS: usize = 32;
+
+/// The field of a stored template that holds stand-ins for pod templates that live in another object.
+pub(crate) const RESOLVED: &str = "resolved";
 
 /// A component with its template parsed and its pod sets settled. Each pod set's path leads to a pod template.
 pub(crate) struct Parsed {
@@ -59,7 +67,21 @@ pub(crate) fn parse(component: &Component, recorded: Option<&[PodSet]>, kinds: &
 }
 
 pub(crate) fn infer(resource: &Value, profile: &Profile) -> Result<Vec<PodSet>, String> {
+    if profile.training_runtime && resource[RESOLVED].is_null() {
+        return Err("its runtime has not been resolved, which is the mutating webhook's work".into());
+    }
     places(resource, profile).map(|(item, rule)| item.pod_set(rule)).collect()
+}
+
+/// Writes the pod templates that the controller would make up, so that they can be counted and labelled.
+pub(super) fn supply_defaults(resource: &mut Value, profile: &Profile) {
+    for rule in &profile.pod_sets {
+        let item = Item { resource, index: 0 };
+        let wanted = rule.default.as_ref().filter(|_| !item.has(&rule.path) && !item.holds_any(&rule.none_when));
+        if let (Some(template), Ok(at)) = (wanted.and_then(|it| item.filled_in(it)), path::pointer(&rule.path)) {
+            let _ = at.assign(resource, template);
+        }
+    }
 }
 
 /// How the number of an inferred pod set's pods may vary.
@@ -70,24 +92,37 @@ pub(crate) struct Extent {
     pub maximum: i64,
     /// Those that run later, in the place of ones that have finished.
     pub later_waves: i64,
+    /// Whether the turn of its pods has come, if they wait for one.
+    pub is_due: Option<bool>,
+    pub is_indexed_from_one: bool,
+    /// An autoscaler adds pods, and no maximum is stated.
+    pub is_unbounded: bool,
 }
 
 /// One for each inferred pod set. A number that cannot be read says nothing.
 pub(crate) fn extents<'a>(resource: &'a Value, profile: &'a Profile) -> impl Iterator<Item = Extent> + 'a {
     places(resource, profile).map(|(item, rule)| {
         let stated = |at: &Option<String>| item.number(at.as_ref()?).ok()?;
-        let factor = |factor: &Factor| item.factor(factor).unwrap_or(0);
-        let count = rule.replicas.iter().map(factor).fold(1, i64::saturating_mul);
-        let in_all =
-            rule.replicas.iter().map(|it| stated(&it.at_most).unwrap_or(factor(it))).fold(1, i64::saturating_mul);
+        let factors = item.factors(rule).unwrap_or(vec![0]);
+        let count = product(factors.iter().copied());
+        let in_all = product(rule.replicas.iter().zip(&factors).map(|(it, now)| stated(&it.at_most).unwrap_or(*now)));
+        let with_first = |first: i64| product(factors.iter().skip(1).copied()).saturating_mul(first);
+        let maximum = stated(&rule.max_replicas).filter(|maximum| *maximum < NO_MAXIMUM);
         Extent {
             path: item.path(&rule.path),
             count,
-            minimum: stated(&rule.min_replicas).unwrap_or(count).min(count),
-            maximum: stated(&rule.max_replicas).unwrap_or(count),
+            minimum: stated(&rule.min_replicas).map_or(count, with_first).min(count),
+            maximum: maximum.filter(|_| !item.holds_any(&rule.none_when)).map_or(count, with_first),
             later_waves: (in_all - count).max(0),
+            is_due: rule.due_when.as_ref().map(|report| item.holds_any([report])),
+            is_indexed_from_one: item.holds_any(&rule.indexed_from_one),
+            is_unbounded: maximum.is_none() && item.holds_any(&rule.autoscaled),
         }
     })
+}
+
+fn product(factors: impl Iterator<Item = i64>) -> i64 {
+    factors.fold(1, i64::saturating_mul)
 }
 
 pub(super) fn value_of(factor: &Factor, resource: &Value) -> Option<i64> {
@@ -140,6 +175,37 @@ impl Item<'_> {
         Ok((number.min(cap.unwrap_or(number)) - i64::from(factor.minus)).max(0))
     }
 
+    fn holds_any<'r>(&self, reports: impl IntoIterator<Item = &'r Report>) -> bool {
+        reports.into_iter().any(|report| holds_for_item(report, self.resource, self.index))
+    }
+
+    fn factors(&self, rule: &PodSetRule) -> Result<Vec<i64>, String> {
+        if self.holds_any(&rule.none_when) {
+            return Ok(vec![0]);
+        }
+        let mut factors = rule.replicas.iter().map(|factor| self.factor(factor)).collect::<Result<Vec<_>, _>>()?;
+        if let Some(first) = factors.first_mut() {
+            let stated = |at: &Option<String>| at.as_deref().map_or(Ok(None), |at| self.number(at));
+            let maximum = || stated(&rule.max_replicas).map(|maximum| maximum.unwrap_or(NO_MAXIMUM));
+            if self.holds_any(&rule.autoscaled) && maximum()? < NO_MAXIMUM {
+                *first = maximum()?;
+            } else if rule.held_in_range {
+                *first = maximum()?.min(*first).max(stated(&rule.min_replicas)?.unwrap_or(0));
+            }
+        }
+        Ok(factors)
+    }
+
+    /// None if a path in it leads nowhere.
+    fn filled_in(&self, value: &Value) -> Option<Value> {
+        match value {
+            Value::String(at) if path::pointer(at).is_ok() => path::find(self.resource, at).cloned(),
+            Value::Array(list) => list.iter().map(|item| self.filled_in(item)).collect(),
+            Value::Object(map) => map.iter().map(|(key, member)| Some((key, self.filled_in(member)?))).collect(),
+            other => Some(other.clone()),
+        }
+    }
+
     fn is_described_by(&self, rule: &PodSetRule) -> bool {
         self.has(&rule.path)
             && rule.if_present.as_deref().is_none_or(|other| self.has(other))
@@ -148,8 +214,8 @@ impl Item<'_> {
 
     fn pod_set(&self, rule: &PodSetRule) -> Result<PodSet, String> {
         let path = self.path(&rule.path);
-        let factors = rule.replicas.iter().map(|factor| self.factor(factor)).collect::<Result<Vec<_>, _>>()?;
-        let count = checked_count(factors.iter().copied().fold(1, i64::saturating_mul), &path)?;
+        let factors = self.factors(rule)?;
+        let count = checked_count(product(factors.iter().copied()), &path)?;
         let mut annotations = Hints::new();
         if let Some(label) = &rule.pod_index_label {
             annotations.insert(names::POD_INDEX_LABEL.into(), label.clone());
@@ -216,6 +282,28 @@ mod tests {
         }
         for (kind, field) in [("TFJob", "tf"), ("XGBoostJob", "xgb"), ("JAXJob", "jax")] {
             assert_eq!(counts("kubeflow.org/v1", kind, json!({format!("{field}ReplicaSpecs"): roles})), [1]);
+        }
+    }
+
+    #[test]
+    fn a_ray_worker_group_is_counted_as_kuberay_counts_it() {
+        // The group, whether the cluster autoscales, and the count.
+        let cases = [
+            (json!({}), false, 0),
+            (json!({"replicas": 2, "numOfHosts": 4}), false, 8),
+            (json!({"replicas": 1, "minReplicas": 3}), false, 3),
+            (json!({"replicas": 9, "maxReplicas": 5}), false, 5),
+            (json!({"replicas": 2, "maxReplicas": 5, "suspend": true}), true, 0),
+            (json!({"replicas": 1, "maxReplicas": 5, "numOfHosts": 2}), true, 10),
+            (json!({"replicas": 2, "maxReplicas": i32::MAX}), true, 2),
+            (json!({"minReplicas": 2}), true, 2),
+        ];
+        for (mut group, autoscales, expected) in cases {
+            group["template"] = json!({});
+            let groups = json!([{"replicas": 1, "maxReplicas": 1, "template": {}}, group]);
+            let cluster = json!({"enableInTreeAutoscaling": autoscales, "workerGroupSpecs": groups});
+            assert_eq!(counts("ray.io/v1", "RayJob", json!({"rayClusterSpec": cluster})), [1, expected], "{group}");
+            assert_eq!(counts("ray.io/v1", "RayCluster", cluster), [1, expected], "{group}");
         }
     }
 

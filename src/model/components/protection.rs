@@ -25,7 +25,7 @@ pub(crate) fn can_finish(appwrapper: &AppWrapper, kinds: &Kinds) -> bool {
 }
 
 /// Marks a component's pods, except where its author has set a value.
-pub(crate) fn shield(resource: &mut Value, pod_sets: &[PodSet]) {
+pub(super) fn shield(resource: &mut Value, pod_sets: &[PodSet]) {
     for pod_set in pod_sets {
         let Ok(pod) = path::pod_template_mut(resource, &pod_set.path) else { continue };
         for (key, value) in ON_PODS {

@@ -3,10 +3,13 @@
 use serde_json::{Value, json};
 
 use super::affinity::{self, Exclusion};
-use super::kinds::Kinds;
-use super::pod_sets;
+use super::kinds::holds;
+use super::resolve::Resolver;
+use super::{pod_sets, protection, trainer};
 use crate::api::appwrapper::{AppWrapper, PodSetInfo};
 use crate::api::{Strings, names, path};
+use crate::config::profile::{Override, Profile};
+use crate::model::error::Unusable;
 use crate::util::json::{list_at, map_at, text};
 
 /// What the configuration and the attempt add to every pod.
@@ -14,17 +17,19 @@ pub(crate) struct Additions<'a> {
     pub scheduler_name: &'a str,
     pub exclusions: &'a [Exclusion],
     pub capture_log_tail: bool,
+    /// Against autoscalers.
+    pub shields: bool,
 }
 
-/// The component at `index`, under the name that the status has recorded. An error is one that no retry can mend.
+/// The component at `index`, under the name that the status has recorded.
 pub(crate) fn render(
     appwrapper: &AppWrapper,
     index: usize,
-    kinds: &Kinds,
+    resolver: &mut Resolver,
     additions: &Additions,
-) -> Result<Value, String> {
+) -> Result<Value, Unusable> {
     let (component, status) = (&appwrapper.spec.components[index], &appwrapper.status.component_status[index]);
-    let mut resource = pod_sets::parse(component, Some(&status.pod_sets), kinds)?.resource;
+    let mut resource = resolver.on_creation(component, &status.pod_sets)?;
     let our_label = Strings::from([(names::APPWRAPPER_LABEL.to_owned(), appwrapper.metadata.name.clone())]);
 
     for (position, pod_set) in status.pod_sets.iter().enumerate() {
@@ -47,17 +52,15 @@ pub(crate) fn render(
         }
     }
 
-    // The outcome must not vanish while the operator is down; the success TTL honours this instead.
-    if let Some(ttl) = kinds.of(&resource).and_then(|profile| profile.ttl_path.as_deref()) {
-        path::pointer(ttl)?.delete(&mut resource);
+    if additions.shields {
+        protection::shield(&mut resource, &status.pod_sets);
     }
-    // Files written for Kueue say so, and nothing would ever unsuspend it.
-    if let Some(suspend) = kinds.of(&resource).and_then(|profile| profile.suspend_path.as_deref()) {
-        path::pointer(suspend)?.delete(&mut resource);
+    if let Some(profile) = resolver.kinds.of(&resource) {
+        apply_profile(&mut resource, profile)?;
     }
     let namespace = text(&resource["metadata"]["namespace"]);
     if !namespace.is_empty() && namespace != appwrapper.metadata.namespace {
-        return Err(format!("it names the namespace {namespace:?}, which is not the AppWrapper's"));
+        return Err(format!("it names the namespace {namespace:?}, which is not the AppWrapper's").into());
     }
     merge(&mut resource, ["metadata", "labels"], &our_label)?;
     let metadata = map_at(&mut resource, &["metadata"]);
@@ -69,6 +72,31 @@ pub(crate) fn render(
     metadata.insert("namespace".into(), appwrapper.metadata.namespace.as_str().into());
     list_at(metadata, "ownerReferences").push(appwrapper.controller_reference());
     Ok(resource)
+}
+
+fn apply_profile(resource: &mut Value, profile: &Profile) -> Result<(), String> {
+    // The outcome must not vanish while the operator is down; the success TTL honours its own instead. Files written
+    // for Kueue say that it is suspended, and nothing would ever change that.
+    for left_out in profile.ttl_path.iter().chain(&profile.suspend_path) {
+        path::pointer(left_out)?.delete(resource);
+    }
+    for Override { when, merge } in &profile.overrides {
+        if when.iter().all(|report| holds(report, resource)) {
+            json_patch::merge(resource, &merge.clone().into());
+        }
+    }
+    for extent in Vec::from_iter(pod_sets::extents(resource, profile).filter(|extent| extent.is_indexed_from_one)) {
+        let Ok(pod) = path::pod_template_mut(resource, &extent.path) else { continue };
+        let annotations = map_at(pod, &["metadata", "annotations"]);
+        // Within a group of pod sets, Kueue works the offset out itself.
+        if !annotations.contains_key("kueue.x-k8s.io/podset-group-name") {
+            annotations.entry("kueue.x-k8s.io/pod-index-offset").or_insert("1".into());
+        }
+    }
+    if profile.training_runtime {
+        trainer::fold(resource);
+    }
+    Ok(())
 }
 
 fn add_info(pod: &mut Value, info: &PodSetInfo) -> Result<(), String> {
@@ -122,8 +150,9 @@ fn spell(scalar: &mut Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::components::kinds::Kinds;
 
-    fn rendered(pod_metadata: Value, info: Value) -> Result<Value, String> {
+    fn rendered(pod_metadata: Value, info: Value) -> Result<Value, Unusable> {
         let container = json!({"name": "main", "resources": {"requests": {"cpu": 0.5, "gpu": 1}}});
         let pod = json!({"metadata": pod_metadata, "spec": {"containers": [container], "tolerations": null}});
         let job = json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {"ttlSecondsAfterFinished": 5, "suspend": true, "template": pod}});
@@ -133,8 +162,10 @@ mod tests {
             "spec": {"components": [{"template": job, "podSetInfos": [info]}]},
             "status": {"componentStatus": [status], "attempt": {"number": 2}},
         });
-        let additions = Additions { scheduler_name: "gang", exclusions: &[], capture_log_tail: true };
-        render(&serde_json::from_value(appwrapper).unwrap(), 0, &Kinds::new(&[]), &additions)
+        let additions = Additions { scheduler_name: "gang", exclusions: &[], capture_log_tail: true, shields: false };
+        let (kinds, device_classes, references) = (&Kinds::new(&[]), &Strings::new(), &mut Default::default());
+        let mut resolver = Resolver { kinds, device_classes, components: &[], references };
+        render(&serde_json::from_value(appwrapper).unwrap(), 0, &mut resolver, &additions)
     }
 
     #[test]
@@ -164,6 +195,7 @@ mod tests {
     #[test]
     fn a_clash_with_admission_names_both_values() {
         let error = rendered(json!({"labels": {"a": "mine"}}), json!({"labels": {"a": "theirs"}})).unwrap_err();
-        assert_eq!(error, r#"its metadata.labels has a="mine", but the AppWrapper needs "theirs" there"#);
+        let expected = r#"its metadata.labels has a="mine", but the AppWrapper needs "theirs" there"#;
+        assert_eq!(error, Unusable::ForGood(expected.into()));
     }
 }

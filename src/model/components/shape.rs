@@ -5,14 +5,11 @@
 use serde_json::Value;
 
 use super::kinds::holds;
-use super::pod_sets::{self, Extent};
+use super::pod_sets::{self, Extent, MOST_POD_SETS};
 use crate::api::path;
 use crate::config::profile::{Groups, Profile, Report};
 use crate::util::json::{items, text};
 use crate::util::text::one_line;
-
-/// No AppWrapper has more, and a wrapped resource can be edited.
-const MOST_POD_SETS: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Shape {
@@ -23,6 +20,8 @@ pub(crate) struct Shape {
     pub has_failure_rules: bool,
     /// It has failed by a rule of the user's own.
     pub forbids_retry: bool,
+    /// Its controller is making all its pods anew.
+    pub is_restarting: bool,
     /// The fewest pods that it can do with, if that is fewer than all.
     pub min_pods: Option<i64>,
     /// Its units of work, if it says.
@@ -58,6 +57,7 @@ impl Shape {
         let extents: Vec<Extent> = pod_sets::extents(resource, profile).take(MOST_POD_SETS).collect();
         let sum = |part: fn(&Extent) -> i64| extents.iter().map(part).fold(0, i64::saturating_add);
         let minimum = profile.min_pods_path.as_ref().and_then(number).unwrap_or(sum(|extent| extent.minimum));
+        let waiting = sum(|extent| if extent.is_due == Some(false) { extent.count } else { 0 });
         let order = profile.start_order.as_ref();
         let order = order.filter(|order| order.when.iter().all(is_true) && !order.unless.iter().any(is_true));
         let work = profile.work.as_ref();
@@ -66,7 +66,8 @@ impl Shape {
             runs_in_waves: sum(|extent| extent.later_waves) > 0,
             has_failure_rules: profile.failure_rules_path.as_ref().and_then(find).is_some(),
             forbids_retry: profile.do_not_retry.iter().any(is_true),
-            min_pods: (minimum < sum(|extent| extent.count)).then_some(minimum.max(1)),
+            min_pods: (minimum < sum(|extent| extent.count)).then_some((minimum - waiting).max(1)),
+            is_restarting: profile.restarting.iter().any(is_true),
             total: work.and_then(|work| number(&work.total)),
             succeeded: work.and_then(|work| number(&work.succeeded)).unwrap_or(0),
             failed: work.and_then(|work| number(work.failed.as_ref()?)).unwrap_or(0),
@@ -76,6 +77,10 @@ impl Shape {
             }),
             ..Self::default()
         };
+        if extents.iter().any(|extent| extent.is_due.is_some()) {
+            let current = if waiting > 0 { "the first pods" } else { "all pods" }.into();
+            shape.stages = Stages::Named { waiting, current };
+        }
         profile.groups.iter().for_each(|groups| shape.read_groups(resource, groups, &extents));
         shape
     }
@@ -212,6 +217,18 @@ mod tests {
     }
 
     #[test]
+    fn a_ray_jobs_submitter_is_due_once_its_cluster_is_ready() {
+        let workers = json!([{"replicas": 2, "minReplicas": 1, "numOfHosts": 2, "template": {}}]);
+        let cluster = json!({"headGroupSpec": {"template": {}}, "workerGroupSpecs": workers});
+        let spec = json!({"rayClusterSpec": cluster, "submitterPodTemplate": {}});
+        for (status, waiting, min_pods) in [(json!({}), 1, 3), (json!({"dashboardURL": "head:8265"}), 0, 4)] {
+            let found = shape("ray.io/v1", "RayJob", spec.clone(), status);
+            assert!(matches!(found.stages, Stages::Named { waiting: found, .. } if found == waiting));
+            assert_eq!(found.min_pods, Some(min_pods));
+        }
+    }
+
+    #[test]
     fn a_job_sets_groups_wait_as_its_controller_makes_them() {
         let job = |name, after: Value| json!({"name": name, "replicas": 2, "dependsOn": after, "template": {"spec": {"parallelism": 3, "template": {}}}});
         let (ready, complete) =
@@ -250,6 +267,11 @@ mod tests {
             (pytorch, failed("PyTorchJobFailed", "1 Worker replica(s) failed"), false),
             (ray, json!({"jobDeploymentStatus": "Failed", "reason": "DeadlineExceeded"}), true),
             (ray, json!({"jobDeploymentStatus": "Failed", "reason": "AppFailed"}), false),
+            (ray, json!({"jobDeploymentStatus": "Complete", "jobStatus": "STOPPED"}), true),
+            (ray, json!({"jobDeploymentStatus": "ValidationFailed"}), true),
+            (("trainer.kubeflow.org/v1alpha1", "TrainJob"), failed("DeadlineExceeded", ""), true),
+            (("trainer.kubeflow.org/v1alpha1", "TrainJob"), failed("FailedJobs", ""), false),
+            (("batch.volcano.sh/v1alpha1", "Job"), json!({"state": {"phase": "Aborted"}}), true),
         ];
         for ((api_version, kind), status, expected) in cases {
             assert_eq!(shape(api_version, kind, json!({}), status.clone()).forbids_retry, expected, "{status}");

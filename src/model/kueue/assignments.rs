@@ -10,13 +10,8 @@ use super::names::ORIGIN_LABEL;
 use super::workload::{Assignment, PodSetPrint, Workload};
 use crate::api::Strings;
 use crate::api::appwrapper::{PodSetInfo, SchedulingGate};
+use crate::model::error::Unusable;
 use crate::util::text::is_dns_label;
-
-pub(crate) enum Unusable {
-    /// Until an admin mends it.
-    ForNow(String),
-    ForGood(String),
-}
 
 /// One entry for each pod set of the Workload, in its order.
 pub(crate) fn pod_set_infos(workload: &Workload, catalog: &Catalog) -> Result<Vec<PodSetInfo>, Unusable> {

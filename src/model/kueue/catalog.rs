@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::names::MULTIKUEUE;
 use super::version::Version;
 use crate::api::meta::Key;
+use crate::model::components::pod_sets::MOST_POD_SETS;
 use crate::model::resource::Resource;
 use crate::util::json::{items, text};
 
@@ -66,6 +67,8 @@ impl Kind {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Catalog {
     objects: HashMap<Kind, HashMap<Key, Arc<Value>>>,
+    /// As the Workload CRD states it.
+    pub pod_set_limit: Option<usize>,
 }
 
 impl Catalog {
@@ -83,6 +86,11 @@ impl Catalog {
 
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = (&Key, &Value)> {
         self.objects.get(&kind).into_iter().flatten().map(|(key, kept)| (key, kept.as_ref()))
+    }
+
+    /// Of one Workload. Every Kueue takes 8.
+    pub fn most_pod_sets(&self) -> usize {
+        self.pod_set_limit.unwrap_or(8).min(MOST_POD_SETS)
     }
 
     pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&Value> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod assignments;
 pub(crate) mod catalog;
+pub(crate) mod hosts;
 pub(crate) mod index;
 pub(crate) mod names;
 pub(crate) mod parents;

@@ -18,6 +18,8 @@ pub(crate) const EVICTED: &str = "Evicted";
 pub(crate) const REQUEUED: &str = "Requeued";
 pub(crate) const FINISHED: &str = "Finished";
 pub(crate) const PODS_READY: &str = "PodsReady";
+/// The reason of an eviction after which a Workload is back in the queue at once.
+pub(crate) const NODE_FAILURES: &str = "NodeFailures";
 
 /// On a Workload: how often gang capacity has timed out, and until when it is inactive for that.
 pub(crate) const CAPACITY_BACKOFF: &str = "workload.codeflare.dev.appwrapper/capacity-backoff";

@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::hosts::Hosts;
 use super::names;
 use super::version::PrioritySource;
 use crate::api::appwrapper::PodSetInfo;
@@ -13,6 +14,7 @@ use crate::api::condition::Conditions;
 use crate::api::meta::{Key, Meta, Owner};
 use crate::api::quantity::resources;
 use crate::api::{Strings, Time};
+use crate::model::components::affinity::REQUIRED;
 use crate::model::patch::Patch;
 use crate::model::request::{Collection, Write};
 use crate::util::json::{items, null_as_default, text};
@@ -35,7 +37,9 @@ pub(crate) struct PodSetPrint {
     pub name: String,
     pub names_a_topology_level: bool,
     shape: u64,
-    tolerations: u64,
+    /// Tolerations and claims.
+    until_admitted: u64,
+    required_affinity: u64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
@@ -61,12 +65,8 @@ pub(crate) struct Admission {
 pub(crate) struct Assignment {
     /// By resource.
     pub flavors: Strings,
-    pub topology_assignment: Option<Present>,
+    pub topology_assignment: Option<Hosts>,
 }
-
-/// An object whose content does not matter.
-#[derive(Clone, Debug, Deserialize, PartialEq)]
-pub(crate) struct Present {}
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
 #[serde(default, rename_all = "camelCase")]
@@ -174,11 +174,12 @@ impl Workload {
         self.metadata.has_finalizer(names::FINALIZER).then(|| self.patch(json!({"metadata": {"finalizers": others}})))
     }
 
-    /// Admission adds a flavor's tolerations, so those count only before it.
+    /// Admission adds a flavor's tolerations, so those count only before it. So do claims, which Kueue's own
+    /// integration leaves out.
     pub(crate) fn is_equivalent(&self, pod_sets: &[Value], time_limit: Option<i64>) -> bool {
         let agrees = |(stored, wanted): (&PodSetPrint, &Value)| {
             let wanted = PodSetPrint::of(wanted);
-            stored.shape == wanted.shape && (self.is(names::ADMITTED) || stored.tolerations == wanted.tolerations)
+            stored.shape == wanted.shape && (self.is(names::ADMITTED) || stored.until_admitted == wanted.until_admitted)
         };
         self.time_limit == time_limit
             && self.pod_sets.len() == pod_sets.len()
@@ -196,8 +197,13 @@ impl PodSetPrint {
                 .iter()
                 .any(|level| !request[level].is_null()),
             shape: digest(&[&json!(count), &pod_set["minCount"], &spec["containers"], &spec["initContainers"]]),
-            tolerations: digest(&[&spec["tolerations"]]),
+            until_admitted: digest(&[&spec["tolerations"], &spec["resourceClaims"]]),
+            required_affinity: digest(&[&spec["affinity"]["nodeAffinity"][REQUIRED]]),
         }
+    }
+
+    pub fn requires_the_nodes_of(&self, affinity: &Value) -> bool {
+        self.required_affinity == digest(&[&affinity["nodeAffinity"][REQUIRED]])
     }
 }
 

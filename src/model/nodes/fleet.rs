@@ -9,6 +9,7 @@ use super::breaker::Breaker;
 use super::departures::{Departures, Sign};
 use super::node::{Node, Signal};
 use super::rules::{HealthRules, is_device};
+use super::slices::{Slice, Slices};
 use crate::api::Time;
 use crate::api::quantity::{Quantity, Resources};
 use crate::config::node_rules::Effect;
@@ -33,6 +34,7 @@ pub(crate) struct Fleet {
     pardoned: BTreeMap<String, Time>,
     /// The most devices that each node has had, for those that have fewer now, and when each count last fell.
     lost_devices: HashMap<String, BTreeMap<String, (Quantity, Time)>>,
+    slices: Slices,
     breaker: Breaker,
     pub departures: Departures,
 }
@@ -59,6 +61,7 @@ impl Fleet {
             cleared: BTreeMap::new(),
             pardoned: BTreeMap::new(),
             lost_devices: HashMap::new(),
+            slices: Slices::default(),
             breaker: Breaker::default(),
             departures: Departures::default(),
         }
@@ -98,6 +101,17 @@ impl Fleet {
         released.chain(changed.then(|| name.to_owned())).collect()
     }
 
+    pub fn slice_changed(&mut self, old: Option<&Slice>, new: Option<&Slice>) {
+        self.slices.update(old, new);
+        if !self.flagged.is_empty() {
+            self.breaker.open = self.past_the_limit();
+        }
+    }
+
+    fn claimable(&self, node: &Node) -> Resources {
+        self.slices.on(&node.name, &self.rules.device_classes)
+    }
+
     fn signals_changed<'a>(
         &mut self,
         name: &str,
@@ -131,10 +145,12 @@ impl Fleet {
         let flagged = || self.flagged.iter().filter_map(|name| self.nodes.get(name));
         let named = flagged().flat_map(|node| node.evicting_signals()).map(|signal| signal.resource.clone());
         // A checker that condemns whole nodes may run only on those with some device.
-        let devices = flagged().flat_map(|node| node.capacity.keys()).filter(|name| is_device(name));
-        let resources: BTreeSet<_> = named.chain(devices.cloned().map(Some)).collect();
+        let offered = flagged().flat_map(|node| node.capacity.keys().cloned().chain(self.claimable(node).into_keys()));
+        let resources: BTreeSet<_> = named.chain(offered.filter(|name| is_device(name)).map(Some)).collect();
         let past = |resource: &Option<String>| {
-            let offers = |node: &&Arc<Node>| node.offers(resource.as_deref());
+            let offers = |node: &&Arc<Node>| {
+                node.offers(resource.as_deref()) || resource.iter().any(|it| self.claimable(node).contains_key(it))
+            };
             let hit = |node: &&Arc<Node>| node.evicting_signals().any(|signal| signal.concerns(resource.as_slice()));
             let (count, total) =
                 (flagged().filter(offers).filter(hit).count(), self.nodes.values().filter(offers).count());
@@ -258,8 +274,12 @@ impl Fleet {
             node.signals.iter().any(rules_out) || node.is_held(resource)
         };
         let whole_node = node.cordoned || node.not_ready || node.unreachable || closed(None);
-        let amounts = node.capacity.iter().filter(|(resource, _)| *resource != "pods").map(|(resource, capacity)| {
-            let left = node.allocatable.get(resource).copied().unwrap_or(*capacity);
+        // A device plugin that a driver has replaced leaves its resource behind, at 0.
+        let claimable = self.claimable(node);
+        let of_node =
+            node.capacity.iter().filter(|(resource, _)| *resource != "pods" && !claimable.contains_key(*resource));
+        let amounts = of_node.chain(&claimable).map(|(resource, capacity)| {
+            let left = claimable.get(resource).or(node.allocatable.get(resource)).copied().unwrap_or(*capacity);
             let most = lost.and_then(|lost| lost.get(resource)).map_or(*capacity, |(most, _)| (*most).max(*capacity));
             let amount = match (whole_node || closed(Some(resource)), is_device(resource)) {
                 (true, true) => most,

@@ -13,3 +13,4 @@ pub(crate) mod offenders;
 pub(crate) mod offer;
 mod presets;
 pub(crate) mod rules;
+pub(crate) mod slices;

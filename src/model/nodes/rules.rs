@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{mark_labels, presets};
+use crate::api::Strings;
 use crate::config::node_rules::{CircuitBreaker, Effect, InjectAt, KeyMatch, Preset, Rule};
 use crate::config::settings::Settings;
 use crate::model::components::affinity::Exclusion;
@@ -13,6 +14,7 @@ pub(crate) struct HealthRules {
     pub(crate) hold_period: chrono::TimeDelta,
     pub(crate) breaker: CircuitBreaker,
     pub(crate) watches_devices: bool,
+    pub(crate) device_classes: Strings,
     /// Written into the stored spec.
     pub at_admission: Vec<Exclusion>,
     /// Added to every component as it is created.
@@ -37,6 +39,7 @@ impl HealthRules {
             hold_period: health.hold_period.0,
             breaker: health.circuit_breaker.clone(),
             watches_devices: health.presets.contains(&Preset::DevicePlugin),
+            device_classes: settings.device_classes.clone(),
             at_admission: Vec::new(),
             at_creation: Vec::new(),
         };

@@ -6,7 +6,7 @@ use super::deletion::Deletion;
 use super::trouble::{Restart, Trouble};
 use super::wire::{Container, JOB_TRACKING, Role, Wire};
 use crate::api::meta::Key;
-use crate::api::quantity::Quantity;
+use crate::api::quantity::{Quantity, Resources};
 use crate::api::{Time, names};
 use crate::model::store::Identity;
 
@@ -31,7 +31,7 @@ pub(crate) struct Pod {
     /// Neither Succeeded nor Failed, or only marked as Succeeded, so it may hold resources.
     pub live: bool,
     pub state: State,
-    /// Those of which it asks for more than zero.
+    /// Those of which it asks for more than zero, and those that it claims.
     pub resources: Vec<String>,
     pub containers: Vec<String>,
     /// Why it is pending, where that is more than the usual wait.
@@ -135,6 +135,10 @@ impl Pod {
             .flat_map(|container| container.resources.requests.iter().chain(&container.resources.limits));
         let mut resources: Vec<_> =
             amounts.filter(|(_, amount)| **amount != Quantity::ZERO).map(|(name, _)| name.clone()).collect();
+        let claimed = wire.metadata.annotations.get(names::CLAIMED_DEVICES);
+        resources.extend(
+            claimed.and_then(|json| serde_json::from_str::<Resources>(json).ok()).unwrap_or_default().into_keys(),
+        );
         resources.sort();
         resources.dedup();
         Ok(Self {

@@ -128,7 +128,8 @@ struct Reading<'a> {
 
 impl<'a> Reading<'a> {
     fn new(pod: &'a Wire, deletion: Option<&Deletion>) -> Self {
-        let target = pod.condition("DisruptionTarget").filter(|target| target.status == "True");
+        let mut targets = ["DisruptionTarget", "TerminatedByKueue"].into_iter().filter_map(|name| pod.condition(name));
+        let target = targets.find(|target| target.status == "True");
         // Cutting the grace short, as every kubelet does in the end, makes the deletion look as if it began only then.
         let forced = deletion.is_some_and(|deletion| deletion.forced);
         let targeted = target.and_then(|target| target.last_transition_time).filter(|_| forced);
@@ -294,7 +295,7 @@ fn lacks_device(detail: &StateDetail) -> bool {
 fn disruption_named(reason: &str) -> Disruption {
     match reason {
         "DeletionByTaintManager" | "DeletionByPodGC" => Disruption::NodeLost,
-        "TerminationByKubelet" => Disruption::NodeFault,
+        "TerminationByKubelet" | "DeletionByDeviceTaintManager" => Disruption::NodeFault,
         NODE_FLAGGED => Disruption::NodeFlagged,
         _ => Disruption::Evicted,
     }

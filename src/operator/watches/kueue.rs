@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::sync::{Notify, watch};
 use tracing::info;
 
@@ -16,10 +17,10 @@ use crate::model::error::{ApiError, Result};
 use crate::model::kueue::catalog::Kind;
 use crate::model::kueue::version::Version;
 use crate::model::request::Collection;
-use crate::model::resource::Raw;
 use crate::model::wakeups::Monitor;
 use crate::operator::cluster_io::ClusterIo;
 use crate::reconcile::io::Io;
+use crate::util::json::{items, text};
 
 /// Discovery trails a change of the CRD, so it is asked again at these intervals after one.
 const DISCOVERY_LAG: [Duration; 3] = [Duration::from_millis(300), Duration::from_secs(1), Duration::from_secs(5)];
@@ -82,9 +83,11 @@ impl KueueWatch {
     }
 
     async fn follow(self: Arc<Self>, io: Arc<ClusterIo>) {
-        let (version_of, due) = (|json: &str| Ok(serde_json::from_str::<Raw>(json)?.version()), self.due.clone());
-        let crd =
-            Cache::watch(&io.cluster, Subject::crd("workloads.kueue.x-k8s.io"), version_of, move |_| due.notify_one());
+        let (due, shared) = (self.due.clone(), io.shared.clone());
+        let crd = Cache::watch(&io.cluster, Subject::crd("workloads.kueue.x-k8s.io"), read_crd, move |change| {
+            Arc::make_mut(&mut shared.lock().kueue.catalog).pod_set_limit = change.new.and_then(|crd| crd.1);
+            due.notify_one();
+        });
         self.stored_mode.settled().await;
         crd.settled().await;
 
@@ -140,6 +143,14 @@ impl KueueWatch {
         world.wakeups.monitors.extend([Monitor::SlackQueue, Monitor::KueueMode]);
         self.found.send_replace(Some(new));
     }
+}
+
+/// Its resource version, and the most pod sets that every version of the API takes.
+fn read_crd(json: &str) -> serde_json::Result<(String, Option<usize>)> {
+    let crd: Value = serde_json::from_str(json)?;
+    let limit = "/schema/openAPIV3Schema/properties/spec/properties/podSets/maxItems";
+    let limits = items(&crd["spec"]["versions"]).iter().filter_map(|version| version.pointer(limit)?.as_u64());
+    Ok((text(&crd["metadata"]["resourceVersion"]).to_owned(), limits.min().map(|limit| limit as usize)))
 }
 
 /// None while it is not known.

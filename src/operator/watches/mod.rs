@@ -2,6 +2,7 @@
 
 mod karpenter;
 pub(super) mod kueue;
+mod slices;
 
 use std::sync::Arc;
 
@@ -18,6 +19,8 @@ pub(super) struct Watches {
     pub kueue: Arc<KueueWatch>,
     /// The first look for NodeClaims has been taken. Before it, a node that has expired looks interrupted.
     node_claims_known: watch::Receiver<bool>,
+    /// Before it, the circuit breaker would not count nodes whose GPUs go by claim.
+    slices_known: watch::Receiver<bool>,
 }
 
 impl Watches {
@@ -34,10 +37,15 @@ impl Watches {
         let wanted = wanted.into_iter().filter(|(.., is_wanted)| *is_wanted);
         let (report, node_claims_known) = watch::channel(false);
         tokio::spawn(karpenter::follow(io.clone(), report));
+        let (report, slices_known) = watch::channel(!settings.autopilot.monitor_nodes);
+        if settings.autopilot.monitor_nodes {
+            tokio::spawn(slices::follow(io.clone(), report));
+        }
         Self {
             lasting: wanted.map(|(collection, resource, _)| io.feed(collection, resource)).collect(),
             kueue: KueueWatch::start(io, namespace),
             node_claims_known,
+            slices_known,
         }
     }
 
@@ -46,7 +54,9 @@ impl Watches {
         for watch in &self.lasting {
             watch.synced().await;
         }
-        let _ = self.node_claims_known.clone().wait_for(|known| *known).await;
+        for known in [&self.node_claims_known, &self.slices_known] {
+            let _ = known.clone().wait_for(|known| *known).await;
+        }
         let _ = self.kueue.found.subscribe().wait_for(Option::is_some).await;
     }
 }

@@ -22,7 +22,7 @@ const GRANTED_FOR: Duration = Duration::from_secs(60);
 const DENIED_FOR: Duration = Duration::from_secs(2);
 const SCHEMA_FOR: Duration = Duration::from_secs(600);
 /// Within the 10 s that the API server waits, so that the user gets a reason and not a time-out.
-const DEADLINE: Duration = Duration::from_secs(8);
+pub(super) const DEADLINE: Duration = Duration::from_secs(8);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -18,17 +18,20 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 use super::cluster_io::ClusterIo;
 use super::monitors::kueue_mode::PROBE_NAME;
 use super::watches::Watches;
-use super::webhooks::cluster_checks::{ClusterChecks, User};
+use super::webhooks::cluster_checks::{ClusterChecks, DEADLINE, User};
 use crate::api::names;
 use crate::decide::admission::findings::Findings;
 use crate::decide::admission::limits;
 use crate::decide::admission::mutate::Requester;
 use crate::decide::admission::review::{Hook, Outcome, Reviewer};
+use crate::model::components::references::References;
 use crate::reconcile::io::Io;
+use crate::reconcile::references;
 
 /// The API server takes objects of up to 3 MiB, and an update carries two.
 const BODY_LIMIT: usize = 7 << 20;
@@ -103,8 +106,21 @@ impl Webhooks {
         let is_heavy = body.size_hint().exact().is_none_or(|size| size > HEAVY_BYTES as u64);
         let turn = OptionFuture::from(is_heavy.then(|| self.heavy_turns.acquire())).await;
         let body = read_body(body).await?;
-        let judge = || self.judge(hook, &body);
-        let (mut response, user, outcome) = if is_heavy { tokio::task::block_in_place(judge) } else { judge() }?;
+        let (mut references, deadline) = (References::default(), Instant::now() + DEADLINE);
+        let (mut response, user, outcome) = loop {
+            let mut judge = || self.judge(hook, &body, &mut references);
+            let (response, namespace, user, outcome) =
+                if is_heavy { tokio::task::block_in_place(judge) } else { judge() }?;
+            let read = tokio::time::timeout_at(deadline, references::read(&*self.io, &namespace, &mut references));
+            let error = match read.await {
+                Ok(Ok(true)) => continue,
+                Ok(Ok(false)) => break (response, user, outcome),
+                Ok(Err(error)) => error.to_string(),
+                Err(late) => late.to_string(),
+            };
+            let problem = format!("cannot read the runtimes and claims that its templates name ({error}); try again");
+            break (response, user, Outcome::Unreadable(problem));
+        };
         drop((body, turn));
         (response.allowed, response.result) = (true, Status::default());
         Ok(match outcome {
@@ -122,7 +138,12 @@ impl Webhooks {
         })
     }
 
-    fn judge(&self, hook: Hook, body: &[u8]) -> Result<(AdmissionResponse, User, Outcome), Unanswerable> {
+    fn judge(
+        &self,
+        hook: Hook,
+        body: &[u8],
+        references: &mut References,
+    ) -> Result<(AdmissionResponse, String, User, Outcome), Unanswerable> {
         let Review { request } = serde_json::from_slice(body)
             .map_err(|error| unanswerable(StatusCode::BAD_REQUEST, &format!("not an AdmissionReview: {error}")))?;
         let (mut user, object) = (request.user_info, request.object.map_or("", RawValue::get));
@@ -138,11 +159,12 @@ impl Webhooks {
             catalog: &catalog,
             has_queued_parent: &|child| self.io.world().kueue.parents.has_parent(child),
             requester: Requester { name: &user.username, uid: &user.uid, field_manager },
+            references,
         };
         let outcome = reviewer.review(hook, &request.namespace, request.old_object.map(RawValue::get), object);
         let mut response = AdmissionResponse::invalid("");
         response.uid = request.uid;
-        Ok((response, user, outcome))
+        Ok((response, request.namespace, user, outcome))
     }
 }
 

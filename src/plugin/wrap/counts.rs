@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::api::pod_set::PodSet;
 use crate::model::components::kinds::Kinds;
 use crate::plugin::output::printable;
-use crate::plugin::validate::{name_of, title};
+use crate::plugin::validate::{CLUSTER_SCOPED, name_of, title};
 
 #[derive(Clone)]
 pub(super) struct Count {
@@ -31,7 +31,9 @@ pub(super) fn declare(resources: &[Value], kinds: &Kinds, given: &[Count]) -> Re
     let (mut declared, mut places, mut lacking) = (Vec::new(), Vec::new(), Vec::new());
     for resource in resources {
         let mut sets = Vec::new();
-        for path in kinds.of(resource).map_or_else(|| pod_templates(resource, "template"), |_| Vec::new()) {
+        // Validation has the right words for a cluster-scoped one.
+        let is_unknown = kinds.of(resource).is_none() && !CLUSTER_SCOPED.iter().any(|kind| resource["kind"] == *kind);
+        for path in if is_unknown { pod_templates(resource, "template") } else { Vec::new() } {
             let place = format!("{}:{path}", name_of(resource));
             let pods = match given.iter().rfind(|count| count.place == place) {
                 Some(count) => count.pods,

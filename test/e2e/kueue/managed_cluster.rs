@@ -112,7 +112,7 @@ fn quotas_and_a_slack_queue_work_as_the_manual_sets_them_up() {
     let system =
         json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", "kueue-system"]});
     let selector = json!({"matchExpressions": [exempt, system]});
-    let kueue = KueueOptions::external().config(json!({
+    let kueue = KueueOptions::external().waiting_for_pods().config(json!({
         "manageJobsWithoutQueueName": true,
         "managedJobsNamespaceSelector": selector,
         "integrations": {"frameworks": ["batch/job", "pod", "deployment"]},

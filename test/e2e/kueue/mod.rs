@@ -13,5 +13,5 @@ mod pods_ready;
 mod priority;
 mod quota;
 pub mod support;
-mod topology;
+pub mod topology;
 mod workloads;

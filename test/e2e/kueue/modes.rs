@@ -6,11 +6,11 @@ use super::support::*;
 use crate::clusters::options;
 
 fn external() -> KueueOptions {
-    KueueOptions::external().config(from_manual("Kueue's configuration, for external mode"))
+    KueueOptions::external().waiting_for_pods().config(from_manual("Kueue's configuration, for external mode"))
 }
 
 fn built_in() -> KueueOptions {
-    KueueOptions::built_in().config(from_manual("Kueue's configuration, for built-in mode"))
+    KueueOptions::built_in().waiting_for_pods().config(from_manual("Kueue's configuration, for built-in mode"))
 }
 
 #[track_caller]

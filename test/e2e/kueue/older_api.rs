@@ -9,7 +9,11 @@ use crate::clusters::options;
 #[test]
 fn the_main_stories_hold_with_the_older_field_names() {
     let cluster = Cluster::private(
-        options().without_leader_election().proxy().replicas(0).kueue(KueueOptions::external().serving_v1beta1()),
+        options()
+            .without_leader_election()
+            .proxy()
+            .replicas(0)
+            .kueue(KueueOptions::external().waiting_for_pods().serving_v1beta1()),
     );
     cluster.proxy().hide_api_version("kueue.x-k8s.io", "v1beta2");
     cluster.operator().start_replica().unwrap();

@@ -9,7 +9,12 @@ pub const RACK: &str = "example.com/rack";
 
 /// A flavor, a topology and queues, all called `name`, over a rack of one node and a rack of two.
 pub fn create_racks(s: &Scenario, name: &str) {
-    for (number, rack) in [(3, "small"), (4, "large"), (5, "large")] {
+    create_racks_from(s, name, 3);
+}
+
+/// Its nodes are numbered from `first`.
+pub fn create_racks_from(s: &Scenario, name: &str, first: usize) {
+    for (number, rack) in (first..).zip(["small", "large", "large"]) {
         s.add_node(node(&s.node(number), 8).labelled(RACK, rack).labelled("example.com/site", name));
     }
     let levels = [RACK, "kubernetes.io/hostname"].map(|label| json!({"nodeLabel": label}));

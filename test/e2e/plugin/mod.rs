@@ -6,7 +6,7 @@ mod habits;
 mod logs;
 mod manual;
 mod samples;
-mod shell;
+pub mod shell;
 mod status;
 mod validate;
 mod wrap;

@@ -29,30 +29,13 @@ fn the_hang_and_the_bad_image_are_explained() {
     assert_says(&sh.ok("kubectl appwrapper status bad-image"), &["An image cannot be pulled.", "it fails for good"]);
 }
 
-/// The test plays each kind's controller.
+/// The test plays its controller. The other samples of that folder run in `stack`.
 pub fn the_samples_of_other_kinds_run(s: &Scenario, sh: &Shell) {
-    let applied = sh.run("kubectl apply -f samples/kinds");
+    let applied = sh.run("kubectl apply -f samples/kinds/custom-kind.yaml");
     assert_eq!((applied.code, applied.stderr.as_str()), (0, ""));
-    let (ray, group, solver) =
-        ("/spec/rayClusterSpec", "/spec/leaderWorkerTemplate/workerTemplate", "/spec/solver/template");
-    let kinds = [
-        (
-            "RayJob",
-            "sample-rayjob",
-            [format!("{ray}/headGroupSpec/template"), format!("{ray}/workerGroupSpecs/0/template")],
-        ),
-        ("LeaderWorkerSet", "sample-lws", [group, group].map(str::to_owned)),
-        ("Simulation", "sample-custom", [solver, solver].map(str::to_owned)),
-    ];
-    for (kind, name, templates) in kinds {
-        let owner = s.wait_exists(kind, name);
-        for (index, template) in templates.iter().enumerate() {
-            s.create_pod_for(&owner, template, &format!("{name}-{index}"));
-        }
-        s.appwrapper(name).wait_ready();
+    let owner = s.wait_exists("Simulation", "sample-custom");
+    for name in ["first", "second"] {
+        s.create_pod_for(&owner, "/spec/solver/template", name);
     }
-    s.patch_status("RayJob", "sample-rayjob", json!({"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}));
-    s.appwrapper("sample-rayjob").wait_phase("Succeeded");
     s.appwrapper("sample-custom").wait_phase("Succeeded");
-    assert_eq!(s.appwrapper("sample-lws").get().phase(), "Running");
 }

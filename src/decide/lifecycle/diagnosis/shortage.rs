@@ -54,8 +54,9 @@ fn prognosis(view: View, all_exist: bool) -> Prognosis {
     let (fell_short, fresh_start) = (conditions.since(PODS_READY), latest(STAGED).max(conditions.since(OBSTRUCTED)));
     if view.was_ready() && fresh_start < fell_short {
         let since = fell_short.unwrap_or_default();
-        let awaits_replacements =
-            view.unfinished().all(|part| part.replaces_pods() || part.size == 0 || !view.is_short(part));
+        let awaits_replacements = view
+            .unfinished()
+            .all(|part| part.replaces_pods() || part.shape.is_restarting || part.size == 0 || !view.is_short(part));
         return if awaits_replacements { Prognosis::Starting { since } } else { Prognosis::Mendable { since } };
     }
     let since =

@@ -74,7 +74,7 @@ fn interruption(view: View, evidence: &Evidence, index: usize) -> Option<Failure
         .copied()
         .filter(|(pod, trouble)| trouble.lost && !trouble.written_off && is_unseen(pod));
     let is_short = pods.count(|own| own.is_none_or(|own| own == index)).succeeded < status.expected_pods();
-    let unreplaced = lost.filter(|_| is_claimed && (!one_finished || (trusts_exit_codes && is_short)));
+    let unreplaced = lost.filter(|_| is_claimed && (!one_finished || !trusts_exit_codes || is_short));
     let is_forgotten = |name: &String| !evidence.knows(name) && pods.last_successes().all(|pod| pod.name != *name);
     let recorded = view.status.attempt.first_failure.as_deref().filter(|stored| {
         is_claimed && is_short && stored.container.is_none() && stored.pod.as_ref().is_some_and(is_forgotten)

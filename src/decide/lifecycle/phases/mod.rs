@@ -5,6 +5,7 @@ mod decision;
 mod teardown;
 
 mod leftovers;
+mod queued;
 mod readiness;
 mod sidecars;
 

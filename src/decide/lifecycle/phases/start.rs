@@ -15,7 +15,7 @@ use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::{Create, Gate};
 use crate::model::components::object::Object;
 use crate::model::components::obstacle::{Obstacle, ObstacleKind};
-use crate::model::components::pod_sets;
+use crate::model::components::{pod_sets, prerequisites};
 use crate::util::json::text;
 use crate::util::text::one_line;
 
@@ -30,6 +30,13 @@ impl Decision<'_> {
         let is_clear = self.sweep();
         if self.must_suspend() || self.seen.gate != Gate::Open {
             self.enter(Phase::Suspended);
+            let lacking = prerequisites::lacking(self.seen.appwrapper, self.seen.kinds);
+            for &index in &lacking {
+                if self.status.component_status[index].name.is_empty() {
+                    self.name_component(index);
+                }
+            }
+            self.create_while_queued(lacking);
         } else if !is_clear {
             self.enter(Phase::Suspended);
             self.name_leftover();
@@ -179,10 +186,7 @@ impl Decision<'_> {
     }
 
     fn note_creation(&mut self, creation: &Creation) {
-        for index in &creation.created {
-            let conditions = &mut self.status.component_status[*index].conditions;
-            conditions.set(RESOURCES_DEPLOYED, true, Reason::ComponentCreatedSuccessfully.name(), "", self.seen.now);
-        }
+        self.note_created(&creation.created);
         let Some((index, error)) = &creation.error else {
             self.enter(Phase::Running);
             return self.report_first_wait();

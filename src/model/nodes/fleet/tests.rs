@@ -135,6 +135,26 @@ fn condemning_every_gpu_node_is_a_flood_however_many_other_nodes_there_are() {
 }
 
 #[test]
+fn gpus_by_claim_count_as_capacity() {
+    let (mut cluster, none) =
+        (Clocked::new(0, json!({})), || json!({"status": {"capacity": {GPU: null}, "allocatable": {GPU: null}}}));
+    let slice = |node: usize, driver: &str| {
+        Slice::read(&json!({"spec": {"nodeName": node.to_string(), "driver": driver, "devices": [{}, {}]}}).to_string())
+            .unwrap()
+    };
+    for node in 0..12 {
+        cluster.set(node, "EVICT", none());
+        cluster.fleet.slice_changed(None, Some(&slice(node, "gpu.nvidia.com")));
+    }
+    cluster.now += TimeDelta::minutes(1);
+    assert!(!cluster.moves(0));
+    cluster.fleet.slice_changed(None, Some(&slice(0, "nic.example.com")));
+    assert_eq!(cluster.unavailable(), json!({GPU: "2"}));
+    cluster.fleet.slice_changed(Some(&slice(0, "gpu.nvidia.com")), None);
+    assert_eq!(cluster.unavailable(), json!({}));
+}
+
+#[test]
 fn a_flood_of_one_signal_does_not_hold_another() {
     let mut cluster =
         Clocked::new(12, json!({"rules": [{"label": {"key": "nic"}, "resource": "rdma/ib", "effect": "NoExecute"}]}));

@@ -57,6 +57,11 @@ fn exiting_zero_is_a_success_only_if_nobody_asked_for_it() {
         ("shutdown, then collected", a().shut_down(0, 7).removed(50), "Lost NodeFault interrupted"),
         ("only the condition", a().exited(0, 7).targeted("TerminationByKubelet", 8), "Lost NodeFault interrupted"),
         ("pressure", in_phase(a().shut_down(0, 7), "Failed"), "Failed NodeFault"),
+        (
+            "a device's taint",
+            a().targeted("DeletionByDeviceTaintManager", 5).deleted(5).exited(0, 7),
+            "Lost NodeFault interrupted",
+        ),
     ]);
 }
 

@@ -1,0 +1,154 @@
+//! Kubeflow's TrainJob, whose pod templates are in its runtime. It follows Trainer v2.3.
+
+use serde_json::{Value, json};
+
+use super::pod_sets::RESOLVED;
+use super::references::{Kind, Reference};
+use crate::api::names;
+use crate::util::json::{items, list_at, map_at, normalized, text};
+
+const STEP_LABEL: &str = "trainer.kubeflow.org/trainjob-ancestor-step";
+/// Both the container that trains and, under MPI, the job of the workers.
+const NODE: &str = "node";
+
+pub(super) fn runtime_of(job: &Value) -> Reference {
+    let named = &job["spec"]["runtimeRef"];
+    let kind = if named["kind"] == "TrainingRuntime" { Kind::TrainingRuntime } else { Kind::ClusterTrainingRuntime };
+    Reference { kind, name: text(&named["name"]).to_owned() }
+}
+
+/// The spec of the JobSet that Trainer will make, as far as quota, placement and order go.
+pub(super) fn job_set(job: &Value, runtime: &Value) -> Value {
+    let mut spec = json!({"replicatedJobs": []});
+    let patches = items(&job["spec"]["runtimePatches"]).iter().map(|patch| &patch["trainingRuntimeSpec"]);
+    for layer in [&runtime["spec"]].into_iter().chain(patches) {
+        overlay(&mut spec, &layer["template"]["spec"]);
+    }
+    let (trainer, policy) = (&job["spec"]["trainer"], &runtime["spec"]["mlPolicy"]);
+    let (is_mpi, launcher_trains) = (policy["mpi"].is_object(), policy["mpi"]["runLauncherAsNode"] == true);
+    for replicated in jobs(&mut spec) {
+        let is_trainer = replicated["template"]["metadata"]["labels"][STEP_LABEL] == "trainer";
+        let (is_workers, has_policy) = (is_mpi && replicated["name"] == NODE, is_trainer && policy.is_object());
+        let own = if has_policy { &policy["numNodes"] } else { &replicated["template"]["spec"]["parallelism"] };
+        let asked = normalized(&trainer["numNodes"]);
+        let count = match asked.as_i64() {
+            Some(nodes) if is_workers && launcher_trains => json!(nodes.saturating_sub(1).max(1)),
+            _ if !asked.is_null() && (is_workers || (is_trainer && !is_mpi)) => asked,
+            _ if own.is_null() => json!(1),
+            _ => own.clone(),
+        };
+        overlay(replicated, &json!({"template": {"spec": {"parallelism": count, "completions": count}}}));
+        let containers =
+            replicated.pointer_mut("/template/spec/template/spec/containers").and_then(Value::as_array_mut);
+        for container in containers.into_iter().flatten().filter(|container| container["name"] == NODE) {
+            let resources = (has_policy || (is_workers && launcher_trains)).then_some(&trainer["resourcesPerNode"]);
+            overlay(container, &json!({"resources": resources, "image": is_trainer.then_some(&trainer["image"])}));
+        }
+    }
+    spec
+}
+
+fn jobs(spec: &mut Value) -> impl Iterator<Item = &mut Value> {
+    list_at(map_at(spec, &[]), "replicatedJobs").iter_mut()
+}
+
+/// A strategic merge: maps merge, lists of named items merge by name, and any other list is replaced.
+fn overlay(base: &mut Value, patch: &Value) {
+    match (base, patch) {
+        (_, Value::Null) => {}
+        (base, Value::Object(members)) => {
+            for (key, member) in members.iter().filter(|(_, member)| !member.is_null()) {
+                overlay(map_at(base, &[]).entry(key).or_insert(Value::Null), member);
+            }
+        }
+        (Value::Array(list), Value::Array(more)) if more.iter().all(|item| item["name"].is_string()) => {
+            for item in more {
+                match list.iter_mut().find(|present| present["name"] == item["name"]) {
+                    Some(present) => overlay(present, item),
+                    None => list.push(item.clone()),
+                }
+            }
+        }
+        (base, other) => *base = other.clone(),
+    }
+}
+
+/// Turns the stand-ins, with all that has been added to them, into a patch that Trainer applies.
+pub(super) fn fold(job: &mut Value) {
+    let Some(mut spec) = map_at(job, &[]).remove(RESOLVED) else { return };
+    let patches = jobs(&mut spec).map(|replicated| {
+        let pod = replicated.pointer_mut("/template/spec/template").map(|pod| std::mem::replace(pod, json!({})));
+        let pod = pod.unwrap_or_default();
+        let part = |of: &str, fields: &[&str]| Value::from_iter(fields.iter().map(|it| (*it, pod[of][it].clone())));
+        let pod = json!({
+            "metadata": part("metadata", &["labels", "annotations"]),
+            "spec": part("spec", &["nodeSelector", "affinity", "tolerations", "schedulingGates"]),
+        });
+        json!({"name": replicated["name"], "template": {"spec": {"template": normalized(&pod)}}})
+    });
+    let patch = json!({"template": {"spec": {"replicatedJobs": Vec::from_iter(patches)}}});
+    let all = list_at(map_at(job, &["spec"]), "runtimePatches");
+    all.retain(|earlier| earlier["manager"] != names::CONTROLLER);
+    all.push(json!({"manager": names::CONTROLLER, "trainingRuntimeSpec": patch}));
+    map_at(job, &["metadata", "annotations"]).insert(names::RESOLVED.into(), spec.to_string().into());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn replicated(name: &str, step: Option<&str>) -> Value {
+        let container = json!({"name": NODE, "resources": {"limits": {"cpu": 1}}});
+        let pod =
+            json!({"spec": {"containers": [container], "tolerations": [{"key": "old"}], "nodeSelector": {"a": "1"}}});
+        json!({"name": name, "template": {"metadata": {"labels": {STEP_LABEL: step}}, "spec": {"template": pod}}})
+    }
+
+    fn runtime(policy: Value) -> Value {
+        let jobs = match policy["mpi"].is_object() {
+            true => [replicated("launcher", Some("trainer")), replicated(NODE, None)],
+            false => [replicated("data", Some("dataset-initializer")), replicated(NODE, Some("trainer"))],
+        };
+        json!({"spec": {"mlPolicy": policy, "template": {"spec": {"replicatedJobs": jobs}}}})
+    }
+
+    #[test]
+    fn nodes_and_their_resources_go_where_trainer_puts_them() {
+        let mpi = |as_node| json!({"numNodes": 1, "mpi": {"runLauncherAsNode": as_node}});
+        // The policy, the job's nodes, and for each replicated job its pods and whether they get the GPUs.
+        let cases = [
+            (json!({"torch": {}}), None, [(1, false), (1, true)]),
+            (json!({"numNodes": 2, "torch": {}}), None, [(1, false), (2, true)]),
+            (json!({"numNodes": 2, "torch": {}}), Some(4), [(1, false), (4, true)]),
+            (Value::Null, Some(4), [(1, false), (4, false)]),
+            (mpi(false), Some(4), [(1, true), (4, false)]),
+            (mpi(true), Some(4), [(1, true), (3, true)]),
+            (mpi(true), Some(1), [(1, true), (1, true)]),
+        ];
+        for (policy, nodes, expected) in cases {
+            let job = json!({"spec": {"trainer": {"numNodes": nodes, "resourcesPerNode": {"limits": {"gpu": 8}}}}});
+            let spec = job_set(&job, &runtime(policy.clone()));
+            for (replicated, (pods, has_gpus)) in items(&spec["replicatedJobs"]).iter().zip(expected) {
+                let spec = &replicated["template"]["spec"];
+                let limits = normalized(&json!({"cpu": 1, "gpu": has_gpus.then_some(8)}));
+                let found = &spec["template"]["spec"]["containers"][0]["resources"]["limits"];
+                assert_eq!((&spec["parallelism"], found), (&json!(pods), &limits), "{policy} {nodes:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn our_patch_comes_last_and_repeats_what_it_would_replace() {
+        let pod = json!({"spec": {"tolerations": [{"key": "new"}], "nodeSelector": {"b": "2"}}});
+        let jobs = json!([{"name": NODE, "template": {"spec": {"template": pod}}}]);
+        let own = json!({"manager": "a/b", "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": jobs}}}});
+        let mut job = json!({"spec": {"runtimePatches": [{"manager": names::CONTROLLER}, own]}});
+        job[RESOLVED] = job_set(&job, &runtime(json!({})));
+        fold(&mut job);
+
+        let [first, ours] = items(&job["spec"]["runtimePatches"]) else { panic!("{job}") };
+        let patched = &ours["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"][1]["template"]["spec"];
+        let expected = json!({"nodeSelector": {"a": "1", "b": "2"}, "tolerations": [{"key": "new"}]});
+        assert_eq!((first, &patched["template"]["spec"], job.get(RESOLVED)), (&own, &expected, None));
+    }
+}

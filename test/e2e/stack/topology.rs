@@ -1,0 +1,130 @@
+//! Gangs that Kueue has pinned to hosts.
+
+use sandbox::prelude::*;
+
+use super::support::{assert_moved, with_spec};
+use crate::clusters::{built_in_kueue, external_kueue, options};
+use crate::kueue::support::{wait_pending, workload_of};
+use crate::kueue::topology::{RACK, create_racks, create_racks_from, placed};
+use crate::plugin::shell::{Shell, assert_says};
+
+fn racks(s: &Scenario) -> String {
+    s.unique("racks")
+}
+
+fn add_to_rack(s: &Scenario, number: usize, rack: &str) {
+    s.add_node(node(&s.node(number), 8).labelled(RACK, rack).labelled("example.com/site", &racks(s)));
+}
+
+fn gang(s: &Scenario, name: &str) -> Value {
+    let job = job(name, runs_forever().gpus(8)).parallel(2).with("/spec/completionMode", "Indexed");
+    appwrapper(name, [placed(job, "required-topology", RACK)]).labelled(names::QUEUE_LABEL, &racks(s))
+}
+
+#[track_caller]
+fn assert_in_rack(s: &Scenario, pods: &[Value], rack: &str) {
+    pods.iter().for_each(|pod| assert_eq!(s.get("Node", pod.node()).label(RACK), rack));
+}
+
+/// Sends it to new racks, one of which has a host for each of four pods of the template at `pointer`.
+pub fn in_one_rack(s: &Scenario, appwrapper: Value, pointer: &str) -> Value {
+    create_racks_from(s, &racks(s), 5);
+    (8..=9).for_each(|number| add_to_rack(s, number, "large"));
+    s.patch("ClusterQueue", &racks(s), cluster_queue(&racks(s), &[(&racks(s), 32)]));
+    let annotation = format!("{pointer}/metadata/annotations/kueue.x-k8s.io~1podset-required-topology");
+    let gpus = format!("{pointer}/spec/containers/0/resources/limits/nvidia.com~1gpu");
+    with_spec(with_spec(appwrapper, &annotation, RACK), &gpus, 8).labelled(names::QUEUE_LABEL, &racks(s))
+}
+
+/// Kueue can rank pods only if their indexes, less the offset, count from 0. Otherwise it takes them in any order.
+#[track_caller]
+pub fn assert_ranks_follow_hosts(pods: &[Value], index_label: &str) {
+    let mut pods = pods.to_vec();
+    pods.sort_by_key(|pod| pod.node().to_owned());
+    assert_eq!(Vec::from_iter(pods.iter().map(|pod| pod.label(index_label))), ["1", "2", "3", "4"]);
+    assert!(pods.iter().all(|pod| pod["metadata"]["annotations"]["kueue.x-k8s.io/pod-index-offset"] == "1"));
+}
+
+#[test]
+fn a_gang_leaves_a_flagged_host_waits_for_room_and_lands_in_one_rack() {
+    for scenario in [external_kueue, built_in_kueue] {
+        let s = scenario();
+        create_racks(&s, &racks(&s));
+        let aw = s.submit(gang(&s, "gang"));
+        let (first, workload) = (aw.wait_running_pods(2), workload_of(&aw));
+        assert_in_rack(&s, &first, "large");
+
+        s.set_gpu_health(first[0].node(), "EVICT");
+        assert!(text(&aw.wait_event("Relocating")["message"]).contains(first[0].node()));
+        aw.wait_workload("to find no room", |found| found.message("QuotaReserved").contains("affinity: 1"));
+        wait_pending(&aw);
+        assert_says(&Shell::admin(&s).ok("kubectl appwrapper status gang"), &["allows to fit only 1 out of 2"]);
+
+        add_to_rack(&s, 6, "small");
+        let second = aw.wait_new_pods(&first, 2);
+        assert_in_rack(&s, &second, "small");
+        assert_moved(&aw, &second, first[0].node());
+        assert_eq!(workload_of(&aw).uid(), workload.uid());
+    }
+}
+
+#[test]
+fn a_gang_that_is_moved_keeps_its_place_before_a_later_one() {
+    for scenario in [external_kueue, built_in_kueue] {
+        let s = scenario();
+        create_racks(&s, &racks(&s));
+        add_to_rack(&s, 6, "small");
+        let aw = s.submit(gang(&s, "gang"));
+        let first = aw.wait_running_pods(2);
+        // Creation times are in whole seconds.
+        aw.stays_in("Running", 1);
+        let later = s.submit(gang(&s, "later"));
+        wait_pending(&later);
+        s.set_gpu_health(first[0].node(), "EVICT");
+        assert_moved(&aw, &aw.wait_new_pods(&first, 2), first[0].node());
+        assert_eq!(later.phases(), ["Suspended"]);
+    }
+}
+
+/// Under a rule that only our own mark turns into a label.
+#[test]
+fn a_marked_host_gets_no_gang_even_if_the_workload_knew_nothing_of_marks() {
+    let rule = json!({"condition": {"type": "GpuBroken", "status": "True"}, "effect": "NoExecute"});
+    let config = json!({"appwrapper": {"nodeHealth": {"rules": [rule]}}});
+    let cluster = Cluster::private(options().without_leader_election().config(config).kueue(KueueOptions::built_in()));
+    let s = Scenario::new(&cluster);
+    create_racks(&s, &racks(&s));
+    // Kueue would choose either of these before the last.
+    for node in [s.node(3), s.node(4)] {
+        s.kubelet().set_node_condition(&node, "GpuBroken", "True", "Xid").unwrap();
+        s.wait_for_object("Node", &node, "to be marked", |it| it["metadata"]["labels"].to_string().contains("health."));
+    }
+    let single = |name, job: Value| appwrapper(name, [job]).labelled(names::QUEUE_LABEL, &racks(&s));
+    let cases = [
+        (single("asks", placed(job("asks", runs_forever().gpus(8)), "required-topology", RACK)), false),
+        (single("implied", job("implied", runs_forever().gpus(8))), true),
+    ];
+    for (appwrapper, is_placed_twice) in cases {
+        let aw = s.submit(appwrapper);
+        assert_eq!(aw.wait_running_pod().node(), s.node(5));
+        assert_eq!(s.history("Workload").iter().any(|it| it.is("Evicted")), is_placed_twice);
+        assert_eq!(aw.get().retries(), 0);
+        aw.delete();
+        aw.wait_gone();
+    }
+}
+
+#[test]
+fn a_pod_that_kueue_fails_for_its_hosts_taint_costs_no_retry() {
+    let s = external_kueue();
+    create_racks(&s, &racks(&s));
+    add_to_rack(&s, 6, "large");
+    let gate = json!([{"name": "example.com/hold"}]);
+    let aw = s.submit(with_spec(gang(&s, "gang"), "/template/spec/schedulingGates", gate));
+    let host = |pod: &Value| text(&pod["spec"]["nodeSelector"]["kubernetes.io/hostname"]).to_owned();
+    let pinned = s.wait_for("a pod to be pinned", || aw.pods().iter().map(host).find(|host| !host.is_empty()));
+    s.patch("Node", &pinned, json!({"spec": {"taints": [{"key": "example.com/repair", "effect": "NoSchedule"}]}}));
+    let ended = aw.wait("to end its attempt", |found| found["status"]["failures"][0].is_object());
+    let failure = &ended["status"]["failures"][0];
+    assert!(failure["cause"] == "Disruption" && text(&failure["message"]).contains("Kueue"), "{failure}");
+}
