@@ -27,7 +27,7 @@ pub(super) fn job_set(job: &Value, runtime: &Value) -> Value {
     let (trainer, policy) = (&job["spec"]["trainer"], &runtime["spec"]["mlPolicy"]);
     let (is_mpi, launcher_trains) = (policy["mpi"].is_object(), policy["mpi"]["runLauncherAsNode"] == true);
     for replicated in jobs(&mut spec) {
-        let is_trainer = replicated["template"]["metadata"]["labels"][STEP_LABEL] == "trainer";
+        let is_trainer = is_trainer(replicated);
         let (is_workers, has_policy) = (is_mpi && replicated["name"] == NODE, is_trainer && policy.is_object());
         let own = if has_policy { &policy["numNodes"] } else { &replicated["template"]["spec"]["parallelism"] };
         let asked = normalized(&trainer["numNodes"]);
@@ -46,6 +46,10 @@ pub(super) fn job_set(job: &Value, runtime: &Value) -> Value {
         }
     }
     spec
+}
+
+fn is_trainer(replicated: &Value) -> bool {
+    replicated["template"]["metadata"]["labels"][STEP_LABEL] == "trainer"
 }
 
 fn jobs(spec: &mut Value) -> impl Iterator<Item = &mut Value> {
@@ -76,6 +80,7 @@ fn overlay(base: &mut Value, patch: &Value) {
 /// Turns the stand-ins, with all that has been added to them, into a patch that Trainer applies.
 pub(super) fn fold(job: &mut Value) {
     let Some(mut spec) = map_at(job, &[]).remove(RESOLVED) else { return };
+    jobs(&mut spec).for_each(|replicated| pass_variables_on(replicated, job));
     let patches = jobs(&mut spec).map(|replicated| {
         let pod = replicated.pointer_mut("/template/spec/template").map(|pod| std::mem::replace(pod, json!({})));
         let pod = pod.unwrap_or_default();
@@ -91,6 +96,19 @@ pub(super) fn fold(job: &mut Value) {
     all.retain(|earlier| earlier["manager"] != names::CONTROLLER);
     all.push(json!({"manager": names::CONTROLLER, "trainingRuntimeSpec": patch}));
     map_at(job, &["metadata", "annotations"]).insert(names::RESOLVED.into(), spec.to_string().into());
+}
+
+/// No patch may give variables to the container that trains, so ours join the job's own.
+fn pass_variables_on(replicated: &Value, job: &mut Value) {
+    let containers = items(&replicated["template"]["spec"]["template"]["spec"]["containers"]).iter();
+    let variables =
+        containers.filter(|it| is_trainer(replicated) && it["name"] == NODE).flat_map(|it| items(&it["env"]));
+    for ours in variables.filter(|variable| text(&variable["name"]).starts_with("APPWRAPPER_")).rev() {
+        let own = list_at(map_at(job, &["spec", "trainer"]), "env");
+        if own.iter().all(|variable| variable["name"] != ours["name"]) {
+            own.insert(0, ours.clone());
+        }
+    }
 }
 
 #[cfg(test)]
@@ -135,6 +153,18 @@ mod tests {
                 assert_eq!((&spec["parallelism"], found), (&json!(pods), &limits), "{policy} {nodes:?}");
             }
         }
+    }
+
+    #[test]
+    fn our_variables_reach_the_trainer_unless_the_job_sets_them() {
+        let variable = |name: &str, value: &str| json!({"name": name, "value": value});
+        let mut job = json!({"spec": {"trainer": {"env": [variable("APPWRAPPER_NAME", "own")]}}});
+        job[RESOLVED] = job_set(&job, &runtime(json!({})));
+        let given = ["APPWRAPPER_NAME", "APPWRAPPER_ATTEMPT", "OF_THE_RUNTIME"].map(|name| variable(name, "1"));
+        job[RESOLVED]["replicatedJobs"][1]["template"]["spec"]["template"]["spec"]["containers"][0]["env"] =
+            json!(given);
+        fold(&mut job);
+        assert_eq!(job["spec"]["trainer"]["env"], json!([given[1], variable("APPWRAPPER_NAME", "own")]));
     }
 
     #[test]

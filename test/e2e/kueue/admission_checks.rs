@@ -5,12 +5,18 @@ use sandbox::prelude::*;
 use super::support::*;
 use crate::clusters::external_kueue;
 
-fn create_checked_queue(s: &Scenario) {
+/// Named after the namespace.
+pub fn create_check(s: &Scenario) {
     let (name, spec) = (s.namespace(), json!({"controllerName": "example.com/check"}));
     let created = &s.create(kueue_object("AdmissionCheck", name, spec))["metadata"]["creationTimestamp"];
     let active =
         json!({"type": "Active", "status": "True", "reason": "Active", "message": "", "lastTransitionTime": created});
     s.patch_status("AdmissionCheck", name, json!({"conditions": [active]}));
+}
+
+fn create_checked_queue(s: &Scenario) {
+    let name = s.namespace();
+    create_check(s);
     s.create(resource_flavor(name, json!({names::POOL_LABEL: name})));
     let checks = json!([{"name": name}]);
     s.create_queue_from(
@@ -20,7 +26,7 @@ fn create_checked_queue(s: &Scenario) {
 
 /// Answers once the Workload holds quota and its check is in the state `from`.
 #[track_caller]
-fn answer(s: &Scenario, aw: &AppWrapper, from: &str, verdict: Value) {
+pub fn answer(s: &Scenario, aw: &AppWrapper, from: &str, verdict: Value) {
     let workload = aw.wait_workload(&format!("to have a check that is {from}"), |found| {
         found.is("QuotaReserved") && !found.is("Evicted") && found["status"]["admissionChecks"][0]["state"] == from
     });

@@ -1,6 +1,6 @@
 //! The job side, against real Kueue.
 
-mod admission_checks;
+pub mod admission_checks;
 mod differential;
 mod eviction;
 mod labels;

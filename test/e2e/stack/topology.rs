@@ -4,6 +4,7 @@ use sandbox::prelude::*;
 
 use super::support::{assert_moved, with_spec};
 use crate::clusters::{built_in_kueue, external_kueue, options};
+use crate::kueue::admission_checks::{answer, create_check};
 use crate::kueue::support::{wait_pending, workload_of};
 use crate::kueue::topology::{RACK, create_racks, create_racks_from, placed};
 use crate::plugin::shell::{Shell, assert_says};
@@ -19,6 +20,24 @@ fn add_to_rack(s: &Scenario, number: usize, rack: &str) {
 fn gang(s: &Scenario, name: &str) -> Value {
     let job = job(name, runs_forever().gpus(8)).parallel(2).with("/spec/completionMode", "Indexed");
     appwrapper(name, [placed(job, "required-topology", RACK)]).labelled(names::QUEUE_LABEL, &racks(s))
+}
+
+/// Its pods get their hosts, and then wait for [`lift_gates`].
+fn gated(s: &Scenario) -> Value {
+    with_spec(gang(s, "gang"), "/template/spec/schedulingGates", json!([{"name": "example.com/hold"}]))
+}
+
+fn lift_gates(s: &Scenario, pods: &[Value]) {
+    pods.iter().for_each(|pod| drop(s.patch("Pod", pod.name(), json!({"spec": {"schedulingGates": null}}))));
+}
+
+fn host(pod: &Value) -> &str {
+    text(&pod["spec"]["nodeSelector"]["kubernetes.io/hostname"])
+}
+
+fn wait_pinned(s: &Scenario, aw: &AppWrapper) -> Vec<Value> {
+    let are_pinned = |pods: &Vec<Value>| pods.len() == 2 && pods.iter().all(|pod| !host(pod).is_empty());
+    s.wait_for("both pods to be pinned", || Some(aw.pods()).filter(are_pinned))
 }
 
 #[track_caller]
@@ -86,6 +105,32 @@ fn a_gang_that_is_moved_keeps_its_place_before_a_later_one() {
     }
 }
 
+#[test]
+fn a_host_that_is_flagged_before_its_pod_is_placed_is_given_up_and_the_checks_start_afresh() {
+    for scenario in [external_kueue, built_in_kueue] {
+        let s = scenario();
+        create_racks(&s, &racks(&s));
+        add_to_rack(&s, 6, "large");
+        create_check(&s);
+        let checks = json!({}).with("/spec/admissionChecksStrategy/admissionChecks/-", json!({"name": s.namespace()}));
+        s.patch("ClusterQueue", &racks(&s), checks);
+        s.wait_for_object("ClusterQueue", &racks(&s), "to follow", |queue| {
+            queue.condition("Active")["observedGeneration"] == 2
+        });
+        let aw = s.submit(gated(&s));
+        answer(&s, &aw, "Pending", json!({"state": "Ready"}));
+        let first = wait_pinned(&s, &aw);
+        s.set_gpu_health(host(&first[0]), "TESTING");
+        lift_gates(&s, &first);
+
+        aw.wait_event("Relocating");
+        answer(&s, &aw, "Pending", json!({"state": "Ready"}));
+        lift_gates(&s, &wait_pinned(&s, &aw));
+        assert!(aw.wait_new_pods(&first, 2).iter().all(|pod| pod.node() != host(&first[0])));
+        assert_eq!(aw.get().retries(), 0);
+    }
+}
+
 /// Under a rule that only our own mark turns into a label.
 #[test]
 fn a_marked_host_gets_no_gang_even_if_the_workload_knew_nothing_of_marks() {
@@ -119,11 +164,13 @@ fn a_pod_that_kueue_fails_for_its_hosts_taint_costs_no_retry() {
     let s = external_kueue();
     create_racks(&s, &racks(&s));
     add_to_rack(&s, 6, "large");
-    let gate = json!([{"name": "example.com/hold"}]);
-    let aw = s.submit(with_spec(gang(&s, "gang"), "/template/spec/schedulingGates", gate));
-    let host = |pod: &Value| text(&pod["spec"]["nodeSelector"]["kubernetes.io/hostname"]).to_owned();
-    let pinned = s.wait_for("a pod to be pinned", || aw.pods().iter().map(host).find(|host| !host.is_empty()));
-    s.patch("Node", &pinned, json!({"spec": {"taints": [{"key": "example.com/repair", "effect": "NoSchedule"}]}}));
+    let aw = s.submit(gated(&s));
+    let pinned = wait_pinned(&s, &aw);
+    s.patch(
+        "Node",
+        host(&pinned[0]),
+        json!({"spec": {"taints": [{"key": "example.com/repair", "effect": "NoSchedule"}]}}),
+    );
     let ended = aw.wait("to end its attempt", |found| found["status"]["failures"][0].is_object());
     let failure = &ended["status"]["failures"][0];
     assert!(failure["cause"] == "Disruption" && text(&failure["message"]).contains("Kueue"), "{failure}");

@@ -104,6 +104,12 @@ fn a_ray_job_is_doubted_after_a_disruption_but_may_delete_its_own_pods() {
     };
     assert_verdicts([
         ("evicted", broke(ray()).sees(pod("a").evicted(10)), 12, "Failed InsufficientPodsReady Evicted a"),
+        (
+            "evicted, and its submitter has ended",
+            broke(ray()).sees(pod("a").evicted(10)).sees(pod("submitter").exited(0, 11)),
+            12,
+            "Failed InsufficientPodsReady Evicted a",
+        ),
         ("shut down after the job", deleted(ray()), 12, "Succeeded"),
     ]);
 }
