@@ -190,6 +190,10 @@ spec:
                           The exit-code rules pass over this code, as the kubelet or the node caused it,
                           or it is a sidecar's.
                         type: boolean
+                      lostSeconds:
+                        description: The time spent recovering from it, up to timeSpent.until.
+                        format: int64
+                        type: integer
                       message:
                         description: What happened, in at most 1 KiB. The end of a log keeps its lines.
                         type: string
@@ -199,8 +203,29 @@ spec:
                       pod:
                         description: The first pod to fail.
                         type: string
+                      provisional:
+                        description: Present while a node may yet turn out to have been at fault.
+                        properties:
+                          resources:
+                            description: Those that the pod asked for. If absent, any flag on its node counts.
+                            items:
+                              type: string
+                            type: array
+                          since:
+                            description: When the wait for word of a node began.
+                            format: date-time
+                            type: string
+                        type: object
+                      readyAt:
+                        description: When its pods were first ready.
+                        format: date-time
+                        type: string
                       reason:
                         description: The reason that the Unhealthy condition gave.
+                        type: string
+                      startedAt:
+                        description: When the attempt started.
+                        format: date-time
                         type: string
                       time:
                         description: When the trouble began.
@@ -216,6 +241,10 @@ spec:
                       Whether its pods carry the AppWrapper's UID, so that those without it are
                       somebody else's.
                     type: boolean
+                  readyAt:
+                    description: When they first did. It is stored once they no longer do.
+                    format: date-time
+                    type: string
                   wasReady:
                     description: Whether enough pods have run at some time in this attempt.
                     type: boolean
@@ -364,6 +393,22 @@ spec:
                 description: Restarts counted against the disruption limit so far.
                 format: int32
                 type: integer
+              earlierCharges:
+                description: >-
+                  What the records that have left failures were charged, for the retry window.
+                  The last 100, oldest first.
+                items:
+                  description: A retry or a restart that was counted against a limit.
+                  properties:
+                    cause:
+                      description: Workload or Disruption.
+                      type: string
+                    time:
+                      description: When the trouble began.
+                      format: date-time
+                      type: string
+                  type: object
+                type: array
               failures:
                 description: The last 10 attempts that ended without success, oldest first.
                 items:
@@ -391,6 +436,10 @@ spec:
                         The exit-code rules pass over this code, as the kubelet or the node caused it,
                         or it is a sidecar's.
                       type: boolean
+                    lostSeconds:
+                      description: The time spent recovering from it, up to timeSpent.until.
+                      format: int64
+                      type: integer
                     message:
                       description: What happened, in at most 1 KiB. The end of a log keeps its lines.
                       type: string
@@ -400,8 +449,29 @@ spec:
                     pod:
                       description: The first pod to fail.
                       type: string
+                    provisional:
+                      description: Present while a node may yet turn out to have been at fault.
+                      properties:
+                        resources:
+                          description: Those that the pod asked for. If absent, any flag on its node counts.
+                          items:
+                            type: string
+                          type: array
+                        since:
+                          description: When the wait for word of a node began.
+                          format: date-time
+                          type: string
+                      type: object
+                    readyAt:
+                      description: When its pods were first ready.
+                      format: date-time
+                      type: string
                     reason:
                       description: The reason that the Unhealthy condition gave.
+                      type: string
+                    startedAt:
+                      description: When the attempt started.
+                      format: date-time
                       type: string
                     time:
                       description: When the trouble began.
@@ -418,9 +488,33 @@ spec:
                   Terminating.
                 type: string
               resettingCount:
-                description: Retries charged so far.
+                description: Retries charged so far, less those refunded.
                 format: int32
                 type: integer
+              timeSpent:
+                description: Where its time has gone.
+                properties:
+                  queued:
+                    description: Without quota, and not finished.
+                    format: int64
+                    type: integer
+                  recovering:
+                    description: With quota, from a fault or a preemption until its pods are ready again.
+                    format: int64
+                    type: integer
+                  running:
+                    description: With its pods ready and well.
+                    format: int64
+                    type: integer
+                  starting:
+                    description: With quota, waiting for the pods of its first attempt or of a later stage.
+                    format: int64
+                    type: integer
+                  until:
+                    description: The sums reach to this time. What has passed since belongs to the present state.
+                    format: date-time
+                    type: string
+                type: object
             type: object
         type: object
     served: true

@@ -90,7 +90,7 @@ fn the_annotations_are_listed_with_their_defaults() {
     let (mut listed, default) =
         (Policy::new(&FaultTolerance::default(), &written), Policy::new(&FaultTolerance::default(), &Strings::new()));
     // Writing the pause at all makes it apply to disruptions.
-    listed.disruption_pause = default.disruption_pause;
+    listed.is_pause_annotated = false;
     assert_eq!(listed, default);
 }
 

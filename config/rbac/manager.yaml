@@ -130,9 +130,9 @@ rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations]
   verbs: [list]
+# Those of the nodes, and of other installs.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [f134c674.codeflare.dev]
   verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -4,9 +4,6 @@ metadata:
   name: pytorch
   labels:
     kueue.x-k8s.io/queue-name: default-queue
-  annotations:
-    workload.codeflare.dev.appwrapper/retryPausePeriodDuration: 0s
-    workload.codeflare.dev.appwrapper/deadNodeDeletionGracePeriodDuration: 10s
 spec:
   components:
   - template:
@@ -23,8 +20,6 @@ spec:
           spec:
             restartPolicy: Never
             terminationGracePeriodSeconds: 10
-            tolerations:  # by default a pod waits 5 minutes for a dead node
-            - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 5}
             containers:
             - name: train
               image: pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime

@@ -1,4 +1,4 @@
-# Outside the AppWrapper, since a retry creates everything inside it anew.
+# Outside the AppWrapper, so that it outlives that. Empty it before you submit the job afresh.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from datetime import timedelta
 from pathlib import Path
 
 import torch
@@ -13,26 +14,30 @@ import torch.distributed as dist
 from torch import nn
 
 RANKS, STEPS, SAVE_EVERY = 2, 500, 40
-CHECKPOINT = Path("/checkpoints/checkpoint.pt")
+FOLDER = Path("/checkpoints")
 rank = int(os.environ["JOB_COMPLETION_INDEX"])
+# A rank on a node that is cut off may outlive its attempt, so each has its own file.
+checkpoint = FOLDER / f"attempt-{int(os.environ['APPWRAPPER_ATTEMPT']):06}.pt"
 
 told_to_stop = threading.Event()
 signal.signal(signal.SIGTERM, lambda *_: told_to_stop.set())
 
 # Each attempt has a new Job, so its ranks never meet those of the last.
-meeting = CHECKPOINT.with_name(f"meeting-{os.environ['JOB_UID']}")
+meeting = FOLDER / f"meeting-{os.environ['JOB_UID']}"
 dist.init_process_group("gloo", meeting.as_uri(), rank=rank, world_size=RANKS)
+# A dead peer sends no error, so without a timeout the others would wait for it.
+ranks = dist.new_group(timeout=timedelta(seconds=20))
 
 torch.set_num_threads(1)
 torch.manual_seed(0)
 model = nn.Sequential(nn.Linear(8, 64), nn.Tanh(), nn.Linear(64, 1))
 optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
 step = 0
-if CHECKPOINT.exists():
-    step, weights, moments = torch.load(CHECKPOINT)
+if latest := max(FOLDER.glob("attempt-*.pt"), default=None):
+    step, weights, moments = torch.load(latest)
     model.load_state_dict(weights)
     optimizer.load_state_dict(moments)
-shared_model = nn.parallel.DistributedDataParallel(model)
+shared_model = nn.parallel.DistributedDataParallel(model, process_group=ranks)
 print(f"starting at step {step}")
 
 while step < STEPS:
@@ -46,11 +51,11 @@ while step < STEPS:
     time.sleep(0.05)  # stands in for a larger model
 
     stopping = torch.tensor(int(told_to_stop.is_set()))
-    dist.all_reduce(stopping)  # all ranks stop at the same step
+    dist.all_reduce(stopping, group=ranks)  # all ranks stop at the same step
     if rank == 0 and (stopping or step % SAVE_EVERY == 0):
         draft = meeting.with_suffix(".pt")
         torch.save((step, model.state_dict(), optimizer.state_dict()), draft)
-        draft.replace(CHECKPOINT)  # a crash never leaves half a checkpoint
+        draft.replace(checkpoint)  # a crash never leaves half a checkpoint
         print(f"saved step {step}, loss {loss.item():.3f}")
     if stopping:
         sys.exit(128 + signal.SIGTERM)

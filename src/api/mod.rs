@@ -1,10 +1,12 @@
 //! What is stored: the AppWrapper, its status, and the names in them.
 
+pub(crate) mod accounts;
 pub(crate) mod appwrapper;
 pub(crate) mod condition;
 #[cfg(test)]
 pub(crate) mod crd;
 pub(crate) mod duration;
+mod failure;
 #[cfg(test)]
 mod format_1;
 pub(crate) mod meta;

@@ -1,7 +1,7 @@
 //! The AppWrapper's status, which is all the memory that the operator has.
 //!
-//! The Go operator's CRD prunes `attempt`, `disruptionCount` and `failures`. So they may be absent at any time, and are
-//! only ever written beside some other change, or the operator would write them again for ever.
+//! The Go operator's CRD prunes the fields that it lacks, such as `attempt` and `failures`. So they may be absent at any
+//! time, and are only ever added beside some other change, or the operator would write them again for ever.
 
 use std::fmt;
 
@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Time;
 use super::condition::Conditions;
+pub(crate) use super::failure::{Cause, Charge, Disruption, Failure, Provisional};
 use super::pod_set::PodSet;
 use crate::util::json::{is_default, null_as_default};
-use crate::util::text::last_lines;
 
 pub(crate) const QUOTA_RESERVED: &str = "QuotaReserved";
 pub(crate) const RESOURCES_DEPLOYED: &str = "ResourcesDeployed";
@@ -33,10 +33,9 @@ pub(crate) const WAITING_FOR_CAPACITY: &str = "WaitingForCapacity";
 pub(crate) const CAPACITY_REJECTED: &str = "CapacityRejected";
 pub(crate) const CAPACITY_FOUND: &str = "CapacityFound";
 
-pub(crate) const FAILURES_KEPT: usize = 10;
+const FAILURES_KEPT: usize = 10;
+const EARLIER_CHARGES_KEPT: usize = 100;
 pub(crate) const MESSAGE_LIMIT: usize = 1024;
-/// Leaves room for the names of the pod and its node in an event, which is cut at its end.
-const QUOTED_LOG_LIMIT: usize = 400;
 
 /// What the operator has observed and done.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
@@ -46,7 +45,7 @@ pub(crate) struct Status {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "String")]
     pub phase: Phase,
-    /// Retries charged so far.
+    /// Retries charged so far, less those refunded.
     #[schemars(with = "i32")]
     pub resetting_count: i64,
     /// Restarts counted against the disruption limit so far.
@@ -68,6 +67,12 @@ pub(crate) struct Status {
     /// The reason of the last entry of failures.
     #[serde(skip_serializing_if = "is_default")]
     pub last_failure_reason: String,
+    /// What the records that have left failures were charged, for the retry window. The last 100, oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub earlier_charges: Vec<Charge>,
+    /// Where its time has gone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub time_spent: TimeSpent,
 }
 
 impl Status {
@@ -93,10 +98,35 @@ impl Status {
     pub fn abridged(&self) -> Self {
         let mut status = self.clone();
         status.failures.drain(..status.failures.len().saturating_sub(1));
+        status.earlier_charges.clear();
         let records = status.failures.iter_mut().chain(status.attempt.first_failure.as_deref_mut());
         records.for_each(|failure| failure.message.clear());
         status.conditions.clear_messages();
         status
+    }
+
+    pub fn add_record(&mut self, failure: Failure) {
+        self.last_failure_reason.clone_from(&failure.reason);
+        self.failures.push(failure);
+        let dropped = self.failures.drain(..self.failures.len().saturating_sub(FAILURES_KEPT));
+        self.earlier_charges.extend(dropped.filter_map(|failure| failure.charge()));
+        self.earlier_charges.drain(..self.earlier_charges.len().saturating_sub(EARLIER_CHARGES_KEPT));
+    }
+
+    /// The charges for a cause from `start` on. Those that are on no record count, unless a later one is too old.
+    pub fn charges_since(&self, cause: Cause, start: Time) -> i64 {
+        let all = self.earlier_charges.iter().copied().chain(self.failures.iter().filter_map(Failure::charge));
+        let total = if cause == Cause::Workload { self.resetting_count } else { self.disruption_count };
+        let times = self.earlier_charges.iter().map(|it| it.time).chain(self.failures.iter().map(|it| it.time));
+        match times.min().is_some_and(|oldest| oldest < start) {
+            true => total.min(all.filter(|charge| charge.cause == cause && charge.time >= start).count() as i64),
+            false => total,
+        }
+    }
+
+    /// When the attempt's pods were first ready.
+    pub fn ready_at(&self) -> Option<Time> {
+        self.attempt.ready_at.or(self.conditions.holding(PODS_READY).map(|ready| ready.last_transition_time))
     }
 
     /// The attempt's number, also where the field has been pruned.
@@ -189,6 +219,9 @@ pub(crate) struct Attempt {
     /// Whether enough pods have run at some time in this attempt.
     #[serde(skip_serializing_if = "is_default")]
     pub was_ready: bool,
+    /// When they first did. It is stored once they no longer do.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ready_at: Option<Time>,
     /// Whether its pods carry the AppWrapper's UID, so that those without it are somebody else's.
     #[serde(skip_serializing_if = "is_default")]
     pub pods_are_stamped: bool,
@@ -197,103 +230,21 @@ pub(crate) struct Attempt {
     pub first_failure: Option<Box<Failure>>,
 }
 
-/// Why an attempt ended.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(crate) struct Failure {
-    /// The attempt's number.
-    #[schemars(with = "i32")]
-    pub attempt: i64,
-    /// When the trouble began.
-    pub time: Time,
-    /// Whose fault it was: Workload, Disruption or Preemption.
-    #[schemars(with = "String")]
-    pub cause: Cause,
-    /// The reason that the Unhealthy condition gave.
-    pub reason: String,
-    /// What happened, in at most 1 KiB. The end of a log keeps its lines.
-    pub message: String,
-    /// For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Unschedulable or Obstructed.
+/// Seconds in each state, over the AppWrapper's life.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default)]
+pub(crate) struct TimeSpent {
+    /// Without quota, and not finished.
+    pub queued: i64,
+    /// With quota, waiting for the pods of its first attempt or of a later stage.
+    pub starting: i64,
+    /// With its pods ready and well.
+    pub running: i64,
+    /// With quota, from a fault or a preemption until its pods are ready again.
+    pub recovering: i64,
+    /// The sums reach to this time. What has passed since belongs to the present state.
     #[serde(skip_serializing_if = "is_default")]
-    #[schemars(with = "Option<String>")]
-    pub disruption: Option<Disruption>,
-    /// The first pod to fail.
-    #[serde(skip_serializing_if = "is_default")]
-    pub pod: Option<String>,
-    /// Its first container to fail.
-    #[serde(skip_serializing_if = "is_default")]
-    pub container: Option<String>,
-    /// The node that the pod was on.
-    #[serde(skip_serializing_if = "is_default")]
-    pub node: Option<String>,
-    /// The container's exit code.
-    #[serde(skip_serializing_if = "is_default")]
-    pub exit_code: Option<i32>,
-    /// The exit-code rules pass over this code, as the kubelet or the node caused it, or it is a sidecar's.
-    #[serde(skip_serializing_if = "is_default")]
-    pub exit_code_exempt: bool,
-}
-
-impl Failure {
-    pub fn excuse(&mut self, disruption: Disruption) {
-        self.cause = Cause::Disruption;
-        self.disruption = Some(disruption);
-    }
-
-    /// The node that this failure speaks against. Somebody's choice to move a pod says nothing about its node.
-    pub fn suspect_node(&self) -> Option<&str> {
-        let suspicious = match self.disruption {
-            Some(disruption) => !matches!(disruption, Disruption::Evicted | Disruption::Drained),
-            None => self.cause == Cause::Workload,
-        };
-        self.node.as_deref().filter(|_| suspicious)
-    }
-}
-
-/// The sentence that conditions and events carry, on one line. Of a log it has the end.
-impl fmt::Display for Failure {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        if let Some(pod) = &self.pod {
-            write!(formatter, "pod {pod}")?;
-            if let Some(node) = &self.node {
-                write!(formatter, " on node {node}")?;
-            }
-            if let (Some(container), Some(code)) = (&self.container, self.exit_code) {
-                write!(formatter, ", container {container}, exited {code}")?;
-            }
-            formatter.write_str(if self.message.is_empty() { "" } else { ": " })?;
-        }
-        if self.message.contains('\n') || self.message.starts_with("...") {
-            return formatter.write_str(&last_lines(&self.message.replace('\n', " | "), QUOTED_LOG_LIMIT));
-        }
-        formatter.write_str(&self.message)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
-pub(crate) enum Cause {
-    #[default]
-    Workload,
-    Disruption,
-    Preemption,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
-pub(crate) enum Disruption {
-    /// A health signal says NoExecute, or a device vanished.
-    NodeFlagged,
-    /// The node is gone or unreachable.
-    NodeLost,
-    /// The node rebooted, shut down or lacked a device, or its kubelet refused, evicted or lost the pod.
-    NodeFault,
-    /// The eviction API or the scheduler removed the pod.
-    Evicted,
-    /// Evicted from a cordoned node.
-    Drained,
-    /// No room was found after an earlier disruption.
-    Unschedulable,
-    /// The wait for a ResourceQuota, a webhook, a right or a name did not end.
-    Obstructed,
+    pub until: Option<Time>,
 }
 
 #[cfg(test)]
@@ -308,5 +259,22 @@ mod tests {
             status.attempt_number()
         };
         assert_eq!([number(Phase::Resetting), number(Phase::Running)], [1, 2]);
+    }
+
+    #[test]
+    fn a_window_counts_the_charges_in_it_however_many_records_have_been_dropped() {
+        let hour = |number| Time::UNIX_EPOCH + chrono::TimeDelta::hours(number);
+        // Crashes that no record tells of, then crashes and preemptions an hour apart, the window's start, the count.
+        let cases =
+            [(0, 3, 0, 0, 3), (0, 3, 0, 2, 1), (0, 3, 12, 1, 2), (0, 3, 12, 3, 0), (2, 3, 0, 0, 5), (2, 3, 0, 1, 2)];
+        for (unrecorded, crashes, preemptions, start, expected) in cases {
+            let mut status = Status { resetting_count: unrecorded + crashes, ..Status::default() };
+            for number in 0..crashes + preemptions {
+                let cause = if number < crashes { Cause::Workload } else { Cause::Preemption };
+                status.add_record(Failure { time: hour(number), cause, ..Failure::default() });
+            }
+            let counts = [Cause::Workload, Cause::Disruption].map(|cause| status.charges_since(cause, hour(start)));
+            assert_eq!(counts, [expected, 0], "{unrecorded} {crashes} {preemptions} {start}");
+        }
     }
 }

@@ -6,10 +6,10 @@ use super::exit_codes::{self, ExitCodes};
 use super::pod_failure::OnPodFailure;
 use super::profile::Lifetime;
 use super::settings::FaultTolerance;
-use crate::api::Strings;
 use crate::api::duration::GoDuration;
 use crate::api::names::{self, ANNOTATION_PREFIX};
 use crate::api::status::{Cause, Status, UNHEALTHY};
+use crate::api::{Strings, Time};
 use crate::util::text::{nearest, one_line};
 
 /// A crash loop with no pause would take the API server's time from everybody else.
@@ -29,6 +29,12 @@ pub(crate) struct Policy {
     pub deletion_on_failure_grace: TimeDelta,
     pub completion_grace: TimeDelta,
     pub node_flag_grace: TimeDelta,
+    /// It waits out that grace even where no flag could change the remedy.
+    pub waits_for_node_flag: bool,
+    pub silent_node_grace: Option<TimeDelta>,
+    pub honors_termination_grace: bool,
+    pub retry_window: Option<TimeDelta>,
+    stable_run: Option<TimeDelta>,
     pub success_ttl: TimeDelta,
     pub progress_timeout: Option<TimeDelta>,
     pub capacity_timeout: Option<GoDuration>,
@@ -40,8 +46,8 @@ pub(crate) struct Policy {
     pub honors_do_not_retry: bool,
     pub waits_for_obstacles: bool,
     pub paused: bool,
-    /// Only an explicit annotation makes a disrupted job wait.
-    pub disruption_pause: TimeDelta,
+    /// An annotated pause holds after a disruption or a stable run too.
+    pub is_pause_annotated: bool,
     retry_pause: TimeDelta,
     retry_pause_growth: f64,
     pub ceiling: TimeDelta,
@@ -77,22 +83,37 @@ impl Policy {
         let own_retry_limit = reader.count("retryLimit");
         let retry_limit = own_retry_limit.unwrap_or(defaults.retry_limit.into());
         let never_twice = (retry_limit == 0).then_some(0);
+        // Somebody who has written one of these means it, whatever would otherwise cut it short or draw it out.
+        let [own_flag_grace, own_forceful_grace, own_dead_node_grace] = [
+            "nodeFlagGracePeriodDuration",
+            "forcefulDeletionGracePeriodDuration",
+            "deadNodeDeletionGracePeriodDuration",
+        ]
+        .map(|name| reader.duration(name));
+        let silent_node_grace = match defaults.silent_node_grace_period {
+            off if off.0.is_zero() => off,
+            grace => grace.max(own_dead_node_grace.unwrap_or_default()),
+        };
+        let unless_off = |period: TimeDelta| Some(period).filter(|period| *period > TimeDelta::zero());
         let mut period = |name, default| clamp(reader.duration(name).unwrap_or(default));
         let failure_grace = period("failureGracePeriodDuration", defaults.failure_grace_period);
         Self {
             admission_grace: period("admissionGracePeriodDuration", defaults.admission_grace_period),
             warmup_grace: period("warmupGracePeriodDuration", defaults.warmup_grace_period),
             failure_grace,
-            forceful_deletion_grace: period("forcefulDeletionGracePeriodDuration", defaults.deletion_grace_period),
-            dead_node_deletion_grace: period(
-                "deadNodeDeletionGracePeriodDuration",
-                defaults.dead_node_deletion_grace_period,
-            ),
+            forceful_deletion_grace: clamp(own_forceful_grace.unwrap_or(defaults.deletion_grace_period)),
+            dead_node_deletion_grace: clamp(own_dead_node_grace.unwrap_or(defaults.dead_node_deletion_grace_period)),
+            silent_node_grace: unless_off(period("silentNodeGracePeriodDuration", silent_node_grace)),
+            stable_run: unless_off(period("stableRunDuration", defaults.stable_run)),
             deletion_on_failure_grace: period("deletionOnFailureGracePeriodDuration", GoDuration::default()),
             completion_grace: period("completionGracePeriodDuration", defaults.completion_grace_period),
-            node_flag_grace: period("nodeFlagGracePeriodDuration", defaults.node_flag_grace_period).min(failure_grace),
-            progress_timeout: Some(period("progressTimeoutDuration", defaults.progress_timeout))
-                .filter(|timeout| !timeout.is_zero()),
+            node_flag_grace: clamp(own_flag_grace.unwrap_or(defaults.node_flag_grace_period)).min(failure_grace),
+            progress_timeout: unless_off(period("progressTimeoutDuration", defaults.progress_timeout)),
+            retry_window: unless_off(reader.duration("retryWindowDuration").unwrap_or(defaults.retry_window).0),
+            waits_for_node_flag: (reader.switch("waitForNodeFlag"))
+                .unwrap_or(defaults.wait_for_node_flag || own_flag_grace.is_some()),
+            honors_termination_grace: (reader.switch("honorTerminationGracePeriod"))
+                .unwrap_or(defaults.honor_termination_grace_period && own_forceful_grace.is_none()),
             success_ttl: (reader.duration("successTTLDuration").filter(|ttl| ttl.0 > TimeDelta::zero()))
                 .map_or(defaults.success_ttl_ceiling, |ttl| ttl.min(defaults.success_ttl_ceiling))
                 .0,
@@ -105,7 +126,7 @@ impl Policy {
                 .or(never_twice)
                 .unwrap_or(defaults.disruption_limit.into()),
             retry_pause: clamp(pause.unwrap_or(defaults.reset_pause)),
-            disruption_pause: clamp(pause.unwrap_or_default()),
+            is_pause_annotated: pause.is_some(),
             retry_pause_growth: reader.factor("retryPauseGrowthFactor").unwrap_or(defaults.retry_pause_growth_factor),
             capture_log_tail: reader.switch("captureLogTail").unwrap_or(defaults.capture_log_tail),
             avoid_failed_nodes: reader.switch("avoidFailedNodes").unwrap_or(defaults.avoid_failed_nodes),
@@ -133,8 +154,23 @@ impl Policy {
             Some(last) => last.cause == Cause::Disruption,
             None => status.conditions.reason(UNHEALTHY) == "AutopilotNoExecute",
         };
-        let pause = if disrupted { self.disruption_pause } else { self.retry_pause(status.resetting_count) };
+        let was_stable = status.failures.last().zip(self.stable_run).is_some_and(|(last, run)| last.ran_for(run));
+        let pause = match self.is_pause_annotated {
+            false if disrupted || was_stable => TimeDelta::zero(),
+            true if disrupted => self.retry_pause,
+            _ => self.retry_pause(status.resetting_count),
+        };
         if status.attempt_number() > UNPACED_ATTEMPTS { pause.max(SHORTEST_PAUSE) } else { pause }
+    }
+
+    /// How much of a cause's limit is used up.
+    pub fn used(&self, cause: Cause, status: &Status, now: Time) -> i64 {
+        status.charges_since(cause, self.retry_window.map_or(Time::MIN_UTC, |window| now - window))
+    }
+
+    /// Whether a verdict can be given at once and corrected later. That needs the records, which an older CRD prunes.
+    pub fn judges_later(&self, status: &Status) -> bool {
+        !self.waits_for_node_flag && status.attempt.number > 0
     }
 
     /// Whether a container that ends with `code` rules out a retry.
@@ -282,6 +318,24 @@ mod tests {
         assert_eq!(policy(&[]).disruption_limit, 20);
         assert_eq!(policy(&[("retryLimit", "0")]).disruption_limit, 0);
         assert_eq!(policy(&[("retryLimit", "0"), ("disruptionLimit", "2")]).disruption_limit, 2);
+    }
+
+    #[test]
+    fn an_annotated_grace_is_neither_cut_short_nor_drawn_out() {
+        let cases: [(&[(&str, &str)], _); 7] = [
+            (&[], (false, true, Some(30))),
+            (&[("nodeFlagGracePeriodDuration", "9s")], (true, true, Some(30))),
+            (&[("nodeFlagGracePeriodDuration", "9s"), ("waitForNodeFlag", "false")], (false, true, Some(30))),
+            (&[("forcefulDeletionGracePeriodDuration", "9s")], (false, false, Some(30))),
+            (&[("deadNodeDeletionGracePeriodDuration", "9s")], (false, true, Some(30))),
+            (&[("deadNodeDeletionGracePeriodDuration", "1h")], (false, true, Some(3600))),
+            (&[("silentNodeGracePeriodDuration", "0s")], (false, true, None)),
+        ];
+        for (pairs, expected) in cases {
+            let it = policy(pairs);
+            let silence = it.silent_node_grace.map(|grace| grace.num_seconds());
+            assert_eq!((it.waits_for_node_flag, it.honors_termination_grace, silence), expected, "{pairs:?}");
+        }
     }
 
     #[test]

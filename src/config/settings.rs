@@ -78,6 +78,13 @@ pub(crate) struct FaultTolerance {
     pub disruption_limit: u32,
     pub node_flag_grace_period: GoDuration,
     pub dead_node_deletion_grace_period: GoDuration,
+    pub silent_node_grace_period: GoDuration,
+    pub stable_run: GoDuration,
+    pub retry_window: GoDuration,
+    #[serde(deserialize_with = "lenient")]
+    pub wait_for_node_flag: bool,
+    #[serde(deserialize_with = "lenient")]
+    pub honor_termination_grace_period: bool,
     pub progress_timeout: GoDuration,
     #[serde(deserialize_with = "lenient")]
     pub retry_pause_growth_factor: f64,
@@ -109,6 +116,11 @@ impl Default for FaultTolerance {
             disruption_limit: 20,
             node_flag_grace_period: GoDuration::seconds(15),
             dead_node_deletion_grace_period: GoDuration::seconds(60),
+            silent_node_grace_period: GoDuration::seconds(30),
+            stable_run: GoDuration::seconds(60),
+            retry_window: GoDuration::seconds(0),
+            wait_for_node_flag: false,
+            honor_termination_grace_period: true,
             progress_timeout: GoDuration::seconds(0),
             retry_pause_growth_factor: 1.0,
             capture_log_tail: false,
@@ -265,6 +277,8 @@ impl FaultTolerance {
             ("deletionGracePeriod", self.deletion_grace_period),
             ("progressTimeout", self.progress_timeout),
             ("completionGracePeriod", if_set(self.completion_grace_period, defaults.completion_grace_period)),
+            ("stableRun", if_set(self.stable_run, defaults.stable_run)),
+            ("silentNodeGracePeriod", if_set(self.silent_node_grace_period, defaults.silent_node_grace_period)),
             ("nodeFlagGracePeriod", if_set(self.node_flag_grace_period, defaults.node_flag_grace_period)),
             (
                 "deadNodeDeletionGracePeriod",
@@ -277,6 +291,9 @@ impl FaultTolerance {
         if self.admission_grace_period > self.warmup_grace_period {
             let (admission, warmup) = (self.admission_grace_period, self.warmup_grace_period);
             return Err(format!("admissionGracePeriod: {admission} is above warmupGracePeriod ({warmup})"));
+        }
+        if self.retry_window < zero {
+            return Err(format!("retryWindow: {} is below 0s", self.retry_window));
         }
         if self.success_ttl_ceiling <= zero {
             return Err("successTTLCeiling: must be positive".into());

@@ -25,7 +25,8 @@ pub(crate) struct Plan {
     /// Each is reported once, however many plans list it.
     pub replacements: Vec<Replacement>,
     pub timers: Timers,
-    /// Look again when a queue, flavor or class changes, or another job's Workload, or a gang's turn ends.
+    /// Look again when a queue, flavor or class changes, or another job's Workload or a node's health, or a gang's turn
+    /// ends.
     pub parks: bool,
     /// What the deciders after this one may do.
     pub gate: Gate,
@@ -37,6 +38,7 @@ pub(crate) enum Read {
     AppWrapper,
     Workloads,
     ComponentsAndPods,
+    NodeLeases,
     /// Those of this reservation.
     Placeholders(String),
     /// Look for a log line written after this time.
@@ -71,6 +73,8 @@ pub(crate) enum Create {
 pub(crate) enum Gate {
     #[default]
     Open,
+    /// Kueue has yet to look at its new Workload. If that is admitted at once, nobody need be told that it waited.
+    Submitted,
     /// Nothing may start; what runs may go on.
     Closed,
     /// Not even a reset may start again, until the gang has room.
@@ -125,7 +129,7 @@ impl FromIterator<Write> for Plan {
 
 /// The next deadline of each priority. A poll that is due sooner must not hide a fault's.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Timers([Option<Time>; 3]);
+pub(crate) struct Timers([Option<Time>; Priority::ALL.len()]);
 
 impl Timers {
     pub fn set(&mut self, priority: Priority, at: Time) {

@@ -5,6 +5,7 @@ pub(crate) mod components;
 pub(crate) mod error;
 pub(crate) mod gang;
 pub(crate) mod kueue;
+pub(crate) mod node_leases;
 pub(crate) mod nodes;
 pub(crate) mod patch;
 pub(crate) mod pods;

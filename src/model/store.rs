@@ -24,7 +24,7 @@ pub(crate) enum Update<'a> {
 }
 
 /// A digest of a UID.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) struct Identity(u64);
 
 impl Identity {

@@ -9,12 +9,14 @@ use crate::api::meta::Key;
 pub(crate) enum Priority {
     /// It holds no quota yet, so no GPU idles while it waits.
     Arrival,
+    /// It has failed at once, and again. Each turn of such a loop costs the API server a dozen requests.
+    CrashLoop,
     Routine,
     Fault,
 }
 
 impl Priority {
-    pub const ALL: [Self; 3] = [Self::Arrival, Self::Routine, Self::Fault];
+    pub const ALL: [Self; 4] = [Self::Arrival, Self::CrashLoop, Self::Routine, Self::Fault];
 
     pub fn of(is_fault: bool) -> Self {
         if is_fault { Self::Fault } else { Self::Routine }

@@ -18,6 +18,7 @@ use super::kueue::catalog::Kind;
 use super::kueue::index::{CachedWorkload, KueueIndex};
 use super::kueue::names::QUEUE_LABEL;
 use super::kueue::parents::Coverage;
+use super::node_leases::NodeLeases;
 use super::nodes::avoidance;
 use super::nodes::fleet::Fleet;
 use super::nodes::node::Node;
@@ -42,6 +43,7 @@ pub(crate) struct World {
     pub phases: HashMap<Phase, i64>,
     pub pods: PodIndex,
     pub fleet: Fleet,
+    pub node_leases: NodeLeases,
     pub witnesses: Witnesses,
     /// By NodeClaim.
     pub launches: HashMap<Key, Launch>,
@@ -80,6 +82,7 @@ impl World {
             phases: HashMap::new(),
             pods: PodIndex::default(),
             fleet: Fleet::new(rules.health.clone(), rules.settings.autopilot.monitor_nodes),
+            node_leases: NodeLeases::default(),
             witnesses: Witnesses::default(),
             launches: HashMap::new(),
             kueue: KueueIndex::default(),
@@ -282,6 +285,9 @@ impl World {
             for change in self.stores.nodes.apply(update, |json| Node::read(json, &self.rules.health)) {
                 let concerned = self.fleet.update(change.key.name(), change.new, now);
                 concerned.iter().for_each(|node| self.pods.wake_tenants(node, wakeups));
+                if !concerned.is_empty() {
+                    wakeups.unpark();
+                }
                 wakeups.monitors.extend([Monitor::Nodes, Monitor::SlackQueue]);
             }
         }

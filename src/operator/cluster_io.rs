@@ -10,6 +10,7 @@ use kube::api::LogParams;
 use tokio::sync::watch;
 
 use super::events::Events;
+use super::gpu_time::GpuMeter;
 use super::metrics::Metrics;
 use super::shared_world::SharedWorld;
 use super::transitions;
@@ -34,6 +35,7 @@ pub(super) struct ClusterIo {
     pub discovery: Discovery,
     pub metrics: Arc<Metrics>,
     pub events: Events,
+    pub gpu_meter: GpuMeter,
     pub shared: Arc<SharedWorld>,
     /// One for each wrapped kind in use, begun when it is first needed.
     component_watches: Mutex<HashMap<Collection, Arc<Watch>>>,
@@ -47,6 +49,7 @@ impl ClusterIo {
             shared: Arc::new(SharedWorld::new(World::new(Arc::new(rules)))),
             discovery: Discovery::new(cluster.clone()),
             events: Events::default(),
+            gpu_meter: GpuMeter::default(),
             component_watches: Mutex::default(),
             cluster,
             metrics,
@@ -213,7 +216,12 @@ impl Io for ClusterIo {
             Report::PodReplaced(cause) => {
                 self.metrics.pod_replacements.with_label_values(&[&format!("{cause:?}")]).inc()
             }
-            Report::Stored(status) => transitions::record(&self.metrics, about, status),
+            Report::Stored(status) => {
+                transitions::record(&self.metrics, about, status);
+                if about.status.activity().is_some() && status.activity().is_none() {
+                    self.gpu_meter.close(about, status, &self.rules().kinds, &self.metrics);
+                }
+            }
         }
     }
 }

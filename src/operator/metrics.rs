@@ -3,8 +3,8 @@
 use crate::api::names::KIND;
 use prometheus::core::Collector;
 use prometheus::{
-    GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
-    TextEncoder, exponential_buckets,
+    CounterVec, GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec,
+    Opts, Registry, TextEncoder, exponential_buckets,
 };
 
 pub(crate) struct Metrics {
@@ -12,6 +12,9 @@ pub(crate) struct Metrics {
     pub phase_total: IntCounterVec,
     pub appwrappers: IntGaugeVec,
     pub resets: IntCounterVec,
+    pub refunds: IntCounter,
+    pub gpu_seconds: CounterVec,
+    pub lost_gpu_seconds: CounterVec,
     pub pod_replacements: IntCounterVec,
     pub admission_to_ready: Histogram,
     pub fault_to_ready: Histogram,
@@ -43,6 +46,9 @@ impl Metrics {
             phase_total: new.counters("appwrapper_phase_total", "Times a phase was entered", &["namespace", "phase"]),
             appwrappers: new.gauges("appwrapper_appwrappers", "AppWrappers in each phase", &["phase"]),
             resets: new.counters("appwrapper_resets_total", "Attempts that ended in a reset", &["cause", "reason"]),
+            refunds: new.add(IntCounter::new("appwrapper_refunds_total", "Retries that were given back")),
+            gpu_seconds: new.gpu_time("appwrapper_gpu_seconds_total", "GPU time in each state", "state"),
+            lost_gpu_seconds: new.gpu_time("appwrapper_lost_gpu_seconds_total", "GPU time spent recovering", "cause"),
             pod_replacements: new.counters("appwrapper_pod_replacements_total", "Pods lost with no reset", &["cause"]),
             admission_to_ready: new.wait("appwrapper_admission_to_ready_seconds", "From admission to ready pods"),
             fault_to_ready: new.wait("appwrapper_fault_to_ready_seconds", "From a fault to ready pods"),
@@ -104,6 +110,10 @@ impl Registrar<'_> {
 
     fn counters(&self, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
         self.add(IntCounterVec::new(Opts::new(name, help), labels))
+    }
+
+    fn gpu_time(&self, name: &str, help: &str, label: &str) -> CounterVec {
+        self.add(CounterVec::new(Opts::new(name, help), &["namespace", label]))
     }
 
     fn gauge(&self, name: &str, help: &str) -> IntGauge {

@@ -1,8 +1,10 @@
 //! The wiring: watches feed the world, and workers run the pass on the real cluster.
 
 mod cluster_io;
+mod crash_loops;
 mod events;
 mod fair_line;
+mod gpu_time;
 pub(crate) mod metrics;
 mod monitors;
 mod queue;
@@ -73,6 +75,7 @@ impl Operator {
             io.events.deliver(&io.cluster),
             monitors::kueue_mode::run(io, kueue),
             monitors::nodes::run(io),
+            monitors::gpu_time::run(io),
             monitors::slack_queue::run(io),
             monitors::gang_capacity::run(io, kueue),
         );

@@ -20,6 +20,8 @@ const MOST_PASSES: usize = 24;
 const MOST_ROUTINE_PASSES: usize = 16;
 /// Of those. More would only lengthen the line at the API server, in which every other request waits too.
 const MOST_ARRIVALS: usize = 8;
+/// Nobody gains by a faster loop.
+const MOST_CRASH_LOOPS: usize = 1;
 /// A namespace that has less than an even share of a limit may go past it, up to this many times that limit.
 const MOST_OVERDRAFT: usize = 4;
 
@@ -34,7 +36,7 @@ pub(crate) struct Queue {
 struct State {
     waiting: HashMap<Key, Priority>,
     /// By priority. They may hold keys that `waiting` no longer does.
-    lines: [FairLine<Key>; 3],
+    lines: [FairLine<Key>; Priority::ALL.len()],
     running: HashMap<Key, Priority>,
     timers: BTreeSet<(Instant, Key, Priority)>,
     timers_of: HashMap<Key, Vec<(Priority, Instant)>>,
@@ -109,12 +111,13 @@ impl State {
 
     /// Whether a namespace may start a pass. Its neighbours' may be stuck behind a webhook, and cannot be ended.
     fn room_for(running: &HashMap<Key, Priority>, priority: Priority) -> impl Fn(&str) -> bool {
-        let arrivals = Vec::from_iter(running.iter().filter(|(_, it)| **it == Priority::Arrival).map(|(key, _)| key));
+        let alike = Vec::from_iter(running.iter().filter(|(_, it)| **it == priority).map(|(key, _)| key));
         let all = Vec::from_iter(running.keys());
         let limits = match priority {
             Priority::Fault => vec![(all, MOST_PASSES)],
             Priority::Routine => vec![(all, MOST_ROUTINE_PASSES)],
-            Priority::Arrival => vec![(all, MOST_ROUTINE_PASSES), (arrivals, MOST_ARRIVALS)],
+            Priority::Arrival => vec![(all, MOST_ROUTINE_PASSES), (alike, MOST_ARRIVALS)],
+            Priority::CrashLoop => vec![(all, MOST_ROUTINE_PASSES), (alike, MOST_CRASH_LOOPS)],
         };
         move |namespace| {
             limits.iter().all(|(running, limit)| {
@@ -132,7 +135,7 @@ impl State {
             self.timers.pop_first();
             self.push(&key, priority);
         }
-        for priority in [Priority::Fault, Priority::Routine, Priority::Arrival] {
+        for priority in Priority::ALL.into_iter().rev() {
             let line = &mut self.lines[priority as usize];
             while line.namespaces() > 0
                 && let Some(key) = { line.pop(Self::room_for(&self.running, priority)) }
@@ -190,14 +193,21 @@ mod tests {
 
     #[tokio::test]
     async fn a_namespace_gets_its_share_beside_one_whose_passes_never_end() {
-        for (priority, limit) in [(Priority::Arrival, MOST_ARRIVALS), (Priority::Fault, MOST_PASSES)] {
+        for (priority, limit) in [
+            (Priority::Arrival, MOST_ARRIVALS),
+            (Priority::CrashLoop, MOST_CRASH_LOOPS),
+            (Priority::Fault, MOST_PASSES),
+        ] {
             let queue = Queue::default();
             let _open = queue.open();
             (0..800).for_each(|number| queue.push(&key(number), priority));
             assert_eq!(drain(&queue).len(), limit);
             (0..800).for_each(|number| queue.push(&Key::new("other", &number.to_string()), priority));
             let started = drain(&queue);
-            assert!(started.len() == limit / 2 && started.iter().all(|key| key.namespace() == "other"), "{started:?}");
+            assert!(
+                started.len() == limit.div_ceil(2) && started.iter().all(|key| key.namespace() == "other"),
+                "{started:?}"
+            );
         }
     }
 

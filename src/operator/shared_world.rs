@@ -3,8 +3,10 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard};
 
+use chrono::Utc;
 use tokio::sync::Notify;
 
+use super::crash_loops::paced;
 use super::queue::Queue;
 use crate::model::wakeups::Monitor;
 use crate::model::world::World;
@@ -52,8 +54,9 @@ impl DerefMut for WorldGuard<'_> {
 
 impl Drop for WorldGuard<'_> {
     fn drop(&mut self) {
-        let wakeups = &mut self.world.wakeups;
-        std::mem::take(&mut wakeups.passes).iter().for_each(|(key, priority)| self.shared.queue.push(key, *priority));
-        wakeups.monitors.drain(..).for_each(|monitor| self.shared.due(monitor).notify_one());
+        for (key, priority) in std::mem::take(&mut self.world.wakeups.passes) {
+            self.shared.queue.push(&key, paced(&self.world, &key, priority, Utc::now()));
+        }
+        self.world.wakeups.monitors.drain(..).for_each(|monitor| self.shared.due(monitor).notify_one());
     }
 }

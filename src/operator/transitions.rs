@@ -29,6 +29,10 @@ pub(crate) fn record(metrics: &Metrics, before: &AppWrapper, after: &Status) {
         }
     }
 
+    if after.resetting_count < before.status.resetting_count {
+        metrics.refunds.inc_by(before.status.resetting_count.abs_diff(after.resetting_count));
+    }
+
     if after.is_ready() && !before.status.is_ready() && !before.status.attempt.was_ready {
         let fault =
             after.failures.last().filter(|failure| failure.cause != Cause::Preemption).map(|failure| failure.time);

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use tracing::{Instrument, error, info_span};
 
 use super::cluster_io::ClusterIo;
+use super::crash_loops::paced;
 use super::queue::instant_of;
 use crate::api::meta::Key;
 use crate::client::backoff::{self, Backoff};
@@ -64,7 +65,10 @@ async fn work(io: &ClusterIo, key: &Key, priority: Priority, notes: &mut Notes) 
         Ok(Ok(timers)) => {
             (notes.backoff, notes.not_before) = Default::default();
             let result = if timers.earliest().is_some() { "requeue_after" } else { "success" };
-            (result, timers.iter().map(|(priority, at)| (priority, instant_of(at))).collect())
+            (
+                result,
+                timers.iter().map(|(priority, at)| (paced(&io.world(), key, priority, at), instant_of(at))).collect(),
+            )
         }
         Ok(Err(error)) => {
             notes.not_before = Some(Instant::now() + error.retry_after());

@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use super::session::Connection;
 use super::targets::Targets;
-use super::{list, logs, nodes, output, rerun, status, validate, wait, wrap};
+use super::{list, logs, nodes, output, report, rerun, status, validate, wait, wrap};
 
 /// Wrap, run and explain AppWrappers
 #[derive(Parser)]
@@ -31,6 +31,8 @@ pub(super) enum Command {
     Status(status::Options),
     /// List AppWrappers
     List(list::Options),
+    /// Show where the GPU time went
+    Report(report::Options),
     /// Print the logs of all of an AppWrapper's pods
     Logs(logs::Options),
     /// Report an AppWrapper's progress until it ends

@@ -13,6 +13,7 @@ mod nodes;
 mod output;
 mod queues;
 mod rename;
+mod report;
 mod rerun;
 mod session;
 mod status;
@@ -57,6 +58,7 @@ async fn run(Arguments { command, connection }: Arguments) -> Result<ExitCode> {
         Command::Validate(options) => validate::run(&options, connection.namespace.as_deref()),
         Command::Status(options) => status::run(&session().await?, &options).await,
         Command::List(options) => list::run(&session().await?, &options).await,
+        Command::Report(options) => report::run(&session().await?, &options).await,
         Command::Logs(options) => logs::run(&session().await?, &options).await,
         Command::Wait(options) => wait::run(&session().await?, &options).await,
         Command::Suspend(targets) => suspend::run(&session().await?, &targets, true).await,

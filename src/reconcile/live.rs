@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use tracing::warn;
+
 use super::io::Io;
 use super::requests;
 use crate::api::appwrapper::AppWrapper;
@@ -18,10 +20,12 @@ use crate::model::components::object::Object;
 use crate::model::components::obstacle::Obstacle;
 use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::kueue::workload::Workload;
+use crate::model::node_leases;
 use crate::model::pods::events;
 use crate::model::pods::group::PodGroup;
 use crate::model::pods::pod::Pod;
 use crate::model::request::{Collection, Query, Selection};
+use crate::model::resource::Resource;
 use crate::model::ruleset::Ruleset;
 use crate::util::text::is_dns_subdomain;
 
@@ -72,7 +76,7 @@ pub(super) async fn snapshot(io: &impl Io, rules: &Ruleset, key: &Key, appwrappe
     };
     if let Some(pod) = pods.slowest_starter().filter(|_| appwrapper.status.phase == Phase::Running) {
         // Events only add to a message, so a verdict does without them if they cannot be read.
-        let warnings = requests::events(io, key.namespace(), &events::warnings_about(pod)).await;
+        let warnings = requests::events(io, key.namespace(), &events::warnings_about(&pod.uid)).await;
         pods.start_warning = events::latest_warning(&warnings.unwrap_or_default());
     }
     let is_own = |object: &&Object| object.controller.as_ref() == Some(&appwrapper.metadata.uid);
@@ -93,7 +97,7 @@ async fn find_obstacle(io: &impl Io, appwrapper: &AppWrapper, objects: &[Object]
         let is_short = pods.count(|own| own.is_none_or(|own| own == index)).live < component.expected_pods();
         let open = objects.iter().find(|object| object.is(component) && object.outcome == Outcome::Open);
         let Some(object) = open.filter(|_| is_short) else { continue };
-        let warnings = format!("involvedObject.uid={},type=Warning", object.uid);
+        let warnings = events::warnings_about(&object.uid);
         let mut events = requests::events(io, namespace, &warnings).await.unwrap_or_default();
         if of_children.is_none() {
             of_children = requests::events(io, namespace, "reason=FailedCreate").await.ok();
@@ -119,6 +123,15 @@ pub(super) async fn workloads(io: &impl Io, key: &Key, appwrapper: &AppWrapper) 
         }
     }
     Ok(workloads)
+}
+
+/// Leases only ever hasten a verdict, so it does without them if they cannot be read.
+pub(super) async fn node_leases(io: &impl Io) {
+    let leases = Collection::Unwatched(Resource::new("coordination.k8s.io/v1", "leases"));
+    let renewals = io.read(Query::List(leases, Selection::labelled(node_leases::NAMESPACE, "")), node_leases::renewal);
+    let renewals = renewals.await.inspect_err(|error| warn!(%error, "cannot read the nodes' Leases"));
+    let now = io.now();
+    io.world().node_leases.update(renewals.into_iter().flatten().flatten().collect(), now);
 }
 
 async fn read_component(io: &impl Io, rules: &Ruleset, key: &Key, component: &ComponentStatus) -> Result<Vec<Object>> {
@@ -160,13 +173,7 @@ async fn await_evidence(io: &impl Io, key: &Key, mut unexplained: HashSet<String
     for pod in listed {
         unexplained.remove(&pod.uid);
     }
-    let (tries, pause) = EVIDENCE_WAIT;
-    for _ in 0..tries {
-        if unexplained.is_disjoint(&pods_thought_well(io, key)) {
-            return;
-        }
-        io.sleep(pause).await;
-    }
+    await_watch(io, || unexplained.is_disjoint(&pods_thought_well(io, key))).await;
 }
 
 /// The pods of a component that has failed may all have come and gone before the watch told of any.
@@ -180,14 +187,18 @@ async fn await_unseen_pods(io: &impl Io, key: &Key, appwrapper: &AppWrapper, obj
         pod.component.is_none_or(|own| own == index)
             && pod.attempt.is_none_or(|number| number == status.attempt_number())
     };
+    let is_explained = || {
+        let world = io.world();
+        let pods = world.pods.of(key);
+        pods.troubled().chain(pods.departed()).chain(listed.iter().map(Arc::as_ref)).any(is_its)
+    };
+    await_watch(io, is_explained).await;
+}
+
+async fn await_watch(io: &impl Io, has_caught_up: impl Fn() -> bool) {
     let (tries, pause) = EVIDENCE_WAIT;
     for _ in 0..tries {
-        let is_explained = {
-            let world = io.world();
-            let pods = world.pods.of(key);
-            pods.troubled().chain(pods.departed()).chain(listed.iter().map(Arc::as_ref)).any(is_its)
-        };
-        if is_explained {
+        if has_caught_up() {
             return;
         }
         io.sleep(pause).await;

@@ -169,6 +169,7 @@ impl Question<'_> {
             policy,
             kinds: &world.rules.kinds,
             fleet: &world.fleet,
+            leases: &world.node_leases,
             pods,
             objects,
             live: self.evidence.snapshot.is_some(),

@@ -188,6 +188,7 @@ impl<I: Io> Pass<'_, I> {
                 self.memo.has_unwatched = snapshot.has_unwatched;
                 evidence.snapshot = Some(snapshot);
             }
+            Read::NodeLeases => live::node_leases(io).await,
             Read::Placeholders(reservation) => {
                 placeholders::refresh(io, key.namespace(), reservation).await?;
                 evidence.capacity.placeholders_are_live = true;

@@ -26,6 +26,9 @@ pub(super) struct Cluster {
     pub queue: Option<Queue>,
     /// By AppWrapper.
     pub facts: BTreeMap<Key, Facts>,
+    /// The attempts whose node was flagged in time for a refund, and still is.
+    pub refunds_owed: Vec<(Key, i64)>,
+    pub refunds: usize,
     /// The UIDs of pods that ignore a deletion until it is forced.
     pub stubborn: BTreeSet<String>,
     /// Whether programs save their state and exit 0 when they are told to stop.
@@ -108,6 +111,11 @@ impl Cluster {
             .list(&Collection::Workloads)
             .into_iter()
             .find(|workload| workload.owner_uid() == Some(appwrapper.uid()))
+    }
+
+    pub fn was_flagged(&self, node: &str) -> bool {
+        let mut states = self.server.log(&Collection::Nodes).iter().filter(|state| state.key.name() == node);
+        states.any(|state| state["metadata"]["labels"][HEALTH_LABEL] == "EVICT")
     }
 
     pub fn reach(&mut self, state: impl Into<String>) {

@@ -75,7 +75,7 @@ impl Cluster {
         }
     }
 
-    fn flag(&mut self, node: &str, health: &str) {
+    pub fn flag(&mut self, node: &str, health: &str) {
         for pod in self.pods().iter().filter(|pod| pod["spec"]["nodeName"] == node && health == "EVICT") {
             self.facts_about(pod).harmed = true;
         }
@@ -84,6 +84,7 @@ impl Cluster {
     }
 
     pub fn clear_flags(&mut self) {
+        self.refunds_owed.clear();
         let flagged = self
             .server
             .list(&Collection::Nodes)

@@ -84,12 +84,16 @@ impl History {
                 let others = random.u8(..4);
                 io.mishap.set(random.choice([Mishap::Throttled, Mishap::ReplyLost(others), Mishap::Killed(others)]));
             }
+            89..93 if !self.cluster.borrow().refunds_owed.is_empty() => self.collect_refunds()?,
             89..93 => {
                 // A request has a deadline, so little time passes in the middle of a pass.
                 let choices = if self.workers.is_mid_pass() { 2 } else { 5 };
                 self.cluster
                     .borrow_mut()
                     .let_time_pass(TimeDelta::seconds([1, 3, 20, 100, 700][random.usize(..choices)]));
+            }
+            93.. if random.bool() && self.cluster.borrow_mut().flag_after_verdict() => {
+                io.mishap.set(random.choice([Mishap::ReplyLost(0), Mishap::Killed(0), Mishap::Throttled]));
             }
             93.. => self.cluster.borrow_mut().disturb(random),
             _ => self.cluster.borrow_mut().misbehave(random),
@@ -124,9 +128,22 @@ impl History {
         Ok(was_busy)
     }
 
+    /// Whatever has befallen the operator, no more time than a back-off passes, so it must pay.
+    fn collect_refunds(&mut self) -> Kept {
+        if self.workers.io.is_killed.get() {
+            self.restart(0);
+        }
+        self.workers.io.mishap.take();
+        for _ in 0..if self.cluster.borrow().refunds_owed.is_empty() { 0 } else { 4 } {
+            self.catch_up()?;
+            self.cluster.borrow_mut().server.now += TimeDelta::milliseconds(100);
+        }
+        self.cluster.borrow_mut().check_refunds()
+    }
+
     /// No more faults: work ends, and time moves only when nothing else does.
     fn settle(&mut self) -> Kept {
-        self.workers.io.mishap.take();
+        self.collect_refunds()?;
         self.cluster.borrow_mut().clear_flags();
         self.cluster.borrow_mut().remove_forged_pods();
         for _ in 0..400 {

@@ -3,6 +3,7 @@
 //! Watches lag by any amount or start afresh, requests fail, replies are lost, and the operator is killed at any
 //! point of a pass. The promises are checked after every change. Once the faults stop, everything must come to rest.
 
+mod budgets;
 mod bugs;
 mod cluster;
 mod controllers;
@@ -25,7 +26,7 @@ use bugs::Bug;
 const HISTORIES: u64 = 600;
 /// Histories that never got anywhere would keep every promise too, so each state must be reached by this many.
 const OFTEN_ENOUGH: usize = 2;
-const STATES: [&str; 27] = [
+const STATES: [&str; 30] = [
     "Suspended",
     "Resuming",
     "Running",
@@ -44,6 +45,9 @@ const STATES: [&str; 27] = [
     "Evicted",
     "NodeFault",
     "NodeFlagged",
+    "refund",
+    "refund owed",
+    "old retry forgiven",
     "forced deletion",
     "log read",
     "pod replaced",
@@ -55,8 +59,9 @@ const STATES: [&str; 27] = [
     "forged Placeholders",
 ];
 /// After each of these the operator is killed, and the reply to each is lost.
-const CRASH_POINTS: [&str; 9] = [
+const CRASH_POINTS: [&str; 10] = [
     "status AppWrappers",
+    "refund",
     "patch AppWrappers",
     "create Components",
     "delete Components",

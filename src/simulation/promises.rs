@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::cluster::{CLAIMS, Cluster, Facts, HEALTH_LABEL, appwrapper_of, is_forged, sweep_size};
+use super::cluster::{CLAIMS, Cluster, Facts, appwrapper_of, is_forged, sweep_size};
 use super::kueue::uses_quota;
 use super::server::Stored;
 use super::tenant;
@@ -20,7 +20,7 @@ pub(super) fn require(holds: bool, promise: &str) -> Kept {
     if holds { Ok(()) } else { Err(promise.to_owned()) }
 }
 
-fn status_of(appwrapper: &Stored) -> Status {
+pub(super) fn status_of(appwrapper: &Stored) -> Status {
     Status::deserialize(&appwrapper["status"]).unwrap_or_default()
 }
 
@@ -84,12 +84,7 @@ impl Cluster {
                 let appwrapper = self.server.get(&Collection::AppWrappers, &appwrapper_of(&pod));
                 let is_independent =
                     pod.key.name().contains("board") || appwrapper.is_some_and(|it| sweep_size(&it).is_some());
-                let mut states = self
-                    .server
-                    .log(&Collection::Nodes)
-                    .iter()
-                    .filter(|node| pod["spec"]["nodeName"] == node.key.name());
-                let was_flagged = states.any(|node| node["metadata"]["labels"][HEALTH_LABEL] == "EVICT");
+                let was_flagged = self.was_flagged(text(&pod["spec"]["nodeName"]));
                 require(is_independent && was_flagged, "only ours: it evicted a pod without cause")
             }
             _ => Ok(()),
@@ -102,6 +97,7 @@ impl Cluster {
         let charged = |status: &Status| status.resetting_count + status.disruption_count;
         let resets = new.phase == Phase::Resetting && old.phase != Phase::Resetting;
         require(charged(&new) - charged(&old) == i64::from(resets), "restart anywhere: each reset is counted once")?;
+        self.judge_budgets(&old, &new, after)?;
         if new.phase == old.phase {
             return Ok(());
         }

@@ -215,12 +215,14 @@ impl Io for SimIo {
 
     async fn write(&self, write: &Write) -> Result<Option<Raw>> {
         self.send().await?;
-        let reply = self.store(write)?;
+        let refunds = || self.cluster.borrow().refunds;
+        let (before, reply) = (refunds(), self.store(write)?);
+        let what = if refunds() > before { "refund".into() } else { describe(write) };
         let mishap = self.mishap.take();
         match mishap {
-            Some(Mishap::ReplyLost(0)) => self.cluster.borrow_mut().reach(format!("reply lost: {}", describe(write))),
+            Some(Mishap::ReplyLost(0)) => self.cluster.borrow_mut().reach(format!("reply lost: {what}")),
             Some(Mishap::Killed(0)) => {
-                self.cluster.borrow_mut().reach(format!("killed: {}", describe(write)));
+                self.cluster.borrow_mut().reach(format!("killed: {what}"));
                 self.is_killed.set(true);
             }
             Some(Mishap::ReplyLost(others)) => self.mishap.set(Some(Mishap::ReplyLost(others - 1))),

@@ -48,13 +48,24 @@ pub(super) fn cluster(random: &mut Rng) -> Cluster {
     if random.u8(..15) == 0 {
         create(&JOBS, Key::new(NAMESPACE, "x-work"), json!({"kind": "Job"}));
     }
-    let (facts, stubborn, reached) = Default::default();
-    Cluster { server, queue, facts, stubborn, saves_on_sigterm: random.bool(), reached, broken: None }
+    let (facts, stubborn, reached, refunds_owed) = Default::default();
+    Cluster {
+        server,
+        queue,
+        facts,
+        refunds_owed,
+        refunds: 0,
+        stubborn,
+        saves_on_sigterm: random.bool(),
+        reached,
+        broken: None,
+    }
 }
 
 fn appwrapper(name: &str, is_queued: bool, random: &mut Rng) -> Value {
     let settings = [
         ("retryLimit", "1"),
+        ("retryWindowDuration", "90s"),
         ("terminalExitCodes", "42"),
         ("retryPausePeriodDuration", "0s"),
         ("failureGracePeriodDuration", "0s"),

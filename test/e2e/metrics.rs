@@ -1,8 +1,10 @@
 //! `/metrics`, and the monitoring files that depend on it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::process::Command;
 
+use sandbox::cluster::Prometheus;
 use sandbox::json::{items, text};
 use sandbox::prelude::*;
 use sandbox::tls::{Connection, decode};
@@ -47,13 +49,19 @@ fn only_the_shipped_scraper_reads_metrics_and_finds_all_that_are_named() {
     assert_eq!(scrape(Some(&api.token(HOME, "appwrapper-controller-manager").unwrap())).0, 403);
     assert!(replica.get(replica.ports.metrics, "/metrics").is_err(), "plain HTTP gets no answer");
 
-    let alerts = fs::read_to_string(repository().join("config/monitoring/alerts.yaml")).unwrap();
+    let alerts = read("config/monitoring/alerts.yaml");
     let awaited = Vec::from_iter(named_metrics().into_iter().filter(|name| alerts.contains(name)));
     s.wait_until(&format!("a series of each of {awaited:?}, before anything has happened"), || {
         let (_, served) = scrape(Some(&token));
         awaited.iter().all(|name| served.contains(&format!("\n{name}")))
     });
 
+    let job = json!({
+        "job_name": "appwrapper", "scheme": endpoint["scheme"], "authorization": {"credentials": token},
+        "tls_config": {"server_name": tls["serverName"]},
+        "static_configs": [{"targets": [format!("127.0.0.1:{}", replica.ports.metrics)]}],
+    });
+    let prometheus = Prometheus::start(&cluster, job, &authorities, &alert_rules()).unwrap();
     migrate_a_workload(&s);
     let named = named_metrics();
     assert!(named.len() > 15, "{named:?}");
@@ -65,6 +73,69 @@ fn only_the_shipped_scraper_reads_metrics_and_finds_all_that_are_named() {
     };
     let _ = sandbox::wait::until_true("every metric", || Ok(missing().is_empty()));
     assert_eq!(missing(), [""; 0]);
+
+    let pending = r#"ALERTS{alertname="AppWrapperMigrationsHeld"}"#;
+    let lost = r#"appwrapper_lost_gpu_seconds_total{cause="Disruption"}"#;
+    let queries =
+        [panel_queries(), vec![pending.into(), lost.into(), "appwrapper_gpu_seconds_total > 0".into()]].concat();
+    let is_empty =
+        |query: &&String| items(&prometheus.query(&query.replace("$__rate_interval", "5m")).unwrap()).is_empty();
+    let _ = sandbox::wait::until_true("series", || Ok(!queries.iter().any(|query| is_empty(&query))));
+    assert_eq!(Vec::from_iter(queries.iter().filter(is_empty)), [""; 0]);
+}
+
+#[test]
+fn each_alert_is_silent_while_all_is_well_and_fires_when_it_is_not() {
+    let job = r#"job="appwrapper""#;
+    let [up, errors, passes] =
+        ["up", "controller_runtime_reconcile_errors_total", "controller_runtime_reconcile_total"]
+            .map(|name| format!(r#"{name}{{{job},controller="AppWrapper"}}"#));
+    // The series, its values for two hours while all is well, and for two more while it is not.
+    let cases = BTreeMap::from([
+        ("AppWrapperOperatorDown", (up.as_str(), "1x120 0x120")),
+        ("AppWrapperNoLeader", ("appwrapper_leader", "1x120 0x120")),
+        ("AppWrapperConfigurationNotInForce", ("appwrapper_configuration_problem", "0x120 1x120")),
+        ("AppWrapperReconcileErrors", (&errors, "0+1x120 120+5x120")),
+        ("AppWrapperWebhookErrors", (r#"appwrapper_webhook_requests_total{result="error"}"#, "3x120 3+1x120")),
+        ("AppWrapperStaleWatch", ("appwrapper_stale_watches", "0x120 1x120")),
+        ("AppWrapperCertificateExpiring", ("appwrapper_certificate_expiry_timestamp_seconds", "1217400x240")),
+        ("AppWrapperMigrationsHeld", ("appwrapper_migrations_held", "0x120 1x120")),
+        ("AppWrapperRepeatOffenderNodes", ("appwrapper_repeat_offender_nodes", "0x120 1x120")),
+    ]);
+    let rules = alert_rules();
+    let tests = items(&rules["groups"][0]["rules"]).iter().map(|rule| {
+        let (series, values) = cases[text(&rule["alert"])];
+        let firing =
+            format!(r#"count(ALERTS{{alertname="{}",alertstate="firing"}}) or vector(0)"#, text(&rule["alert"]));
+        let at =
+            |time, count| json!({"expr": firing, "eval_time": time, "exp_samples": [{"labels": "{}", "value": count}]});
+        json!({
+            "interval": "1m",
+            "input_series": [{"series": series, "values": values}, {"series": passes, "values": "0+10x240"}],
+            "promql_expr_test": [at("2h", 0), at("4h", 1)],
+        })
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let tests = json!({"rule_files": ["rules.json"], "tests": Vec::from_iter(tests)});
+    fs::write(folder.path().join("rules.json"), rules.to_string()).unwrap();
+    fs::write(folder.path().join("tests.json"), tests.to_string()).unwrap();
+    let mut promtool = Command::new(tools::prometheus("promtool").unwrap());
+    let said = tools::output(promtool.args(["test", "rules", "tests.json"]).current_dir(&folder)).unwrap();
+    assert!(said.contains("SUCCESS"), "{said}");
+}
+
+fn read(path: &str) -> String {
+    fs::read_to_string(repository().join(path)).unwrap()
+}
+
+fn alert_rules() -> Value {
+    sandbox::json::from_yaml(&read("config/monitoring/alerts.yaml")).unwrap()[0]["spec"].take()
+}
+
+fn panel_queries() -> Vec<String> {
+    let dashboard: Value = serde_json::from_str(&read("config/monitoring/dashboard.json")).unwrap();
+    let targets = items(&dashboard["panels"]).iter().flat_map(|panel| items(&panel["targets"]));
+    targets.map(|target| text(&target["expr"]).to_owned()).collect()
 }
 
 /// Gives every metric a series.
@@ -80,13 +151,9 @@ fn migrate_a_workload(s: &Scenario) {
 
 /// The metrics in the alerts, the dashboard and the manual's table.
 fn named_metrics() -> BTreeSet<String> {
-    let read = |path| fs::read_to_string(repository().join(path)).unwrap();
-    let alerts = sandbox::json::from_yaml(&read("config/monitoring/alerts.yaml")).unwrap();
-    let dashboard: Value = serde_json::from_str(&read("config/monitoring/dashboard.json")).unwrap();
-    let manual = read("site/src/monitoring.md");
-    let targets = items(&dashboard["panels"]).iter().flat_map(|panel| items(&panel["targets"]));
-    let queries =
-        items(&alerts[0]["spec"]["groups"][0]["rules"]).iter().chain(targets).map(|query| text(&query["expr"]));
+    let (rules, panels, manual) = (alert_rules(), panel_queries(), read("site/src/monitoring.md"));
+    let alerts = items(&rules["groups"][0]["rules"]).iter().map(|rule| text(&rule["expr"]));
+    let queries = alerts.chain(panels.iter().map(String::as_str));
     let table = manual.lines().filter(|line| line.starts_with("| `"));
     let words = queries.chain(table).flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
     let is_metric = |word: &&str| {

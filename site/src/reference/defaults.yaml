@@ -53,6 +53,11 @@ appwrapper:
     disruptionLimit: 20
     nodeFlagGracePeriod: 15s
     deadNodeDeletionGracePeriod: 1m
+    silentNodeGracePeriod: 30s
+    stableRun: 1m
+    retryWindow: 0s
+    waitForNodeFlag: false
+    honorTerminationGracePeriod: true
     progressTimeout: 0s
     retryPauseGrowthFactor: 1.0
     captureLogTail: false

@@ -26,6 +26,8 @@ use crate::model::request::{Collection, Verb, Write};
 
 /// Kueue's own integration makes a Workload in well under this.
 const PATIENCE: chrono::TimeDelta = chrono::TimeDelta::seconds(10);
+/// Kueue says nothing of a Workload that is behind the head of a strict queue.
+const FIRST_ANSWER: chrono::TimeDelta = chrono::TimeDelta::seconds(5);
 
 /// The next step for Workloads whose AppWrapper is gone. Kueue frees only those that have no owner reference.
 pub(crate) fn release_orphans<'a>(mut orphans: impl Iterator<Item = &'a Arc<Workload>>) -> Option<Plan> {
@@ -311,6 +313,12 @@ impl<'a> JobSide<'a> {
 
     fn queued(&self, workload: &Workload) -> Plan {
         let mut plan = Plan::from(Gate::Closed);
+        let answer_due = workload.metadata.creation_timestamp.unwrap_or_default() + FIRST_ANSWER;
+        let is_new =
+            self.appwrapper.status.phase == Phase::New && workload.status.conditions.get(QUOTA_RESERVED).is_none();
+        if is_new && self.now < answer_due {
+            plan = Plan::from(Gate::Submitted).waking(answer_due);
+        }
         let queue = self.appwrapper.metadata.label(names::QUEUE_LABEL);
         let deactivated = workload
             .status

@@ -11,6 +11,9 @@ pub(crate) fn decide(seen: &Observation) -> Plan {
     let own_pods = own_pods(seen);
     let seen = &Observation { pods: own_pods.as_ref().unwrap_or(seen.pods), ..*seen };
     let (appwrapper, mut decision) = (seen.appwrapper, Decision::new(seen));
+    if appwrapper.is_ours() && appwrapper.unreadable.is_none() {
+        decision.judge_again();
+    }
     match appwrapper.status.phase {
         _ if let Some(problem) = &appwrapper.unreadable => decision.unreadable(problem),
         _ if !appwrapper.is_ours() => decision.set_finalizer(false),

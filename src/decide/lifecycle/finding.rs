@@ -1,6 +1,6 @@
 //! What a diagnosis hands to the remedy.
 
-use chrono::SubsecRound;
+use chrono::{SubsecRound, TimeDelta};
 
 use super::reason::Reason;
 use crate::api::Time;
@@ -20,6 +20,8 @@ pub(super) struct Finding {
     pub replaceable: bool,
     /// Until then, a component's own rules may still make it terminal.
     pub undecided_until: Time,
+    /// Those that the pod asked for, if it is still known.
+    pub resources: Option<Vec<String>>,
 }
 
 /// What could still come of it.
@@ -27,8 +29,8 @@ pub(super) struct Finding {
 pub(super) enum Prognosis {
     /// The attempt cannot go on.
     Final,
-    /// It cannot go on, but a node flag may yet shift the blame.
-    Excusable { since: Time },
+    /// It cannot go on, but for so long a node's flag or death may yet shift the blame.
+    Excusable { since: Time, within: TimeDelta },
     /// A disruption took a rank. Its controller may replace it, but the other ranks are unlikely to go on.
     RankLost,
     /// A component's own controller may mend it.
@@ -46,7 +48,7 @@ pub(super) enum Prognosis {
 impl Prognosis {
     /// A grace waits for other controllers, so it starts afresh once they can work again.
     pub fn after_outage(mut self, steady_since: Time) -> Self {
-        if let Self::Excusable { since }
+        if let Self::Excusable { since, .. }
         | Self::Mendable { since }
         | Self::Creating { since }
         | Self::Starting { since } = &mut self
@@ -60,7 +62,14 @@ impl Prognosis {
 impl Finding {
     pub fn new(reason: Reason, failure: Failure, prognosis: Prognosis) -> Self {
         let failure = Failure { reason: reason.name().into(), ..failure };
-        Self { failure, terminal: false, prognosis, replaceable: false, undecided_until: Time::default() }
+        Self {
+            failure,
+            terminal: false,
+            prognosis,
+            replaceable: false,
+            undecided_until: Time::default(),
+            resources: None,
+        }
     }
 
     /// The workload's own fault, with no pod to name.

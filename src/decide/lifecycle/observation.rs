@@ -7,6 +7,7 @@ use crate::decide::plan::Gate;
 use crate::model::components::kinds::Kinds;
 use crate::model::components::object::Object;
 use crate::model::components::obstacle::Obstacle;
+use crate::model::node_leases::NodeLeases;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::pods::group::PodGroup;
 
@@ -15,6 +16,7 @@ pub(crate) struct Observation<'a> {
     pub policy: &'a Policy,
     pub kinds: &'a Kinds,
     pub fleet: &'a Fleet,
+    pub leases: &'a NodeLeases,
     pub pods: &'a PodGroup,
     /// Objects that carry the AppWrapper's label or a component's name. Not all of them are its own.
     pub objects: &'a [Object],

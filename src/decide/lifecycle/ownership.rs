@@ -49,7 +49,7 @@ mod tests {
                 pod("other").with(json!({"metadata": {"annotations": {OWNER_UID: stamp}, "ownerReferences": owners}}));
             let mut scene = Scene::new(job(1), &["a"]).sees(other);
             (scene.appwrapper.spec.suspend, scene.appwrapper.status.attempt.pods_are_stamped) = (true, stamps);
-            let writes = scene.decides(1).decides(700).plan.writes;
+            let writes = scene.setting("honorTerminationGracePeriod", "false").decides(1).decides(700).plan.writes;
             assert_eq!(
                 writes.iter().any(|write| write.key.name() == "other"),
                 expected,

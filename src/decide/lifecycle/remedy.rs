@@ -2,7 +2,7 @@
 
 use super::finding::{Finding, Prognosis};
 use crate::api::Time;
-use crate::api::status::{Disruption, Failure, Status};
+use crate::api::status::{Cause, Disruption, Failure, Status};
 use crate::config::policy::Policy;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,10 +36,10 @@ impl Budget {
         }
     }
 
-    fn is_left(self, policy: &Policy, status: &Status) -> bool {
+    fn is_left(self, policy: &Policy, status: &Status, now: Time) -> bool {
         match self {
-            Self::Retries => status.resetting_count < policy.retry_limit,
-            Self::Disruptions => status.disruption_count < policy.disruption_limit,
+            Self::Retries => policy.used(Cause::Workload, status, now) < policy.retry_limit,
+            Self::Disruptions => policy.used(Cause::Disruption, status, now) < policy.disruption_limit,
             Self::Drains => policy.disruption_limit > 0,
         }
     }
@@ -47,12 +47,14 @@ impl Budget {
 
 pub(super) fn remedy(finding: &Finding, policy: &Policy, status: &Status, now: Time) -> Remedy {
     let budget = Budget::paying_for(&finding.failure);
-    let affordable = budget.is_left(policy, status);
+    let affordable = budget.is_left(policy, status, now);
+    let excuse_decides = || (affordable && !finding.terminal) != Budget::Disruptions.is_left(policy, status, now);
     let due = match finding.prognosis {
         // A job that cannot be reset has nothing to lose by letting its controller try.
         Prognosis::RankLost if !affordable && !finding.replaceable => return Remedy::Tolerate,
         Prognosis::Final | Prognosis::RankLost => now,
-        Prognosis::Excusable { since } => since + policy.node_flag_grace,
+        Prognosis::Excusable { .. } if policy.judges_later(status) && !excuse_decides() => now,
+        Prognosis::Excusable { since, within } => since + within,
         Prognosis::Mendable { since } => since + policy.failure_grace,
         Prognosis::Creating { since } => since + policy.admission_grace,
         Prognosis::Starting { since } => since + policy.warmup_grace,
@@ -80,6 +82,10 @@ mod tests {
     use crate::decide::lifecycle::reason::Reason;
     use crate::model::pods::fixtures::at;
 
+    fn excusable() -> Prognosis {
+        Excusable { since: at(0), within: chrono::TimeDelta::seconds(15) }
+    }
+
     fn remedy_at(second: i64, prognosis: Prognosis, disruption: Option<Disruption>, used: (i64, i64, u32)) -> Remedy {
         let (resetting_count, disruption_count, disruption_limit) = used;
         let policy = Policy::new(&FaultTolerance { disruption_limit, ..Default::default() }, &Default::default());
@@ -91,7 +97,7 @@ mod tests {
     fn each_prognosis_has_its_grace() {
         let since = at(0);
         let graces = [
-            (Excusable { since }, 15),
+            (excusable(), 15),
             (Mendable { since }, 60),
             (Creating { since }, 60),
             (Starting { since }, 300),
@@ -124,10 +130,23 @@ mod tests {
     }
 
     #[test]
-    fn a_terminal_failure_waits_for_an_excuse_and_then_fails_with_budget_left() {
-        let finding = Finding { prognosis: Excusable { since: at(0) }, ..Finding::fatal(Reason::FoundFailedPods, "") };
+    fn only_an_excuse_that_decides_between_a_retry_and_the_end_is_waited_for() {
+        let waits = Wait(at(15));
+        // Whether it is terminal, the retries and disruptions used, and the remedy at once and after the grace.
+        let cases = [
+            (false, (2, 19), [ResetAll(Retries); 2]),
+            (false, (3, 19), [waits, Fail(Some(Retries))]),
+            (false, (2, 20), [waits, ResetAll(Retries)]),
+            (false, (3, 20), [Fail(Some(Retries)); 2]),
+            (true, (0, 0), [waits, Fail(None)]),
+            (true, (0, 20), [Fail(None); 2]),
+        ];
         let policy = Policy::new(&FaultTolerance::default(), &Default::default());
-        let remedies = [14, 15].map(|second| remedy(&finding, &policy, &Status::default(), at(second)));
-        assert_eq!(remedies, [Wait(at(15)), Fail(None)]);
+        for (terminal, (resetting_count, disruption_count), expected) in cases {
+            let finding = Finding { terminal, ..Finding::fault(Reason::FoundFailedPods, "", excusable()) };
+            let mut status = Status { resetting_count, disruption_count, ..Status::default() };
+            status.attempt.number = 1;
+            assert_eq!([0, 15].map(|second| remedy(&finding, &policy, &status, at(second))), expected, "{status:?}");
+        }
     }
 }

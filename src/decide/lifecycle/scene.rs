@@ -10,11 +10,12 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::status::Phase;
 use crate::api::{Time, names};
 use crate::config::policy::Policy;
-use crate::config::settings::Settings;
+use crate::config::settings::{FaultTolerance, Settings};
 use crate::decide::plan::{Gate, Plan};
 use crate::model::components::kinds::Kinds;
 use crate::model::components::object::Object;
 use crate::model::components::obstacle::Obstacle;
+use crate::model::node_leases::NodeLeases;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::nodes::node::Node;
 use crate::model::nodes::rules::HealthRules;
@@ -51,6 +52,8 @@ pub(super) struct Scene {
     pub gate: Gate,
     pub live: bool,
     pub steady_since: Time,
+    pub faults: FaultTolerance,
+    leases: NodeLeases,
     /// The last decision's.
     pub plan: Plan,
     /// The kinds whose objects exist outside `Running` too.
@@ -79,6 +82,8 @@ impl Scene {
             gate: Gate::Open,
             live: true,
             steady_since: at(0),
+            faults: FaultTolerance::default(),
+            leases: NodeLeases::default(),
             plan: Plan::default(),
             lingering: Vec::new(),
             component_status: json!({}),
@@ -149,6 +154,13 @@ impl Scene {
         self
     }
 
+    /// The Leases are read at that second. These nodes were last heard from at `last`, and all others just now.
+    pub fn hears_nothing_from(mut self, silent: &[&str], last: i64, second: i64) -> Self {
+        let renewal = |name: &str| (name.to_owned(), at(if silent.contains(&name) { last } else { second }));
+        self.leases.update(self.fleet.nodes().map(|node| renewal(&node.name)).collect(), at(second));
+        self
+    }
+
     pub fn reports(self, condition: &str, second: i64) -> Self {
         self.has_status(
             json!({"conditions": [{"type": condition, "status": "True", "lastTransitionTime": at(second)}]}),
@@ -204,9 +216,10 @@ impl Scene {
         });
         self.plan = decide(&Observation {
             appwrapper: &self.appwrapper,
-            policy: &Policy::new(&Default::default(), &self.appwrapper.metadata.annotations),
+            policy: &Policy::new(&self.faults, &self.appwrapper.metadata.annotations),
             kinds: &self.kinds,
             fleet: &self.fleet,
+            leases: &self.leases,
             pods: &self.pods,
             objects: &objects.collect::<Vec<_>>(),
             live: self.live,

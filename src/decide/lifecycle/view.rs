@@ -8,6 +8,7 @@ use crate::api::status::{PODS_READY, RESOURCES_DEPLOYED, Status};
 use crate::config::pod_failure::OnPodFailure;
 use crate::config::profile::Profile;
 use crate::model::components::object::Object;
+use crate::model::node_leases::Silence;
 use crate::model::pods::pod::Pod;
 
 #[derive(Clone, Copy)]
@@ -111,6 +112,17 @@ impl<'a, 's> View<'a, 's> {
     pub fn pods_on_dead_nodes(self) -> impl Iterator<Item = &'a Pod> + use<'a> {
         let pods = self.seen.pods;
         self.seen.fleet.dead_nodes().flat_map(move |node| pods.on(node))
+    }
+
+    /// What the Lease of its node shows. None if it has no node, or Leases are not to be read.
+    pub fn silence_of(self, pod: &Pod) -> Option<Silence> {
+        let Observation { leases, policy, steady_since, now, .. } = self.seen;
+        Some(leases.silence(pod.node.as_deref()?, policy.silent_node_grace?, *steady_since, *now))
+    }
+
+    pub fn pods_on_silent_nodes(self) -> impl Iterator<Item = &'a Pod> {
+        let pods = self.seen.leases.overdue().flat_map(move |node| self.seen.pods.on(node));
+        pods.filter(move |pod| matches!(self.silence_of(pod), Some(Silence::Since(_))))
     }
 
     /// Over the components that still matter.

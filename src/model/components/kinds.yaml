@@ -40,7 +40,7 @@
     podIndexLabel: batch.kubernetes.io/job-completion-index
   # A Job gives its verdict first, and turns Complete or Failed only once its pods have stopped.
   succeeded: [{condition: SuccessCriteriaMet}, {condition: Complete}]
-  failed: [{condition: Failed}]
+  failed: [{condition: FailureTarget}, {condition: Failed}]
   doNotRetry:
   - condition: Failed
     reasons: &ownRules [PodFailurePolicy, FailedIndexes, MaxFailedIndexesExceeded, DeadlineExceeded]

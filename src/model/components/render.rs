@@ -48,6 +48,7 @@ pub(crate) fn render(
             let containers = pod["spec"].get_mut(list).and_then(Value::as_array_mut);
             for container in containers.into_iter().flatten().filter(|container| container.is_object()) {
                 prepare_container(container, additions.capture_log_tail);
+                tell_of_attempt(container, appwrapper);
             }
         }
     }
@@ -141,6 +142,19 @@ fn prepare_container(container: &mut Value, capture_log_tail: bool) {
     }
 }
 
+/// Ours come first, so that the container's own variables can refer to them.
+fn tell_of_attempt(container: &mut Value, AppWrapper { metadata, status, .. }: &AppWrapper) {
+    let variables = [
+        ("APPWRAPPER_NAME", Some(metadata.name.clone())),
+        ("APPWRAPPER_ATTEMPT", Some(status.attempt_number().to_string())),
+        ("APPWRAPPER_LAST_CAUSE", status.failures.last().map(|last| format!("{:?}", last.cause))),
+    ];
+    let own = list_at(map_at(container, &[]), "env");
+    let unset = variables.into_iter().filter(|(name, _)| own.iter().all(|variable| variable["name"] != *name));
+    let ours = Vec::from_iter(unset.filter_map(|(name, value)| Some(json!({"name": name, "value": value?}))));
+    own.splice(..0, ours);
+}
+
 fn spell(scalar: &mut Value) {
     if scalar.is_number() || scalar.is_boolean() {
         *scalar = scalar.to_string().into();
@@ -153,14 +167,14 @@ mod tests {
     use crate::model::components::kinds::Kinds;
 
     fn rendered(pod_metadata: Value, info: Value) -> Result<Value, Unusable> {
-        let container = json!({"name": "main", "resources": {"requests": {"cpu": 0.5, "gpu": 1}}});
+        let container = json!({"name": "main", "env": [{"name": "APPWRAPPER_NAME"}], "resources": {"requests": {"cpu": 0.5, "gpu": 1}}});
         let pod = json!({"metadata": pod_metadata, "spec": {"containers": [container], "tolerations": null}});
         let job = json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {"ttlSecondsAfterFinished": 5, "suspend": true, "template": pod}});
         let status = json!({"name": "j", "kind": "Job", "apiVersion": "batch/v1", "podSets": [{"path": "template.spec.template"}]});
         let appwrapper = json!({
             "metadata": {"name": "train", "namespace": "team", "uid": "u"},
             "spec": {"components": [{"template": job, "podSetInfos": [info]}]},
-            "status": {"componentStatus": [status], "attempt": {"number": 2}},
+            "status": {"componentStatus": [status], "attempt": {"number": 2}, "failures": [{"cause": "Disruption"}]},
         });
         let additions = Additions { scheduler_name: "gang", exclusions: &[], capture_log_tail: true, shields: false };
         let (kinds, device_classes, references) = (&Kinds::new(&[]), &Strings::new(), &mut Default::default());
@@ -181,6 +195,11 @@ mod tests {
             "spec": {
                 "containers": [{
                     "name": "main",
+                    "env": [
+                        {"name": "APPWRAPPER_ATTEMPT", "value": "2"},
+                        {"name": "APPWRAPPER_LAST_CAUSE", "value": "Disruption"},
+                        {"name": "APPWRAPPER_NAME"},
+                    ],
                     "resources": {"requests": {"cpu": "0.5", "gpu": 1}},
                     "terminationMessagePolicy": "FallbackToLogsOnError",
                 }],

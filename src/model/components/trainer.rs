@@ -77,6 +77,15 @@ fn overlay(base: &mut Value, patch: &Value) {
     }
 }
 
+/// Trainer takes variables for the container that trains only in `spec.trainer`.
+fn pass_on_variables(pod: &Value, job: &mut Value) {
+    let container = items(&pod["spec"]["containers"]).iter().filter(|container| container["name"] == NODE);
+    let ours = container.flat_map(|it| items(&it["env"])).filter(|it| text(&it["name"]).starts_with("APPWRAPPER_"));
+    let own = list_at(map_at(job, &["spec", "trainer"]), "env");
+    let unset = Vec::from_iter(ours.filter(|ours| own.iter().all(|it| it["name"] != ours["name"])).cloned());
+    own.splice(..0, unset);
+}
+
 /// Turns the stand-ins, with all that has been added to them, into a patch that Trainer applies.
 pub(super) fn fold(job: &mut Value) {
     let Some(mut spec) = map_at(job, &[]).remove(RESOLVED) else { return };
@@ -84,6 +93,9 @@ pub(super) fn fold(job: &mut Value) {
     let patches = jobs(&mut spec).map(|replicated| {
         let pod = replicated.pointer_mut("/template/spec/template").map(|pod| std::mem::replace(pod, json!({})));
         let pod = pod.unwrap_or_default();
+        if replicated["template"]["metadata"]["labels"][STEP_LABEL] == "trainer" {
+            pass_on_variables(&pod, job);
+        }
         let part = |of: &str, fields: &[&str]| Value::from_iter(fields.iter().map(|it| (*it, pod[of][it].clone())));
         let pod = json!({
             "metadata": part("metadata", &["labels", "annotations"]),

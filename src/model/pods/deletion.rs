@@ -8,6 +8,8 @@ use crate::api::meta::Meta;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Deletion {
     pub began: Time,
+    /// When its grace period ends.
+    due: Time,
     /// It has no grace period left, so only a finalizer can be holding it.
     pub forced: bool,
     pub finalizers: Vec<String>,
@@ -18,9 +20,15 @@ impl Deletion {
         let grace = metadata.deletion_grace_period_seconds.unwrap_or(0).clamp(0, i32::MAX.into());
         Some(Self {
             began: metadata.deletion_timestamp? - TimeDelta::seconds(grace),
+            due: metadata.deletion_timestamp?,
             forced: grace == 0,
             finalizers: metadata.finalizers.clone(),
         })
+    }
+
+    /// The kubelet counts the grace period from when it hears of the deletion, and then sends SIGKILL.
+    pub fn killed_by(&self) -> Time {
+        if self.forced { self.began } else { self.due + TimeDelta::seconds(3) }
     }
 
     /// The garbage collector is at work on its children.

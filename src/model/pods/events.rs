@@ -9,9 +9,9 @@ use super::trouble::Trouble;
 use crate::util::json::text;
 use crate::util::text::one_line;
 
-/// The field selector for the warnings about a pod.
-pub(crate) fn warnings_about(pod: &Pod) -> String {
-    format!("involvedObject.uid={},type=Warning", pod.uid)
+/// The field selector for the warnings about an object.
+pub(crate) fn warnings_about(uid: &str) -> String {
+    format!("involvedObject.uid={uid},type=Warning")
 }
 
 /// The latest of those since the pod was given a node. Tenants can write events, so it is only ever quoted.

@@ -1,6 +1,7 @@
 //! The leader's duties beside the passes.
 
 pub(crate) mod gang_capacity;
+pub(crate) mod gpu_time;
 pub(crate) mod kueue_mode;
 pub(crate) mod nodes;
 pub(crate) mod slack_queue;

@@ -16,6 +16,7 @@ use crate::decide::plan::Gate;
 use crate::model::components::kinds::{Kinds, Outcome};
 use crate::model::components::object::Object;
 use crate::model::components::shape::Shape;
+use crate::model::node_leases::NodeLeases;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::pods::group::PodGroup;
 use crate::plugin::session::{Name, Session, label_of, unknown_fleet};
@@ -32,6 +33,8 @@ pub(super) struct Facts {
     /// By component: the last warning about one that has made too few pods.
     pub warnings: BTreeMap<usize, String>,
     pub fleet: Fleet,
+    /// Never read: a user may not.
+    leases: NodeLeases,
     pub now: Time,
 }
 
@@ -70,6 +73,7 @@ impl Facts {
         Ok(Self {
             policy: Policy::new(&settings.fault_tolerance, &appwrapper.metadata.annotations),
             fleet: fleet.unwrap_or_else(|| unknown_fleet(&settings)),
+            leases: NodeLeases::default(),
             appwrapper,
             kinds,
             queueing,
@@ -87,6 +91,7 @@ impl Facts {
             policy: &self.policy,
             kinds: &self.kinds,
             fleet: &self.fleet,
+            leases: &self.leases,
             pods,
             objects,
             live: true,

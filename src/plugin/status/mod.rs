@@ -8,6 +8,7 @@ mod tree;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use chrono::Utc;
 use clap::Args;
 use clap::builder::styling::Style;
 use serde::Serialize;
@@ -18,7 +19,7 @@ use super::validate::Demand;
 use super::why::{queue_of, sentences, shown_phase, stop_of, why};
 use crate::api::Time;
 use crate::api::quantity::Resources;
-use crate::api::status::{Failure, Phase};
+use crate::api::status::{Cause, Failure, Phase};
 use crate::util::text::counted;
 use facts::Facts;
 
@@ -91,8 +92,8 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
         cluster_queue: admission.map(|admission| admission.cluster_queue.clone()),
         pods: demand.pods,
         requests: demand.total,
-        retries: budget(status.resetting_count, facts.policy.retry_limit),
-        disruptions: budget(status.disruption_count, facts.policy.disruption_limit),
+        retries: budget(facts.policy.used(Cause::Workload, status, Utc::now()), facts.policy.retry_limit),
+        disruptions: budget(facts.policy.used(Cause::Disruption, status, Utc::now()), facts.policy.disruption_limit),
         components: tree::gather(&facts),
         failures: status.failures.clone(),
         unreadable: session.gaps(),

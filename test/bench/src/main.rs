@@ -1,10 +1,12 @@
 //! `cargo sandbox bench`: puts loads on fresh sandboxes, and prints a Markdown table as the figures come.
 
+mod apart;
 mod chart;
 mod loads;
 mod report;
 mod sightings;
 mod stage;
+mod training;
 mod usage;
 
 use std::path::PathBuf;
@@ -12,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-use loads::{burst, churn, footprint, large, neighbour, recovery, scale};
+use loads::{burst, churn, comeback, footprint, goodput, large, neighbour, recovery, scale};
 use report::Report;
 use sandbox::Options;
 
@@ -66,6 +68,10 @@ enum Load {
     Scale,
     /// Memory while AppWrappers come and go
     Churn,
+    /// From a fault to the next step of real PyTorch on real nodes, with the defaults. Needs root
+    Comeback,
+    /// The productive share of such a job under a schedule of faults. Needs root
+    Goodput,
 }
 
 /// What every load is given.
@@ -85,7 +91,15 @@ impl Bench {
 fn main() -> Result<()> {
     let Arguments { loads, operator, peer, peer_manifests, repeats, percent, minutes, chart } = Arguments::parse();
     let peer = peer.zip(peer_manifests).map(|(binary, manifests)| Options::other_controller(binary, manifests));
+    let (plugin, has_peer) = (operator.with_file_name("kubectl-appwrapper"), peer.is_some());
     let bench = Bench { ours: Options::new(operator), peer, repeats, percent };
+    if let Some((load, is_peer)) = apart::task() {
+        let options = bench.peer.as_ref().filter(|_| is_peer).unwrap_or(&bench.ours);
+        return apart::hand_back(&match load.as_str() {
+            "comeback" => comeback::measure(options)?,
+            _ => goodput::measure(options, (!is_peer).then_some(&plugin))?,
+        });
+    }
     println!("{}\n", usage::hardware()?);
     let mut report = Report::begin();
     let mut failures = 0;
@@ -100,6 +114,8 @@ fn main() -> Result<()> {
             Load::Neighbour => neighbour::measure(&bench, &mut report),
             Load::Scale => scale::measure(&bench, &mut report),
             Load::Churn => churn::measure(&bench, Duration::from_mins(minutes.into()), &mut report),
+            Load::Comeback => apart::compare("comeback", comeback::HEADING, has_peer, &mut report),
+            Load::Goodput => apart::compare("goodput", goodput::HEADING, has_peer, &mut report),
         };
         // The other loads take minutes, and are worth having all the same.
         if let Err(error) = outcome {

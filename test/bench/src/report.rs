@@ -3,19 +3,22 @@
 use std::fmt;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// One figure from one run.
-#[derive(Clone)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Figure {
     what: String,
     value: f64,
-    unit: &'static str,
+    unit: String,
     /// Its title in the chart, if it belongs there.
+    #[serde(skip)]
     headline: Option<&'static str>,
 }
 
 impl Figure {
-    pub fn new(what: impl Into<String>, value: f64, unit: &'static str) -> Self {
-        Self { what: what.into(), value, unit, headline: None }
+    pub fn new(what: impl Into<String>, value: f64, unit: &str) -> Self {
+        Self { what: what.into(), value, unit: unit.into(), headline: None }
     }
 
     pub fn count(what: impl Into<String>, count: usize) -> Self {

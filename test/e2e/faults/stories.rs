@@ -11,19 +11,24 @@ const KINDS: [&str; 5] = ["Workload", "Job", "Deployment", "Service", "Pod"];
 pub enum Story {
     Success,
     Retry,
+    Refund,
+    Window,
     Migration,
     Preemption,
     Deletion,
 }
 
 impl Story {
-    pub const ALL: [Self; 5] = [Self::Success, Self::Retry, Self::Migration, Self::Preemption, Self::Deletion];
+    pub const ALL: [Self; 7] =
+        [Self::Success, Self::Retry, Self::Refund, Self::Window, Self::Migration, Self::Preemption, Self::Deletion];
 
     /// Returns once the operator has nothing left to do but send events.
     pub fn play(self, s: &Scenario) {
         match self {
             Self::Success => success(s),
             Self::Retry => retry(s),
+            Self::Refund => refund(s),
+            Self::Window => window(s),
             Self::Migration => migration(s),
             Self::Preemption => preemption(s),
             Self::Deletion => deletion(s),
@@ -35,7 +40,8 @@ impl Story {
         let (phases, retries) = match self {
             Self::Success => ("Resuming Running Succeeded", 0),
             Self::Retry => ("Resuming Running Resetting Resuming Running Succeeded", 1),
-            Self::Migration => ("Resuming Running Resetting Resuming Running Succeeded", 0),
+            Self::Window => ("Resuming Running Resetting Resuming Running Resetting Resuming Running Succeeded", 2),
+            Self::Refund | Self::Migration => ("Resuming Running Resetting Resuming Running Succeeded", 0),
             Self::Preemption => ("Resuming Running Suspending Suspended Resuming Running Succeeded", 0),
             Self::Deletion => ("Resuming Running Terminating", 0),
         };
@@ -66,6 +72,29 @@ fn retry(s: &Scenario) {
     let first = aw.wait_running_pod();
     s.kubelet().exit(&first, 1);
     finish(s, &aw, &aw.wait_replacement(&first));
+}
+
+/// The flag comes after the verdict, and its refund ends the pause.
+fn refund(s: &Scenario) {
+    let aw = appwrapper(NAME, [job("job", runs_forever().gpus(8))]).setting("waitForNodeFlag", "false");
+    let aw = submit(s, aw.setting("failureGracePeriodDuration", "1h").setting("nodeFlagGracePeriodDuration", "1h"));
+    let first = aw.wait_running_pod();
+    s.kubelet().exit(&first, 1);
+    aw.wait("to be charged", |aw| aw.retries() == 1);
+    s.set_gpu_health(first.node(), "EVICT");
+    finish(s, &aw, &aw.wait_replacement(&first));
+}
+
+/// The pause outlasts the window, so the one retry is there again for the second crash.
+fn window(s: &Scenario) {
+    let aw = appwrapper(NAME, [generated_job()]).impatient().setting("retryLimit", "1");
+    let aw = submit(s, aw.setting("retryWindowDuration", "1s").setting("retryPausePeriodDuration", "3s"));
+    let mut pod = aw.wait_running_pod();
+    for _ in 0..2 {
+        s.kubelet().exit(&pod, 1);
+        pod = aw.wait_replacement(&pod);
+    }
+    finish(s, &aw, &pod);
 }
 
 fn migration(s: &Scenario) {

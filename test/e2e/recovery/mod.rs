@@ -2,6 +2,7 @@
 
 mod avoidance;
 mod causes;
+mod comeback;
 mod completion;
 mod custom_kinds;
 mod hidden_failures;

@@ -105,6 +105,7 @@ fn run(Arguments { action, operator, image }: Arguments) -> Result<()> {
         }
         Action::Image { profile } => image::operator(&profile).map(|archive| println!("{}", archive.display())),
         Action::Bench { arguments } => {
+            build("kubectl-appwrapper", profile)?;
             Err(Command::new(build("bench", profile)?).arg("--operator").arg(operator()?).args(arguments).exec().into())
         }
         Action::Install => tools::install_all(),

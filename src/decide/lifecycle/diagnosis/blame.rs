@@ -6,9 +6,12 @@ use crate::api::status::{Cause, Disruption, Failure, MESSAGE_LIMIT};
 use crate::decide::lifecycle::finding::{Finding, Prognosis, disrupted};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
+use crate::model::nodes::fleet::Fleet;
 use crate::model::pods::pod::Pod;
 use crate::model::pods::trouble::Trouble;
 use crate::util::text::last_lines;
+
+pub(super) const NODE_IS_DEAD: &str = "the node is gone or unreachable";
 
 /// The first sign of trouble in this attempt.
 #[derive(Default)]
@@ -21,6 +24,7 @@ pub(super) struct Suspect {
     pub hopeless: bool,
     /// A node flag that is still to come would make it a disruption.
     pub could_be_excused: bool,
+    pub resources: Option<Vec<String>>,
 }
 
 impl Suspect {
@@ -29,7 +33,11 @@ impl Suspect {
     }
 
     pub fn finding(&self, reason: Reason, prognosis: Prognosis) -> Finding {
-        Finding { terminal: self.terminal, ..Finding::new(reason, self.failure.clone(), prognosis) }
+        Finding {
+            terminal: self.terminal,
+            resources: self.resources.clone(),
+            ..Finding::new(reason, self.failure.clone(), prognosis)
+        }
     }
 }
 
@@ -55,6 +63,7 @@ pub(super) fn suspect(view: View, evidence: &Evidence) -> Option<Suspect> {
         terminal: hopeless || (terminal_code && failure.cause == Cause::Workload),
         hopeless,
         could_be_excused: failure.node.is_some() && pod.is_none_or(|pod| view.seen.fleet.could_excuse(&pod.resources)),
+        resources: pod.map(|pod| pod.resources.clone()),
         failure,
     })
 }
@@ -63,7 +72,7 @@ pub(super) fn suspect(view: View, evidence: &Evidence) -> Option<Suspect> {
 fn hidden_disruption(view: View, evidence: &Evidence, time: Time) -> Option<Failure> {
     let is_missed = |pod: &Pod| !evidence.survived.contains(&*pod.uid) && !view.is_replaceable(pod);
     let stranded = view.pods_on_dead_nodes().find(|pod| pod.live && is_missed(pod));
-    stranded.map(|pod| disrupted(Disruption::NodeLost, pod, time, "the node is gone or unreachable")).or_else(|| {
+    stranded.map(|pod| disrupted(Disruption::NodeLost, pod, time, NODE_IS_DEAD)).or_else(|| {
         let mut late = evidence.troubles.iter().filter(|(_, trouble)| trouble.noticed_late);
         let (pod, trouble) = late.find(|(_, trouble)| trouble.disruption.is_some())?;
         Some(Failure { time, ..failure_of(view, pod, trouble) })
@@ -98,19 +107,30 @@ pub(in crate::decide::lifecycle) fn failure_of(view: View, pod: &Pod, trouble: &
 }
 
 /// Excuses a failure if its node is at fault. With the pod gone, any flag on the node counts.
-pub(super) fn judged_by_node(view: View, mut failure: Failure, pod: Option<&Pod>) -> Failure {
+pub(super) fn judged_by_node(view: View, failure: Failure, pod: Option<&Pod>) -> Failure {
     let fleet = view.seen.fleet;
     let (Some(node), Cause::Workload) = (failure.node.as_deref(), failure.cause) else { return failure };
     let (resources, placed) = (pod.map(|pod| pod.resources.as_slice()), pod.map_or(failure.time, |pod| pod.placed));
-    let (disruption, words) = if let Some(signal) = fleet.flag(node, resources, placed) {
-        (Disruption::NodeFlagged, format!("the node is flagged {}", signal.source))
-    } else if let Some(device) = fleet.device_lost_around(node, resources, failure.time) {
-        (Disruption::NodeFlagged, format!("the node lost a {device}"))
-    } else if fleet.is_dead(node) {
-        (Disruption::NodeLost, "the node is gone or unreachable".to_owned())
-    } else {
-        return failure;
-    };
+    match flag_against(fleet, &failure, resources, placed) {
+        Some(words) => excused(failure, Disruption::NodeFlagged, &words),
+        None if fleet.is_dead(node) => excused(failure, Disruption::NodeLost, NODE_IS_DEAD),
+        None => failure,
+    }
+}
+
+/// The flag or lost device that speaks against the failure's node, in words.
+pub(super) fn flag_against(
+    fleet: &Fleet,
+    failure: &Failure,
+    resources: Option<&[String]>,
+    placed: Time,
+) -> Option<String> {
+    let node = failure.node.as_deref()?;
+    let flag = fleet.flag(node, resources, placed).map(|signal| format!("the node is flagged {}", signal.source));
+    flag.or_else(|| Some(format!("the node lost a {}", fleet.device_lost_around(node, resources, failure.time)?)))
+}
+
+pub(super) fn excused(mut failure: Failure, disruption: Disruption, words: &str) -> Failure {
     failure.excuse(disruption);
     failure.message = last_lines(&format!("{} ({words})", failure.message), MESSAGE_LIMIT);
     failure

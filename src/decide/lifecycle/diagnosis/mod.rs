@@ -3,6 +3,7 @@
 pub(super) mod blame;
 mod evidence;
 mod excess;
+pub(super) mod hindsight;
 pub(super) mod nodes;
 mod pods;
 pub(super) mod progress;
@@ -14,10 +15,11 @@ use super::reason::Reason;
 use super::view::View;
 use crate::api::Time;
 use crate::api::status::Failure;
+use crate::model::pods::pod::Pod;
 use blame::Suspect;
 use evidence::Evidence;
 
-pub(super) struct Diagnosis {
+pub(super) struct Diagnosis<'a> {
     /// In order of precedence: the first that calls for an end decides.
     pub findings: Vec<Finding>,
     /// What `Unhealthy` says while a failure's grace runs.
@@ -27,9 +29,11 @@ pub(super) struct Diagnosis {
     pub leaving: Option<nodes::Leaving>,
     /// When the passing of time alone changes the diagnosis.
     pub revisit: Vec<Time>,
+    /// Ranks on unreachable nodes, whose Leases have yet to show that they are lost.
+    pub doubtful: Vec<&'a Pod>,
 }
 
-pub(super) fn diagnose(view: View) -> Diagnosis {
+pub(super) fn diagnose<'a>(view: View<'a, '_>) -> Diagnosis<'a> {
     let evidence = Evidence::gather(view);
     let interruption = success::first_interruption(view, &evidence);
     let is_interrupted = interruption.is_some();
@@ -46,6 +50,7 @@ pub(super) fn diagnose(view: View) -> Diagnosis {
         first_failure: pods.first_failure,
         leaving: nodes.leaving,
         revisit: nodes.revisit,
+        doubtful: nodes.doubtful,
     }
 }
 

@@ -10,9 +10,11 @@ use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
 use crate::model::components::pod_sets;
 use crate::model::components::protection::can_finish;
+use crate::model::node_leases::Silence;
 use crate::model::nodes::departures::{Departure, Urgency};
 use crate::model::nodes::fleet::Migration;
 use crate::model::pods::pod::Pod;
+use crate::util::json::items;
 use crate::util::text::one_line;
 
 /// Time for the reset to reach every pod before the first of them must be told to stop.
@@ -23,10 +25,13 @@ const MEMORY: TimeDelta = TimeDelta::seconds(15);
 const RETURN_WINDOW: TimeDelta = TimeDelta::minutes(5);
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
-pub(super) struct NodeHealth {
+pub(super) const NODE_IS_SILENT: &str = "the node has stopped renewing its Lease";
+
+pub(super) struct NodeHealth<'a> {
     pub findings: Vec<Finding>,
     pub leaving: Option<Leaving>,
     pub revisit: Vec<Time>,
+    pub doubtful: Vec<&'a Pod>,
 }
 
 /// The most pressing departure, as `NodeLeaving` tells it.
@@ -35,14 +40,14 @@ pub(in crate::decide::lifecycle) struct Leaving {
     pub words: String,
 }
 
-pub(super) fn examine(view: View) -> NodeHealth {
-    let mut revisit = Vec::new();
+pub(super) fn examine<'a>(view: View<'a, '_>) -> NodeHealth<'a> {
+    let (mut revisit, mut doubtful) = (Vec::new(), Vec::new());
     let mut findings = migrations(view, &mut revisit);
     let leaving = pods_on_leaving_nodes(view, &mut revisit);
     if can_finish(view.seen.appwrapper, view.seen.kinds) {
-        findings.extend(departures(view, &leaving).into_iter().chain(vanished_nodes(view)));
+        findings.extend(departures(view, &leaving).into_iter().chain(dead_nodes(view, &mut doubtful)));
     }
-    NodeHealth { findings, leaving: leaving.first().map(|(departure, pod)| notice(departure, pod)), revisit }
+    NodeHealth { findings, leaving: leaving.first().map(|(departure, pod)| notice(departure, pod)), revisit, doubtful }
 }
 
 fn migrations(view: View, revisit: &mut Vec<Time>) -> Vec<Finding> {
@@ -135,17 +140,36 @@ fn longest_grace(view: View) -> TimeDelta {
     TimeDelta::seconds(longest.clamp(0, i32::MAX.into()))
 }
 
-/// Its pods are reported as running until the garbage collector gets to them.
-fn vanished_nodes(view: View) -> Vec<Finding> {
-    let fleet = view.seen.fleet;
-    let pods = fleet.dead_nodes().filter(|node| fleet.get(node).is_none()).flat_map(|node| view.seen.pods.on(node));
+/// Their pods are reported as running until the garbage collector or a taint gets to them, while their peers hang.
+fn dead_nodes<'a>(view: View<'a, '_>, doubtful: &mut Vec<&'a Pod>) -> Vec<Finding> {
     let is_essential = |pod: &Pod| !pod.component.is_some_and(|index| view.is_auxiliary(index));
-    let findings =
-        pods.filter(|pod| pod.live && view.is_unfinished(pod.component) && is_essential(pod)).filter_map(|pod| {
-            let failure = disrupted(Disruption::NodeLost, pod, view.seen.now, "the node is gone");
-            about(view, pod, Finding::new(Reason::NodeLost, failure, Prognosis::RankLost))
-        });
+    let mut tolerates = None;
+    let pods =
+        view.pods_on_dead_nodes().filter(|pod| pod.live && view.is_unfinished(pod.component) && is_essential(pod));
+    let findings = pods.filter_map(|pod| {
+        let (time, words) = match view.silence_of(pod) {
+            _ if view.seen.fleet.get(pod.node.as_deref()?).is_none() => (view.seen.now, "the node is gone"),
+            _ if view.is_replaceable(pod) || *tolerates.get_or_insert_with(|| tolerates_unreachable(view)) => {
+                return None;
+            }
+            Some(Silence::Since(time)) => (time, NODE_IS_SILENT),
+            _ => {
+                doubtful.push(pod);
+                return None;
+            }
+        };
+        let failure = disrupted(Disruption::NodeLost, pod, time, words);
+        about(view, pod, Finding::new(Reason::NodeLost, failure, Prognosis::RankLost))
+    });
     findings.collect()
+}
+
+/// Whether its owner has said how long to wait for an unreachable node.
+fn tolerates_unreachable(view: View) -> bool {
+    let components = pod_sets::parse_all(view.seen.appwrapper, view.seen.kinds).unwrap_or_default();
+    let pods = components.iter().flat_map(|component| component.pod_templates());
+    let mut tolerations = pods.flat_map(|(_, pod)| items(&pod["spec"]["tolerations"]));
+    tolerations.any(|toleration| toleration["key"] == "node.kubernetes.io/unreachable")
 }
 
 fn notice(departure: &Departure, pod: &Pod) -> Leaving {
@@ -175,6 +199,11 @@ mod tests {
         let health = |value| json!({"metadata": {"labels": {"autopilot.ibm.com/gpuhealth": value}}});
         let deleting = || json!({"metadata": {"deletionTimestamp": at(0)}});
         let emptying = || on(job(1), json!({"spec": {"taints": [{"key": "ToBeDeletedByClusterAutoscaler"}]}}));
+        let unreachable = || json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}});
+        let cut_off = |template| on(template, unreachable()).node("other", json!({}));
+        let silent = |template| cut_off(template).hears_nothing_from(&["a"], 5, 60).hears_nothing_from(&["a"], 5, 70);
+        let mut tolerant = job(1);
+        tolerant["spec"]["template"]["spec"]["tolerations"] = json!([{"key": "node.kubernetes.io/unreachable"}]);
         assert_verdicts([
             ("flagged", on(job(1), health("EVICT")), 9, "Resetting AutopilotNoExecute NodeFlagged a"),
             (
@@ -188,6 +217,10 @@ mod tests {
             ("being deleted", on(job(1), deleting()), 9, "Resetting NodeDeleted Evicted a"),
             ("being deleted under a service", on(deployment(1), deleting()), 9, "Running"),
             ("being emptied", emptying(), 9, "Running"),
+            ("unreachable", cut_off(job(1)), 9, "Running"),
+            ("and silent", silent(job(1)), 70, "Resetting NodeLost NodeLost a"),
+            ("and silent under a service", silent(deployment(1)), 70, "Running"),
+            ("and silent, but tolerated", silent(tolerant), 70, "Running"),
             ("emptied", emptying().sees(pod("a").deleted(8)), 9, "Resetting NodeScaledDown Evicted a"),
         ]);
     }

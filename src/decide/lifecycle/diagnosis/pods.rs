@@ -4,6 +4,7 @@ use chrono::{SubsecRound, TimeDelta};
 
 use super::blame::Suspect;
 use super::evidence::Evidence;
+use super::hindsight::DEATH_NOTICE;
 use super::shortage::shortage;
 use crate::api::Time;
 use crate::api::status::{Failure, UNHEALTHY};
@@ -11,6 +12,7 @@ use crate::decide::lifecycle::finding::{Finding, Prognosis};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
 use crate::model::components::kinds::Outcome;
+use crate::model::pods::pod::Pod;
 
 /// Time for a controller to apply its own rules to a failed pod.
 const RULING: TimeDelta = TimeDelta::seconds(15);
@@ -88,10 +90,22 @@ fn prognosis(view: View, suspect: &Suspect, is_final: bool) -> Prognosis {
     let since = unhealthy_since(view);
     match is_final {
         _ if suspect.hopeless => Prognosis::Final,
-        true if suspect.could_be_excused && !suspect.is_disruption() => Prognosis::Excusable { since },
+        true if let Some(within) = wait_for_excuse(view, suspect) => Prognosis::Excusable { since, within },
         true => Prognosis::Final,
         false => Prognosis::Mendable { since },
     }
+}
+
+/// How long an excuse may take to show. Any peer that still seems to run may be on a node that has died.
+fn wait_for_excuse(view: View, suspect: &Suspect) -> Option<TimeDelta> {
+    let (policy, failure) = (view.seen.policy, &suspect.failure);
+    let is_peer = |pod: &Pod| pod.live && pod.node.is_some() && pod.node != failure.node && view.has_peers(pod);
+    let may_be_dead = policy.judges_later(view.status) && view.seen.pods.iter().any(is_peer);
+    let waits = [
+        suspect.could_be_excused.then_some(policy.node_flag_grace),
+        may_be_dead.then_some(DEATH_NOTICE.min(policy.failure_grace)),
+    ];
+    waits.into_iter().flatten().max().filter(|_| !suspect.is_disruption())
 }
 
 fn failed_component(view: View) -> Option<String> {
@@ -141,10 +155,16 @@ mod tests {
                 1,
                 "Resetting FailedComponent Workload",
             ),
-            ("terminal, within the node flag grace", fails(on_gpu(42)), 24, "Running"),
-            ("terminal, at its end", fails(on_gpu(42)), 25, "Failed FoundFailedPods Workload a 42"),
-            ("a peer exits 0 in its wake", peer_exits_zero(), 24, "Running"),
-            ("the same, at the node flag grace", peer_exits_zero(), 25, "Resetting FoundFailedPods Workload a 1"),
+            ("terminal, within the node flag grace", fails(on_gpu(42)).sees(pod("b").exited(1, 11)), 24, "Running"),
+            (
+                "terminal, at its end",
+                fails(on_gpu(42)).sees(pod("b").exited(1, 11)),
+                25,
+                "Failed FoundFailedPods Workload a 42",
+            ),
+            ("terminal, while a peer's node may be dead", fails(on_gpu(42)), 69, "Running"),
+            ("a peer exits 0 in its wake", peer_exits_zero(), 11, "Resetting FoundFailedPods Workload a 1"),
+            ("the same, told to wait for a flag", peer_exits_zero().setting("waitForNodeFlag", "true"), 24, "Running"),
             ("a malformed image", malformed, 1, "Failed FoundFailedPods Workload a"),
             ("an evicted rank", evicted(job(2)), 10, "Resetting InsufficientPodsReady Evicted a"),
             ("an evicted rank with no budget", broke(), 69, "Running"),

@@ -1,5 +1,7 @@
 //! Whether a workload whose pods all run has hung.
 
+use chrono::SubsecRound;
+
 use crate::api::duration::GoDuration;
 use crate::api::status::PODS_READY;
 use crate::api::{Time, names};
@@ -34,7 +36,10 @@ pub(in crate::decide::lifecycle) fn progress(view: View) -> Option<Progress> {
                 GoDuration(timeout),
                 names::HEARTBEAT
             );
-            Progress::Hung(Box::new(Finding::fault(Reason::NoProgress, &words, Prognosis::Final)))
+            let mut finding = Finding::fault(Reason::NoProgress, &words, Prognosis::Final);
+            // A job that hangs at once has had no stable run, and the silence was no work.
+            finding.failure.time = (now - timeout).trunc_subsecs(0);
+            Progress::Hung(Box::new(finding))
         }
     })
 }

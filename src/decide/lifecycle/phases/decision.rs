@@ -11,7 +11,9 @@ use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
 use crate::decide::plan::{Event, Gate, Plan, Read};
 use crate::model::components::object::Object;
+use crate::model::node_leases::Silence;
 use crate::model::patch::{Patch, add};
+use crate::model::pods::pod::Pod;
 use crate::model::request::{Collection, Write};
 use crate::model::wakeups::Priority;
 
@@ -28,7 +30,8 @@ impl<'a> Decision<'a> {
     }
 
     pub fn into_plan(self) -> Plan {
-        let status = Some(self.status).filter(|status| *status != self.seen.appwrapper.status);
+        let mut status = Some(self.status).filter(|status| *status != self.seen.appwrapper.status);
+        status.iter_mut().for_each(|status| status.settle_accounts(self.seen.appwrapper, self.seen.now));
         let mut plan = Plan { status, ..self.plan };
         // Only a status write is refused when the AppWrapper has changed, so without one it must be asked for.
         let is_unconditional = plan.create.is_some() || plan.writes.iter().any(|write| write.deletes().is_some());
@@ -54,7 +57,7 @@ impl<'a> Decision<'a> {
 
     /// Marks the plan as a verdict, which needs a live read behind it.
     pub fn confirm(&mut self) {
-        if !self.seen.live && self.plan.reads.is_empty() {
+        if !self.seen.live && !self.plan.reads.contains(&Read::ComponentsAndPods) {
             self.plan.reads.push(Read::ComponentsAndPods);
         }
     }
@@ -77,6 +80,18 @@ impl<'a> Decision<'a> {
                 _ => Priority::by_quota(self.status.is_active()),
             };
             self.plan.timers.set(priority, time);
+        }
+    }
+
+    /// Has the Leases read as soon as they could show that the node of one of these pods is silent.
+    pub fn listen_for<'p>(&mut self, pods: impl IntoIterator<Item = &'p Pod>) {
+        let due = pods.into_iter().filter_map(|pod| match self.view().silence_of(pod)? {
+            Silence::UnknownUntil(time) => Some(time),
+            Silence::Since(_) => None,
+        });
+        match due.min() {
+            Some(due) if self.has_passed(due) => self.plan.reads.push(Read::NodeLeases),
+            due => due.into_iter().for_each(|due| self.wake_at(due)),
         }
     }
 

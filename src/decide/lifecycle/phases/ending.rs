@@ -4,10 +4,11 @@ use chrono::SubsecRound;
 
 use super::decision::Decision;
 use crate::api::Time;
+use crate::api::duration::GoDuration;
 use crate::api::status::{
-    Cause, FAILURES_KEPT, Failure, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY,
+    Cause, Failure, PODS_READY, Phase, Provisional, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY,
 };
-use crate::decide::lifecycle::finding::Finding;
+use crate::decide::lifecycle::finding::{Finding, Prognosis};
 use crate::decide::lifecycle::remedy::{Budget, Remedy, remedy};
 use crate::decide::plan::Event;
 
@@ -21,11 +22,23 @@ impl Decision<'_> {
                 Remedy::Tolerate => {}
                 Remedy::Wait(until) => self.wake_at(until),
                 Remedy::ReplacePod => evictions.push(finding.failure),
-                Remedy::ResetAll(budget) => return self.reset_all(finding.failure, budget),
-                Remedy::Fail(used_up) => return self.fail(finding.failure, used_up),
+                Remedy::ResetAll(budget) => return self.reset_all(self.open_to_excuse(finding, true), budget),
+                Remedy::Fail(used_up) => return self.fail(self.open_to_excuse(finding, false), used_up),
             }
         }
         self.begin_evictions(evictions);
+    }
+
+    /// A reset stays open to word of a node. So does a failure that did not wait for an excuse which may yet come.
+    fn open_to_excuse(&self, finding: Finding, resets: bool) -> Failure {
+        let Finding { failure, prognosis, resources, .. } = finding;
+        let since = match prognosis {
+            _ if failure.cause != Cause::Workload || self.status.phase != Phase::Running => None,
+            Prognosis::Excusable { since, within } if resets || !self.has_passed(since + within) => Some(since),
+            Prognosis::Mendable { since } => resets.then_some(since),
+            _ => resets.then_some(self.seen.now),
+        };
+        Failure { provisional: since.map(|since| Provisional { since: since.trunc_subsecs(0), resources }), ..failure }
     }
 
     /// The charge and the change of phase are one write, so no retry is counted twice.
@@ -45,10 +58,11 @@ impl Decision<'_> {
         self.end_attempt(failure);
         self.enter(Phase::Failed);
         let policy = self.seen.policy;
+        let within = policy.retry_window.map(|window| format!(" within {}", GoDuration(window))).unwrap_or_default();
         let why = match used_up {
             None => "The failure is one that is not retried".to_owned(),
-            Some(Budget::Retries) => format!("The retry limit of {} is used up", policy.retry_limit),
-            Some(_) => format!("The disruption limit of {} is used up", policy.disruption_limit),
+            Some(Budget::Retries) => format!("The retry limit of {}{within} is used up", policy.retry_limit),
+            Some(_) => format!("The disruption limit of {}{within} is used up", policy.disruption_limit),
         };
         self.set(PODS_READY, false, Phase::Failed, &why);
         if !self.status.is_deployed() {
@@ -92,10 +106,10 @@ impl Decision<'_> {
         if failure.time == Time::default() {
             failure.time = self.seen.now.trunc_subsecs(0);
         }
+        failure.started_at = self.status.conditions.holding(RESOURCES_DEPLOYED).map(|it| it.last_transition_time);
+        failure.ready_at = self.status.ready_at();
         self.status.attempt.first_failure = None;
-        self.status.last_failure_reason.clone_from(&failure.reason);
-        self.status.failures.push(failure);
-        self.status.failures.drain(..self.status.failures.len().saturating_sub(FAILURES_KEPT));
+        self.status.add_record(failure);
     }
 }
 

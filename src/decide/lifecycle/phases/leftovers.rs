@@ -55,6 +55,9 @@ impl Decision<'_> {
     pub(super) fn force_when_due(&mut self, pod: &Pod, deletion: &Deletion) {
         let policy = self.seen.policy;
         let mut grace = policy.forceful_deletion_grace;
+        if policy.honors_termination_grace && pod.live {
+            grace = grace.max(deletion.killed_by() - deletion.began).min(policy.ceiling);
+        }
         if pod.node.as_ref().is_some_and(|node| self.seen.fleet.is_dead(node)) {
             grace = grace.min(policy.dead_node_deletion_grace);
         }

@@ -12,6 +12,7 @@ mod sidecars;
 mod replacement;
 
 mod ending;
+mod refunds;
 
 mod completion;
 mod start;

@@ -41,6 +41,7 @@ impl Decision<'_> {
         let refusal = self.status.conditions.holding(OBSTRUCTED).map(|obstructed| obstructed.message.as_str());
         let message = refusal.or(obstacle).map(str::to_owned).or_else(|| self.explain_slow_start(shown));
         self.status.attempt.was_ready |= self.status.is_ready();
+        self.status.attempt.ready_at = self.status.ready_at();
         self.set(PODS_READY, false, Reason::InsufficientPodsReady, message.as_deref().unwrap_or(WAITING));
     }
 

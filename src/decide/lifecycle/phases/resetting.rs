@@ -39,9 +39,14 @@ impl Decision<'_> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
+    use crate::api::names::ATTEMPT;
     use crate::api::status::Phase;
+    use crate::decide::lifecycle::observation::Creation;
     use crate::decide::lifecycle::scene::{Scene, job};
     use crate::model::pods::fixtures::{at, pod};
+    use crate::model::wakeups::Priority;
 
     #[test]
     fn the_pause_runs_from_the_verdict_and_a_disruption_skips_it_unless_it_is_annotated() {
@@ -61,7 +66,45 @@ mod tests {
             scene.appwrapper.status.resetting_count = 1;
             let Scene { appwrapper, plan, .. } = scene.decides(10).loses("a", 11).decides(11);
             let phase = if wake.is_some() { Phase::Resetting } else { Phase::Resuming };
-            assert_eq!((appwrapper.status.phase, plan.timers.earliest()), (phase, wake.map(at)), "{name}={value}");
+            let pause = plan.timers.iter().find(|(priority, _)| *priority == Priority::Fault).map(|(_, end)| end);
+            assert_eq!((appwrapper.status.phase, pause), (phase, wake.map(at)), "{name}={value}");
         }
+    }
+
+    #[test]
+    fn a_stable_run_is_retried_at_once_unless_a_pause_is_annotated() {
+        let cases = [
+            (59, ("paused", "false"), Phase::Resetting),
+            (60, ("paused", "false"), Phase::Resuming),
+            (60, ("stableRunDuration", "0s"), Phase::Resetting),
+            (60, ("stableRunDuration", "2m"), Phase::Resetting),
+            (60, ("retryPausePeriodDuration", "90s"), Phase::Resetting),
+        ];
+        for (crash, (name, value), phase) in cases {
+            let scene = Scene::new(job(1), &["a"]).setting(name, value).sees(pod("a").exited(1, crash));
+            let scene = scene.reports("Failed", crash).decides(70).loses("a", 71).decides(71);
+            assert_eq!(scene.appwrapper.status.phase, phase, "{crash} {name}");
+        }
+    }
+
+    #[test]
+    fn the_accounts_follow_a_crash_a_preemption_and_a_wait_in_the_queue() {
+        let created = || Creation { created: vec![0], error: None };
+        let scene = Scene::new(job(1), &["a"]).sees(pod("a").exited(1, 100)).decides(103).reports("Failed", 104);
+        let scene = scene.decides(104).loses("a", 105).has_status(Value::Null).decides(106).creates(created(), 107);
+        let mut scene = scene.restarts_operator().sees(pod("b").with(attempt(2))).decides(110);
+        scene.appwrapper.spec.suspend = true;
+        let mut scene = scene.decides(200).loses("b", 230).decides(230);
+        scene.appwrapper.spec.suspend = false;
+        let scene = scene.decides(1000).creates(created(), 1001).restarts_operator();
+        let appwrapper = scene.sees(pod("c").with(attempt(3))).decides(1005).appwrapper;
+        let status = appwrapper.status.as_of(&appwrapper.metadata, at(1100));
+        assert_eq!(status.time_spent.by_activity().map(|(_, seconds)| seconds), [770, 0, 285, 45]);
+        let records = status.failures.iter().map(|it| (it.started_at.unwrap(), it.ready_at.unwrap(), it.lost_seconds));
+        assert_eq!(Vec::from_iter(records), [(at(0), at(0), 10), (at(106), at(110), 35)]);
+    }
+
+    fn attempt(number: i64) -> Value {
+        json!({"metadata": {"annotations": {ATTEMPT: number.to_string()}}})
     }
 }

@@ -26,6 +26,7 @@ impl Decision<'_> {
         diagnosis.revisit.into_iter().for_each(|time| self.wake_at(time));
         self.treat(diagnosis.findings);
         if self.status.phase == Phase::Running {
+            self.listen_for(diagnosis.doubtful);
             self.report_leaving(diagnosis.leaving);
             self.watch_progress();
         }

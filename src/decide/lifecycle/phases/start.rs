@@ -24,7 +24,7 @@ const LONGEST_CREATE_RETRY: TimeDelta = TimeDelta::seconds(30);
 
 impl Decision<'_> {
     pub(in crate::decide::lifecycle) fn suspended(&mut self) {
-        if !self.record_pod_sets() {
+        if self.seen.gate == Gate::Submitted || !self.record_pod_sets() {
             return;
         }
         let is_clear = self.sweep();

@@ -1,19 +1,26 @@
 //! Removing every pod, and every component that does not outlive the attempt.
 
+use std::collections::BTreeMap;
+
 use chrono::TimeDelta;
 
 use super::decision::Decision;
+use crate::api::Time;
 use crate::api::duration::GoDuration;
 use crate::api::names::ANNOTATION_PREFIX;
 use crate::api::status::{DELETING_RESOURCES, Phase, RESOURCES_DEPLOYED, STAGED};
 use crate::decide::lifecycle::reason::Reason;
 use crate::model::components::object::Object;
+use crate::model::pods::deletion::Deletion;
+use crate::model::pods::pod::Pod;
 
 /// A controller that has not yet heard of the deletion may still be making its first pods. Stored times are cut to
 /// the second, so this is at least one.
 pub(super) const LAST_PODS_WAIT: TimeDelta = TimeDelta::seconds(2);
+/// Most pods have gone by then, so that no Lease is read for them.
+const HELD_UP: TimeDelta = TimeDelta::seconds(5);
 
-impl Decision<'_> {
+impl<'a> Decision<'a> {
     pub(super) fn begin_teardown(&mut self) {
         if !self.status.conditions.is_true(DELETING_RESOURCES) {
             self.set(DELETING_RESOURCES, true, Reason::DeletionInitiated, "");
@@ -46,8 +53,8 @@ impl Decision<'_> {
     /// Returns true, with `ResourcesDeployed` false, once a live read has found nothing left.
     pub(super) fn tear_down(&mut self, phase: Phase, done: &str) -> bool {
         self.begin_teardown();
-        let (pods, policy) = (self.seen.pods, self.seen.policy);
-        let force_all = self.deadline(DELETING_RESOURCES, policy.forceful_deletion_grace);
+        let pods = self.seen.pods;
+        let force_all = self.end_of_patience();
         let is_preempted = phase == Phase::Suspended && self.has_passed(force_all);
         if (pods.is_empty() && self.view().objects_of_attempt().next().is_none())
             || (is_preempted && self.only_finalizers_remain())
@@ -89,16 +96,65 @@ impl Decision<'_> {
             self.name_what_holds(&remaining);
             return false;
         }
-        self.delete_components();
+        self.stop_pods();
         self.wake_at(force_all);
-        let force_stranded = self.deadline(DELETING_RESOURCES, policy.dead_node_deletion_grace);
-        for pod in self.view().pods_on_dead_nodes() {
-            match self.has_passed(force_stranded) {
-                true => self.delete(&pod.into(), true),
-                false => self.wake_at(force_stranded),
-            }
-        }
+        self.force_out_stranded_pods();
         false
+    }
+
+    /// When whatever is left is deleted by force. Before that, each of the attempt's pods has its whole time to save.
+    fn end_of_patience(&self) -> Time {
+        let policy = self.seen.policy;
+        let configured = self.deadline(DELETING_RESOURCES, policy.forceful_deletion_grace);
+        if !policy.honors_termination_grace || !self.has_passed(configured) {
+            return configured;
+        }
+        let told_soon = self.seen.now + LAST_PODS_WAIT;
+        let stopped = self.pods_at_work().map(|pod| pod.deletion.as_ref().map_or(told_soon, Deletion::killed_by));
+        stopped.fold(configured, Time::max).min(self.deadline(DELETING_RESOURCES, policy.ceiling))
+    }
+
+    /// The live pods that the tear-down found. A controller that a finalizer holds may make more without end.
+    fn pods_at_work(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        let began = self.deadline(DELETING_RESOURCES, TimeDelta::zero());
+        self.seen.pods.iter().filter(move |pod| pod.live && pod.created <= began)
+    }
+
+    /// Deletes what makes pods, and only once those have ended the Services and the like that they use as they save.
+    fn stop_pods(&mut self) {
+        let (view, has_pods) = (self.view(), self.seen.pods.count(|_| true).live > 0);
+        let is_used = |object: &Object| {
+            let mut components = self.status.component_status.iter();
+            has_pods && components.any(|it| object.is(it) && it.pod_sets.is_empty() && !it.is_pod())
+        };
+        let unused = Vec::from_iter(view.objects_of_attempt().filter(|object| !is_used(object)));
+        unused.into_iter().for_each(|object| self.delete(object, false));
+
+        // The garbage collector takes some twenty pods a second, and ranks that save together must be told together.
+        let overdue = self.deadline(DELETING_RESOURCES, LAST_PODS_WAIT);
+        let is_component = |pod: &Pod| self.view().own_objects().any(|object| object.uid == pod.uid);
+        let mut untold = self.pods_at_work().filter(|pod| pod.deletion.is_none() && !is_component(pod)).peekable();
+        match untold.peek() {
+            Some(_) if !self.has_passed(overdue) => self.wake_at(overdue),
+            _ => Vec::from_iter(untold).into_iter().for_each(|pod| self.delete(&pod.into(), false)),
+        }
+    }
+
+    fn force_out_stranded_pods(&mut self) {
+        let mut lost = BTreeMap::from_iter(self.view().pods_on_silent_nodes().map(|pod| (&pod.name, pod)));
+        let end_of_grace = self.deadline(DELETING_RESOURCES, self.seen.policy.dead_node_deletion_grace);
+        for pod in self.view().pods_on_dead_nodes() {
+            self.wake_at(end_of_grace);
+            lost.extend(self.has_passed(end_of_grace).then_some((&pod.name, pod)));
+        }
+        lost.into_values().for_each(|pod| self.delete(&pod.into(), true));
+
+        let held_up = self.deadline(DELETING_RESOURCES, HELD_UP);
+        match self.has_passed(held_up) {
+            true => self.listen_for(self.seen.pods.iter().filter(|pod| !pod.is_forced_out())),
+            false if self.seen.policy.silent_node_grace.is_some() => self.wake_at(held_up),
+            false => {}
+        }
     }
 
     /// What a tenant's finalizer holds uses nothing, and must not keep a preemptor waiting. It does hold up a new start.
@@ -108,10 +164,6 @@ impl Decision<'_> {
                 .view()
                 .objects_of_attempt()
                 .all(|object| object.deletion.as_ref().is_some_and(|it| !it.is_cascading()))
-    }
-
-    fn delete_components(&mut self) {
-        Vec::from_iter(self.view().objects_of_attempt()).into_iter().for_each(|object| self.delete(object, false));
     }
 
     fn may_still_make_pods(&self) -> bool {
@@ -135,7 +187,10 @@ impl Decision<'_> {
     /// Between attempts: deletes a component whose create was answered too late for the tear-down to see it. Returns
     /// whether nothing at all is left.
     pub(super) fn sweep(&mut self) -> bool {
-        self.delete_components();
+        Vec::from_iter(self.view().objects_of_attempt()).into_iter().for_each(|object| self.delete(object, false));
         self.view().objects_of_attempt().next().is_none() && self.seen.pods.is_empty()
     }
 }
+
+#[cfg(test)]
+mod tests;

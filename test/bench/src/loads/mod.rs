@@ -2,7 +2,9 @@
 
 pub mod burst;
 pub mod churn;
+pub mod comeback;
 pub mod footprint;
+pub mod goodput;
 pub mod large;
 pub mod neighbour;
 pub mod recovery;

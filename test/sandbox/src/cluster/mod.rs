@@ -6,6 +6,7 @@ mod karpenter;
 mod kinds;
 mod kueue;
 mod options;
+mod prometheus;
 pub mod ray_dashboard;
 mod slot;
 mod training;
@@ -20,6 +21,7 @@ use control_plane::ControlPlane;
 pub use kinds::Kind;
 pub use kueue::{Kueue, KueueOptions};
 pub use options::Options;
+pub use prometheus::Prometheus;
 use serde_json::Value;
 use slot::Slot;
 pub use training::Controller;
@@ -67,7 +69,7 @@ impl Cluster {
     }
 
     fn start_in(slot: Option<Slot>, options: &Options) -> Result<Arc<Self>> {
-        let has_real_nodes = options.installer.is_some();
+        let has_real_nodes = options.has_real_nodes;
         if has_real_nodes {
             real_nodes::check_rights()?;
             tools::install_for_real_nodes()?;
@@ -77,7 +79,7 @@ impl Cluster {
         let plane = Arc::new(ControlPlane::start(&manifests.user(), has_real_nodes)?);
         let proxy = options.proxy.then(|| Proxy::start(&plane)).transpose()?;
         let operator = Operator::new(plane.clone(), manifests, proxy.clone(), options)?;
-        if !has_real_nodes {
+        if options.installer.is_none() {
             operator.install_on_host(options.config.clone())?;
         }
         let kueue = Kueue::new(plane.clone())?;
@@ -98,13 +100,13 @@ impl Cluster {
             kueue.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
             started
         })?;
-        let nodes = match options.installer {
-            Some(installer) => {
+        let nodes = match has_real_nodes {
+            true => {
                 let nodes = RealNodes::new(plane.clone(), &options.node_folders)?;
-                operator.deploy(&nodes, installer, options.config.clone())?;
+                options.installer.iter().try_for_each(|it| operator.deploy(&nodes, *it, options.config.clone()))?;
                 Nodes::Real(nodes.into())
             }
-            None => Nodes::Simulated(Kubelet::start(&plane)?),
+            false => Nodes::Simulated(Kubelet::start(&plane)?),
         };
         let monitor = if options.watches_promises { Monitor::start(&plane)? } else { Monitor::idle(&plane) };
         for _ in 0..options.replicas {

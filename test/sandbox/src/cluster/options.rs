@@ -13,7 +13,8 @@ use crate::operator::Installer;
 pub struct Options {
     /// The binary, or for real nodes the image's archive.
     pub(crate) operator: PathBuf,
-    /// Set for real nodes.
+    pub(crate) has_real_nodes: bool,
+    /// Set if the operator runs as its Deployment.
     pub(crate) installer: Option<Installer>,
     pub(crate) node_folders: Vec<(String, PathBuf)>,
     pub(crate) kustomization: PathBuf,
@@ -33,6 +34,7 @@ impl Options {
     pub fn new(operator_binary: impl Into<PathBuf>) -> Self {
         Self {
             operator: operator_binary.into(),
+            has_real_nodes: false,
             installer: None,
             node_folders: Vec::new(),
             kustomization: crate::repository().join("config/default"),
@@ -54,7 +56,12 @@ impl Options {
     /// Of the other options, Kueue, the configuration and further kinds apply. It must be the first cluster of its
     /// process, and the only such one at a time.
     pub fn real_nodes(operator_image: impl Into<PathBuf>, installer: Installer) -> Self {
-        Self { installer: Some(installer), replicas: 0, ..Self::new(operator_image) }
+        Self { installer: Some(installer), replicas: 0, ..Self::new(operator_image) }.on_real_nodes()
+    }
+
+    /// Real nodes, under an operator that stays a process of the machine.
+    pub fn on_real_nodes(self) -> Self {
+        Self { has_real_nodes: true, ..self }
     }
 
     /// Gives each real node a folder of the machine as `/var/lib/sandbox/<name>`, for `hostPath` volumes.

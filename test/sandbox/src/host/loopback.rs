@@ -23,7 +23,12 @@ pub fn free_port() -> Result<u16> {
 
 /// A listener for this process, and its port.
 pub fn listen() -> Result<(tokio::net::TcpListener, u16)> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    listen_on("127.0.0.1")
+}
+
+/// Real nodes reach this process at their gateway's address.
+pub fn listen_on(address: &str) -> Result<(tokio::net::TcpListener, u16)> {
+    let listener = TcpListener::bind((address, 0))?;
     listener.set_nonblocking(true)?;
     let port = listener.local_addr()?.port();
     Ok((block_on(async { tokio::net::TcpListener::from_std(listener) })?, port))

@@ -52,7 +52,7 @@ impl Operator {
             program: std::path::absolute(&options.operator)?,
             leader_election: options.leader_election,
             mounts_secret: options.mounts_secret,
-            service: Service::start(&plane.host.tasks)?,
+            service: Service::start(&plane.host.tasks, plane.webhook_address())?,
             replicas: Lock::default(),
             plane,
             manifests,
@@ -64,6 +64,9 @@ impl Operator {
     pub(crate) fn install_on_host(&self, settings: Value) -> Result<()> {
         let mut objects = self.manifests.objects.clone();
         install::route_webhooks(&mut objects, self.service.port);
+        if self.plane.has_real_nodes {
+            install::route_by_endpoints(&mut objects, self.plane.webhook_address(), self.service.port);
+        }
         install::apply(&self.plane.api, &objects)?;
         self.configure(settings)
     }
@@ -172,7 +175,7 @@ impl Operator {
 
     /// The logs of all replicas so far, one after another. On real nodes, those of the pods that remain.
     pub fn log(&self) -> String {
-        if self.plane.has_real_nodes {
+        if self.plane.has_real_nodes && self.replicas.lock().is_empty() {
             let (api, namespace) = (&self.plane.api, self.namespace());
             let log = |pod: &Value| api.log(namespace, pod.name()).unwrap_or_default();
             return api.list("Pod", namespace, "").unwrap_or_default().iter().map(log).collect();

@@ -23,8 +23,8 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn start(tasks: &Tasks) -> Result<Self> {
-        let (listener, port) = loopback::listen()?;
+    pub fn start(tasks: &Tasks, address: &str) -> Result<Self> {
+        let (listener, port) = loopback::listen_on(address)?;
         let service = Self { port, endpoints: Arc::default(), tasks: tasks.clone() };
         let serving = service.clone();
         tasks.spawn(async move {

@@ -50,7 +50,7 @@ pub fn tell(cluster: &Cluster) -> Result<()> {
     println!("\nFirst, a run that nothing disturbs.");
     let undisturbed = Attempt::submit(&narrator)?.see_success()?;
     narrator.kubectl(&["delete", "appwrapper", NAME])?;
-    fs::remove_file(nodes.shared_folder().join("checkpoints/checkpoint.pt"))?;
+    fs::remove_file(nodes.shared_folder().join("checkpoints/attempt-000001.pt"))?;
 
     println!("\nThen the same from the start, with three faults.");
     let first = Attempt::submit(&narrator)?;
@@ -69,7 +69,7 @@ pub fn tell(cluster: &Cluster) -> Result<()> {
     third.see_line("saved step ")?;
     let dead_node = third.ranks[1].node();
     println!();
-    narrator.say(format_args!("POWER CUT on {dead_node}. Kubernetes takes most of a minute to notice"));
+    narrator.say(format_args!("POWER CUT on {dead_node}. Its Lease falls silent"));
     nodes.cut_power(dead_node)?;
     let fourth = third.see_retry("Disruption")?;
     fourth.check_that_it_left(dead_node)?;
@@ -103,7 +103,10 @@ impl<'a> Attempt<'a> {
     /// Waits for it to end for this cause, and for the next to resume from a checkpoint.
     fn see_retry(&self, cause: &str) -> Result<Self> {
         let narrator = self.narrator;
-        let ended = |found: &Value| last_failure(found).is_ok_and(|failure| failure["attempt"] == self.number);
+        // The tear-down is what shows that a node has died.
+        let ended = |found: &Value| {
+            last_failure(found).is_ok_and(|failure| failure["attempt"] == self.number) && !found.is("DeletingResources")
+        };
         let found = narrator.see("the attempt to end", "AppWrapper", ended)?;
         let failure = last_failure(&found)?;
         narrator.say(format_args!("{NAME} is reset ({}): {}", text(&failure["cause"]), describe(&failure)));

@@ -37,6 +37,12 @@ pub fn utility(name: &str) -> Result<PathBuf> {
     Ok(conda::environment("utilities", &UTILITIES, &UTILITIES)?.join(name))
 }
 
+/// The path of prometheus or promtool. conda-forge's package lacks the latter.
+pub fn prometheus(name: &str) -> Result<PathBuf> {
+    let root = debian::unpacked("prometheus", &["prometheus"], &["usr/bin/prometheus", "usr/bin/promtool"])?;
+    Ok(root.join("usr/bin").join(name))
+}
+
 /// What real nodes run, beyond the control plane.
 pub(crate) struct NodePrograms {
     /// The folder with the kubelet.

@@ -1,0 +1,98 @@
+//! Where an AppWrapper's time has gone. The sums change only in writes that are made anyway.
+
+use chrono::SubsecRound;
+
+use super::Time;
+use super::appwrapper::AppWrapper;
+use super::meta::Meta;
+use super::status::{Failure, PODS_READY, Phase, QUOTA_RESERVED, Status, TimeSpent, UNHEALTHY};
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Activity {
+    Queued,
+    Starting,
+    Running,
+    Recovering,
+}
+
+impl Activity {
+    pub const ALL: [Self; 4] = [Self::Queued, Self::Starting, Self::Running, Self::Recovering];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Starting => "starting",
+            Self::Running => "running",
+            Self::Recovering => "recovering",
+        }
+    }
+}
+
+impl TimeSpent {
+    pub fn by_activity(self) -> [(Activity, i64); 4] {
+        use Activity::*;
+        [(Queued, self.queued), (Starting, self.starting), (Running, self.running), (Recovering, self.recovering)]
+    }
+}
+
+impl Status {
+    /// None once it has ended.
+    pub fn activity(&self) -> Option<Activity> {
+        let is_troubled = self.attempt.first_failure.is_some() || self.conditions.is_true(UNHEALTHY);
+        Some(match self.phase {
+            Phase::Succeeded | Phase::Terminating => return None,
+            Phase::Failed if !self.is_active() => return None,
+            _ if !self.is_active() => Activity::Queued,
+            Phase::Running if self.is_ready() && !is_troubled => Activity::Running,
+            _ if is_troubled || self.recovering_from().is_some() => Activity::Recovering,
+            _ => Activity::Starting,
+        })
+    }
+
+    /// The last record, until the pods have been ready again.
+    fn recovering_from(&self) -> Option<&Failure> {
+        self.failures.last().filter(|last| !self.attempt.was_ready || last.attempt == self.attempt.number)
+    }
+
+    /// Brings the sums up to the moment at which this status takes over from the stored one.
+    pub fn settle_accounts(&mut self, stored: &AppWrapper, now: Time) {
+        let (last, last_stored) = (self.failures.last(), stored.status.failures.last());
+        let new_record = last.filter(|last| last_stored.is_none_or(|stored| stored.attempt != last.attempt));
+        if new_record.is_some() || self.activity() != stored.status.activity() {
+            // Work stops when the trouble begins, which may be long before anybody knows.
+            let trouble = new_record.or(self.attempt.first_failure.as_deref());
+            self.book(&stored.status, &stored.metadata, trouble.map_or(now, |trouble| trouble.time.min(now)));
+        }
+    }
+
+    /// With the present state's time added to its sums.
+    pub fn as_of(&self, metadata: &Meta, now: Time) -> Self {
+        let mut status = self.clone();
+        status.book(self, metadata, now);
+        status
+    }
+
+    /// Adds the time up to `end` to what it was doing `during` another status.
+    fn book(&mut self, during: &Status, metadata: &Meta, end: Time) {
+        let end = end.trunc_subsecs(0);
+        // Without sums, it has only just been created or was last written by an earlier release.
+        let last_change = || [QUOTA_RESERVED, PODS_READY].iter().filter_map(|it| during.conditions.since(it)).max();
+        let start = during.time_spent.until.or_else(last_change).or(metadata.creation_timestamp).unwrap_or(end);
+        let (seconds, spent) = ((end - start).num_seconds().max(0), &mut self.time_spent);
+        spent.until = Some(end.max(start));
+        let sum = match during.activity() {
+            None => return,
+            Some(Activity::Queued) => &mut spent.queued,
+            Some(Activity::Starting) => &mut spent.starting,
+            Some(Activity::Running) => &mut spent.running,
+            Some(Activity::Recovering) => {
+                let attempt = during.recovering_from().map(|cause| cause.attempt);
+                if let Some(cause) = self.failures.iter_mut().rfind(|record| Some(record.attempt) == attempt) {
+                    cause.lost_seconds = cause.lost_seconds.saturating_add(seconds);
+                }
+                &mut spent.recovering
+            }
+        };
+        *sum = sum.saturating_add(seconds);
+    }
+}

@@ -1,0 +1,77 @@
+use serde_json::json;
+
+use crate::api::duration::GoDuration;
+use crate::decide::lifecycle::scene::{Scene, job, wrapped};
+use crate::decide::plan::Read;
+use crate::model::pods::fixtures::{TestPod, at, pod};
+use crate::model::request::Verb;
+
+/// A Job of two ranks and a Service, suspended at second 10.
+fn suspended() -> Scene {
+    let mut service = wrapped("v1", "Service", json!({}));
+    service["metadata"]["name"] = "peers".into();
+    let mut trainer = job(2);
+    trainer["metadata"]["name"] = "job".into();
+    let mut scene = Scene::of(&[json!({"template": trainer}), json!({"template": service})], &["a", "b"]);
+    (scene.appwrapper.spec.suspend, scene.lingering) = (true, vec!["Job", "Service"]);
+    scene.decides(10)
+}
+
+fn saving(name: &str, seconds: i64) -> TestPod {
+    pod(name).with(json!({"metadata": {"deletionTimestamp": at(11 + seconds), "deletionGracePeriodSeconds": seconds}}))
+}
+
+fn forced(scene: &Scene) -> Vec<&str> {
+    let forced = scene.plan.writes.iter().filter(|write| matches!(write.verb, Verb::Delete { force: true, .. }));
+    forced.map(|write| write.key.name()).collect()
+}
+
+#[test]
+fn all_ranks_are_told_together_and_what_they_use_goes_last() {
+    assert_eq!(suspended().decides(11).deleted(), ["job"]);
+    assert_eq!(suspended().sees(saving("a", 30)).decides(12).deleted(), ["job", "b"]);
+    let ended = suspended().loses("a", 13).sees(saving("b", 30).exited(0, 13));
+    assert_eq!(ended.decides(13).deleted(), ["job", "peers"]);
+}
+
+#[test]
+fn a_pod_has_its_whole_grace_period_up_to_the_ceiling_unless_an_annotation_says_less() {
+    // The pods' grace period, an annotation, and the second from which they are forced out.
+    let cases = [
+        (30, ("paused", "false"), 70),
+        (900, ("paused", "false"), 914),
+        (999_999, ("paused", "false"), 86_410),
+        (900, ("forcefulDeletionGracePeriodDuration", "2m"), 130),
+        (900, ("honorTerminationGracePeriod", "false"), 70),
+    ];
+    for (grace, (name, value), end) in cases {
+        let mut scene = suspended().setting(name, value).sees(saving("a", grace)).sees(saving("b", grace));
+        scene.faults.deletion_grace_period = GoDuration::seconds(60);
+        let scene = scene.decides(end - 1);
+        assert_eq!(forced(&scene), [""; 0], "{grace} {name}");
+        assert_eq!(forced(&scene.decides(end)), ["a", "b", "job", "peers"], "{grace} {name}");
+    }
+}
+
+#[test]
+fn leases_are_read_once_it_is_held_up_and_only_a_silent_nodes_pod_is_forced_out() {
+    let held = || suspended().sees(saving("a", 300)).sees(saving("b", 300));
+    let reads = |scene: Scene| scene.plan.reads.contains(&Read::NodeLeases);
+    assert_eq!([14, 15].map(|second| reads(held().decides(second))), [false, true]);
+    assert!(!reads(held().setting("silentNodeGracePeriodDuration", "0s").decides(15)));
+
+    let silent = |nodes: &[&str]| held().hears_nothing_from(nodes, 5, 25).hears_nothing_from(nodes, 5, 35);
+    let mut after_outage = silent(&["b"]);
+    after_outage.steady_since = at(20);
+    let cases: [(_, _, &[&str]); 6] = [
+        ("silent", silent(&["b"]), &["b"]),
+        ("one reading", held().hears_nothing_from(&["b"], 5, 35), &[]),
+        ("all are silent", silent(&["a", "b"]), &[]),
+        ("after an outage", after_outage, &[]),
+        ("turned off", silent(&["b"]).setting("silentNodeGracePeriodDuration", "0s"), &[]),
+        ("a longer wait for dead nodes", silent(&["b"]).setting("deadNodeDeletionGracePeriodDuration", "5m"), &[]),
+    ];
+    for (case, scene, expected) in cases {
+        assert_eq!(forced(&scene.decides(35)), expected, "{case}");
+    }
+}

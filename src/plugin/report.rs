@@ -1,0 +1,226 @@
+//! `report`: where the GPU time went.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use chrono::Utc;
+use clap::Args;
+use serde::Serialize;
+
+use super::output::{Output, PLAIN, Page, row};
+use super::session::Session;
+use crate::api::Time;
+use crate::api::accounts::Activity;
+use crate::api::appwrapper::AppWrapper;
+use crate::api::duration::GoDuration;
+use crate::api::status::{Cause, Failure, RESOURCES_DEPLOYED, Status};
+use crate::model::components::devices;
+use crate::model::components::kinds::Kinds;
+
+const COSTLIEST: usize = 5;
+
+#[derive(Args)]
+pub(super) struct Options {
+    /// Count those of every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// Only those with these labels
+    #[arg(short = 'l', long, value_name = "LABELS", default_value = "", hide_default_value = true)]
+    selector: String,
+    /// Only this much of the past, such as 24h
+    #[arg(long, value_name = "DURATION", value_parser = period)]
+    since: Option<GoDuration>,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn period(text: &str) -> Result<GoDuration, String> {
+    let period: GoDuration = text.trim().parse().map_err(|form| format!("it is not {form}"))?;
+    if period > GoDuration::default() { Ok(period) } else { Err("it must be above 0s".into()) }
+}
+
+#[derive(Serialize)]
+struct Report {
+    total: Account,
+    /// The costliest first.
+    items: Vec<Item>,
+}
+
+#[derive(Serialize)]
+struct Item {
+    namespace: String,
+    name: String,
+    gpus: f64,
+    #[serde(flatten)]
+    account: Account,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Account {
+    gpu_seconds: BTreeMap<&'static str, f64>,
+    /// Running, over all time with quota. Absent if there was none.
+    productive_share: Option<f64>,
+    lost_gpu_seconds_by_cause: BTreeMap<String, f64>,
+    lost_gpu_seconds_by_node: BTreeMap<String, f64>,
+}
+
+/// Seconds in one state, and the failure that they are owed to.
+type Span<'a> = (Activity, i64, Option<&'a Failure>);
+
+impl Account {
+    fn add(&mut self, spans: &[Span], gpus: f64) {
+        for activity in Activity::ALL {
+            self.gpu_seconds.entry(activity.name()).or_default();
+        }
+        for (activity, seconds, failure) in spans.iter().filter(|(_, seconds, _)| *seconds > 0 && gpus > 0.0) {
+            let amount = *seconds as f64 * gpus;
+            *self.gpu_seconds.entry(activity.name()).or_default() += amount;
+            if *activity == Activity::Recovering {
+                let cause = failure.map_or("Other".into(), |failure| format!("{:?}", failure.cause));
+                *self.lost_gpu_seconds_by_cause.entry(cause).or_default() += amount;
+            }
+            if let Some(node) = failure.and_then(Failure::suspect_node) {
+                *self.lost_gpu_seconds_by_node.entry(node.to_owned()).or_default() += amount;
+            }
+        }
+        let with_quota = self.gpu_seconds.values().sum::<f64>() - self.of(Activity::Queued);
+        self.productive_share = (with_quota > 0.0).then(|| self.of(Activity::Running) / with_quota);
+    }
+
+    fn of(&self, activity: Activity) -> f64 {
+        self.gpu_seconds.get(activity.name()).copied().unwrap_or_default()
+    }
+}
+
+pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode> {
+    let namespace = if options.all_namespaces { "" } else { &session.namespace };
+    let (listed, now) = (session.appwrappers(namespace, &options.selector).await?, Utc::now());
+    let start = options.since.and_then(|period| now.checked_sub_signed(period.0));
+    // The status holds the pod sets, so the configured kinds are not needed.
+    let (kinds, mut report) = (Kinds::new(&[]), Report { total: Account::default(), items: Vec::new() });
+    report.total.add(&[], 0.0);
+    for appwrapper in &listed {
+        let AppWrapper { metadata, status, .. } = appwrapper;
+        let (status, gpus) = (status.as_of(metadata, now), devices::gpus(appwrapper, &kinds).as_f64());
+        let spans = match start.zip(metadata.creation_timestamp).filter(|(start, created)| created < start) {
+            Some((start, created)) => since(&status, created, start, appwrapper.status.time_spent.until),
+            None => whole_life(&status),
+        };
+        let mut account = Account::default();
+        [&mut account, &mut report.total].into_iter().for_each(|account| account.add(&spans, gpus));
+        let item = Item { namespace: metadata.namespace.clone(), name: metadata.name.clone(), gpus, account };
+        report.items.extend(spans.iter().any(|(_, seconds, _)| *seconds > 0).then_some(item));
+    }
+    let lost = |item: &Item| item.account.of(Activity::Recovering);
+    report.items.sort_by(|one, other| lost(other).total_cmp(&lost(one)));
+    options.output.show(&report, render)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn whole_life(status: &Status) -> Vec<Span<'_>> {
+    let explained = status.failures.iter().map(|failure| (Activity::Recovering, failure.lost_seconds, Some(failure)));
+    let sum = explained.clone().map(|(_, seconds, _)| seconds).fold(0, i64::saturating_add);
+    let rest = status.time_spent.by_activity().map(|(activity, seconds)| {
+        (activity, if activity == Activity::Recovering { seconds.saturating_sub(sum) } else { seconds }, None)
+    });
+    explained.chain(rest).collect()
+}
+
+/// The sums have no dates, so this replays the records. `ended` counts only for an AppWrapper that has ended.
+fn since(status: &Status, created: Time, start: Time, ended: Option<Time>) -> Vec<Span<'_>> {
+    let (mut changes, mut last) = (Vec::new(), None);
+    // What came before the oldest record is unknown, unless that is the first attempt's.
+    if status.failures.first().is_none_or(|oldest| oldest.attempt <= 1) {
+        changes.push((Some(created), Activity::Queued, None));
+    }
+    let getting_ready = |last: Option<&Failure>| if last.is_some() { Activity::Recovering } else { Activity::Starting };
+    for failure in &status.failures {
+        changes.extend([(failure.started_at, getting_ready(last), last), (failure.ready_at, Activity::Running, None)]);
+        last = Some(failure);
+        let is_preemption = failure.cause == Cause::Preemption;
+        changes.push((
+            Some(failure.time),
+            if is_preemption { Activity::Queued } else { Activity::Recovering },
+            last.filter(|_| !is_preemption),
+        ));
+    }
+    if last.is_none_or(|last| last.attempt < status.attempt_number()) {
+        let started = status.conditions.holding(RESOURCES_DEPLOYED).map(|it| it.last_transition_time);
+        changes.extend([(started, getting_ready(last), last), (status.ready_at(), Activity::Running, None)]);
+    }
+    let changes =
+        Vec::from_iter(changes.into_iter().filter_map(|(time, activity, cause)| Some((time?, activity, cause))));
+    let end = if status.activity().is_some() { status.time_spent.until } else { ended };
+    let ends = changes.iter().skip(1).map(|(time, ..)| *time).chain(end);
+    let spans = changes.iter().zip(ends);
+    spans
+        .map(|((from, activity, cause), until)| (*activity, (until - start.max(*from)).num_seconds(), *cause))
+        .collect()
+}
+
+fn render(Report { total, items }: &Report, page: &mut Page) {
+    let hours = |seconds: f64| format!("{:.2}", seconds / 3600.0);
+    let percent = |share: Option<f64>| share.map_or("-".into(), |share| format!("{:.1}%", share * 100.0));
+    let states = Activity::ALL.map(|activity| row(&[activity.name(), &hours(total.of(activity))]));
+    page.heading("GPU-hours");
+    page.table("  ", &states);
+    page.line(PLAIN, "  productive: ", &format!("{} of the time with quota", percent(total.productive_share)));
+
+    let mut losses = |title, lost: &BTreeMap<String, f64>| {
+        let mut lost = Vec::from_iter(lost);
+        lost.sort_by(|one, other| other.1.total_cmp(one.1));
+        if !lost.is_empty() {
+            page.heading(title);
+            page.table(
+                "  ",
+                &Vec::from_iter(lost.iter().take(COSTLIEST).map(|(name, lost)| row(&[name, &hours(**lost)]))),
+            );
+        }
+    };
+    losses("GPU-hours lost, by cause", &total.lost_gpu_seconds_by_cause);
+    losses("Nodes that cost most", &total.lost_gpu_seconds_by_node);
+    let costly = items.iter().take(COSTLIEST).filter(|item| item.account.of(Activity::Recovering) > 0.0);
+    let rows = Vec::from_iter(costly.map(|Item { namespace, name, account, .. }| {
+        let share = format!("{} productive", percent(account.productive_share));
+        row(&[&format!("{namespace}/{name}"), &hours(account.of(Activity::Recovering)), &share])
+    }));
+    if !rows.is_empty() {
+        page.heading("Jobs that lost most");
+        page.table("  ", &rows);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::pods::fixtures::at;
+
+    #[test]
+    fn a_period_gets_its_share_of_each_state_and_loss() {
+        let condition = |kind, second| json!({"type": kind, "status": "True", "reason": "", "message": "", "lastTransitionTime": at(second)});
+        let status: Status = serde_json::from_value(json!({
+            "phase": "Running", "attempt": {"number": 2, "wasReady": true},
+            "conditions": [condition("QuotaReserved", 100), condition("ResourcesDeployed", 520), condition("PodsReady", 530)],
+            "failures": [{"attempt": 1, "startedAt": at(100), "readyAt": at(110), "time": at(500), "node": "a", "lostSeconds": 30}],
+            "timeSpent": {"queued": 100, "starting": 10, "running": 860, "recovering": 30, "until": at(1000)},
+        }))
+        .unwrap();
+        let cases = [
+            (whole_life(&status), [200.0, 20.0, 1720.0, 60.0]),
+            (since(&status, at(0), at(0), None), [200.0, 20.0, 1720.0, 60.0]),
+            (since(&status, at(0), at(400), None), [0.0, 0.0, 1140.0, 60.0]),
+            (since(&status, at(0), at(525), None), [0.0, 0.0, 940.0, 10.0]),
+        ];
+        for (spans, expected) in cases {
+            let mut account = Account::default();
+            account.add(&spans, 2.0);
+            assert_eq!(Activity::ALL.map(|activity| account.of(activity)), expected);
+            let losses = [&account.lost_gpu_seconds_by_cause["Workload"], &account.lost_gpu_seconds_by_node["a"]];
+            assert_eq!(losses, [&expected[3]; 2]);
+        }
+    }
+}
