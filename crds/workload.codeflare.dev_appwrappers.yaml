@@ -341,9 +341,9 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: >-
-                  QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources,
-                  NodeLeaving and Obstructed.
+                description: |-
+                  QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources, NodeLeaving and Obstructed; at the end,
+                  Succeeded or Failed.
                 items:
                   description: One aspect of the current state.
                   properties:

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Time;
 
+/// The reason, in `Unhealthy` and in the record, of an attempt that its owner ended.
+pub(crate) const RESTARTED: &str = "Restarted";
+
 /// One aspect of the current state.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]

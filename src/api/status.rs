@@ -25,8 +25,9 @@ pub(crate) const NODE_LEAVING: &str = "NodeLeaving";
 pub(crate) const OBSTRUCTED: &str = "Obstructed";
 /// On a component that starts in stages: true while some pods' turn has not come. Its time is the stage's start.
 pub(crate) const STAGED: &str = "Staged";
-/// On a component.
+/// On a component too. Absent until it is true, as `Failed` is.
 pub(crate) const SUCCEEDED: &str = "Succeeded";
+pub(crate) const FAILED: &str = "Failed";
 
 /// Reasons of `PodsReady` that gang capacity gives.
 pub(crate) const WAITING_FOR_CAPACITY: &str = "WaitingForCapacity";
@@ -52,7 +53,8 @@ pub(crate) struct Status {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "i32")]
     pub disruption_count: i64,
-    /// QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources, NodeLeaving and Obstructed.
+    /// QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources, NodeLeaving and Obstructed; at the end,
+    /// Succeeded or Failed.
     #[serde(skip_serializing_if = "is_default")]
     pub conditions: Conditions,
     /// One entry for each component, in the same order.

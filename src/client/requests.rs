@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::AsyncReadExt;
 use kube::api::{DeleteParams, GetParams, ListParams, LogParams, ObjectMeta, PatchParams, PostParams, Preconditions};
 use kube::core::ObjectList;
 use serde::Deserialize;
@@ -36,11 +37,7 @@ impl Cluster {
     }
 
     async fn send(&self, request: Request) -> Result<String> {
-        let request = request.map_err(|error| ApiError::Unanswered(format!("cannot build the request: {error}")))?;
-        match tokio::time::timeout(DEADLINE, self.client.request_text(request)).await {
-            Ok(answer) => answer.map_err(ApiError::from),
-            Err(_) => Err(ApiError::Unanswered(format!("the API server did not answer within {DEADLINE:?}"))),
-        }
+        within_deadline(request, async |request| Ok(self.client.request_text(request).await?)).await
     }
 
     async fn send_write(&self, request: Request) -> Result<Raw> {
@@ -80,8 +77,15 @@ impl Cluster {
         }
     }
 
+    /// A program may log any bytes, and a limit may cut a character in two.
     pub async fn logs(&self, pod: &Key, options: &LogParams) -> Result<String> {
-        self.send(Resource::new("v1", "pods").requests(pod.namespace()).logs(pod.name(), options)).await
+        let request = Resource::new("v1", "pods").requests(pod.namespace()).logs(pod.name(), options);
+        let read = async |request| {
+            let (mut log, mut bytes) = (std::pin::pin!(self.client.request_stream(request).await?), Vec::new());
+            log.read_to_end(&mut bytes).await.map_err(|error| ApiError::Unanswered(error.to_string()))?;
+            Ok(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        within_deadline(request, read).await
     }
 
     /// Asks the API server a question in the form of a create that stores nothing. Any replica may.
@@ -145,6 +149,15 @@ impl Cluster {
             Verb::Delete { uid, force } => self.delete(resource, key, uid, *force).await,
         }
     }
+}
+
+async fn within_deadline<F: Future<Output = Result<String>>>(
+    request: Request,
+    send: impl FnOnce(http::Request<Vec<u8>>) -> F,
+) -> Result<String> {
+    let request = request.map_err(|error| ApiError::Unanswered(format!("cannot build the request: {error}")))?;
+    let late = |_| ApiError::Unanswered(format!("the API server did not answer within {DEADLINE:?}"));
+    tokio::time::timeout(DEADLINE, send(request)).await.map_err(late)?
 }
 
 fn patch_options() -> PatchParams {

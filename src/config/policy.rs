@@ -38,6 +38,8 @@ pub(crate) struct Policy {
     pub success_ttl: TimeDelta,
     pub progress_timeout: Option<TimeDelta>,
     pub capacity_timeout: Option<GoDuration>,
+    pub ttl_after_finished: Option<TimeDelta>,
+    restart_attempt: i64,
     pub capture_log_tail: bool,
     pub avoid_failed_nodes: bool,
     /// No annotation can turn it off.
@@ -120,6 +122,11 @@ impl Policy {
             capacity_timeout: reader
                 .duration("capacityTimeoutDuration")
                 .filter(|timeout| timeout.0 > TimeDelta::zero()),
+            ttl_after_finished: Some(
+                reader.duration("ttlAfterFinishedDuration").unwrap_or(defaults.ttl_after_finished).0,
+            )
+            .filter(|ttl| *ttl > TimeDelta::zero()),
+            restart_attempt: reader.count("restartAttempt").unwrap_or(0),
             retry_limit,
             disruption_limit: reader
                 .count("disruptionLimit")
@@ -141,6 +148,11 @@ impl Policy {
         }
     }
 
+    /// Whether its owner has asked for this attempt to end. Where an older CRD prunes the number, it would never move on.
+    pub fn restarts(&self, status: &Status) -> bool {
+        self.restart_attempt > 0 && self.restart_attempt == status.attempt.number
+    }
+
     /// The pause before the retry that brought the count to `retries`.
     fn retry_pause(&self, retries: i64) -> TimeDelta {
         let growth = self.retry_pause_growth.powi(retries.clamp(1, 1000) as i32 - 1);
@@ -156,6 +168,7 @@ impl Policy {
         };
         let was_stable = status.failures.last().zip(self.stable_run).is_some_and(|(last, run)| last.ran_for(run));
         let pause = match self.is_pause_annotated {
+            _ if self.restarts(status) => TimeDelta::zero(),
             false if disrupted || was_stable => TimeDelta::zero(),
             true if disrupted => self.retry_pause,
             _ => self.retry_pause(status.resetting_count),

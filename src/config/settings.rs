@@ -74,6 +74,7 @@ pub(crate) struct FaultTolerance {
     pub grace_period_ceiling: GoDuration,
     #[serde(rename = "successTTLCeiling")]
     pub success_ttl_ceiling: GoDuration,
+    pub ttl_after_finished: GoDuration,
     #[serde(deserialize_with = "lenient")]
     pub disruption_limit: u32,
     pub node_flag_grace_period: GoDuration,
@@ -113,6 +114,7 @@ impl Default for FaultTolerance {
             completion_grace_period: GoDuration::seconds(10 * 60),
             grace_period_ceiling: GoDuration::seconds(24 * 3600),
             success_ttl_ceiling: GoDuration::seconds(7 * 24 * 3600),
+            ttl_after_finished: GoDuration::seconds(0),
             disruption_limit: 20,
             node_flag_grace_period: GoDuration::seconds(15),
             dead_node_deletion_grace_period: GoDuration::seconds(60),

@@ -46,6 +46,14 @@ pub(crate) enum Query {
         pod: Key,
         container: String,
     },
+    /// The end of a container's log, or with `previous` of its last run's.
+    LogTail {
+        pod: Key,
+        container: String,
+        previous: bool,
+        lines: i64,
+        most_bytes: i64,
+    },
 }
 
 /// What is empty does not narrow a list.

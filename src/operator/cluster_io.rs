@@ -179,6 +179,11 @@ impl Io for ClusterIo {
             Query::List(collection, selection) => {
                 self.cluster.list(&self.resource(&collection).await?, &selection, decode).await
             }
+            Query::LogTail { pod, container, previous, lines, most_bytes } => {
+                let (container, tail_lines, limit_bytes) = (Some(container), Some(lines), Some(most_bytes));
+                let options = LogParams { container, previous, tail_lines, limit_bytes, ..LogParams::default() };
+                Ok(vec![decode(&self.cluster.logs(&pod, &options).await?)?])
+            }
             Query::LastLogTime { pod, container } => {
                 let options = LogParams {
                     container: Some(container),

@@ -41,6 +41,8 @@ pub(super) enum Command {
     Suspend(Targets),
     /// Let a suspended AppWrapper run again
     Resume(Targets),
+    /// Reset an AppWrapper now; it keeps its quota and its retries
+    Restart(Targets),
     /// Submit a copy of an AppWrapper that has ended
     Rerun(rerun::Options),
     /// Show unhealthy nodes and who runs on them, or flag or clear one

@@ -14,6 +14,7 @@ use super::session::Session;
 use super::validate::Demand;
 use super::why::{queue_of, shown_phase, stop_of};
 use crate::api::appwrapper::AppWrapper;
+use crate::api::condition::RESTARTED;
 use crate::api::meta::Key;
 use crate::api::names::APPWRAPPER_LABEL;
 use crate::api::quantity::Quantity;
@@ -179,6 +180,7 @@ fn cause(failure: &Failure) -> String {
         (_, Some(disruption), _) => format!("{disruption:?}"),
         (Cause::Workload, _, Some(code)) => format!("exit {code}"),
         (Cause::Workload, ..) => failure.reason.clone(),
+        _ if failure.reason == RESTARTED => RESTARTED.into(),
         (cause, ..) => format!("{cause:?}"),
     }
 }

@@ -13,6 +13,7 @@ use kube::api::{Api, LogParams};
 use serde_json::Value;
 
 use super::output::{BOLD, ClosedPipe, Page, remark};
+use super::past_logs;
 use super::session::{Name, Session, label_of};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
@@ -41,6 +42,12 @@ pub(super) struct Options {
     /// Show each line's time
     #[arg(long)]
     timestamps: bool,
+    /// The kept log of the last failed attempt
+    #[arg(short, long, conflicts_with_all = ["follow", "container", "timestamps", "attempt"])]
+    previous: bool,
+    /// The kept log of this attempt
+    #[arg(long, value_name = "N", conflicts_with_all = ["follow", "container", "timestamps"])]
+    attempt: Option<i64>,
 }
 
 /// One run of one container.
@@ -83,6 +90,11 @@ struct Reader<'a> {
 
 pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode> {
     let reader = Reader { session, options, appwrapper: session.appwrapper(&options.name).await? };
+    if options.previous || options.attempt.is_some() {
+        return past_logs::show(session, &reader.appwrapper, options.attempt, options.tail)
+            .await
+            .map(|()| ExitCode::SUCCESS);
+    }
     let present = reader.list().await?;
     if options.follow && !has_ended(&reader.appwrapper) {
         return reader.follow().await;
@@ -93,7 +105,7 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
     }
     ensure!(
         !present.is_empty(),
-        "{name} is {phase} and has no pod with a log.\n`kubectl appwrapper status {name}` says why, and how past attempts ended."
+        "{name} is {phase} and has no pod with a log.\n`kubectl appwrapper status {name}` says why, and `logs --previous` shows a failed attempt."
     );
     let mut complete = true;
     for source in &present {
@@ -104,6 +116,10 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
 
 fn has_ended(appwrapper: &AppWrapper) -> bool {
     matches!(appwrapper.status.phase, Phase::Succeeded | Phase::Failed)
+}
+
+fn has_code(error: &anyhow::Error, code: u16) -> bool {
+    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == code)
 }
 
 /// One log that cannot be read does not stop the others. Returns whether it was read.
@@ -176,17 +192,17 @@ impl Reader<'_> {
         let mut last = None;
         loop {
             let copied = self.copy(&source, true, &mut last).await;
-            let is_final = |error: &anyhow::Error| {
-                error.is::<ClosedPipe>()
-                    || matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 403)
-            };
+            let is_final = |error: &anyhow::Error| error.is::<ClosedPipe>() || has_code(error, 403);
             if copied.as_ref().is_err_and(is_final) || (copied.is_ok() && state() != Some(true)) {
                 return copied;
             }
             tokio::time::sleep(RECONNECT_PAUSE).await;
             match state() {
                 Some(true) => {}
-                Some(false) => return self.copy(&source, false, &mut last).await,
+                Some(false) => {
+                    let rest = self.copy(&source, false, &mut last).await;
+                    return rest.or_else(|error| if has_code(&error, 404) { Ok(()) } else { Err(error) });
+                }
                 // The pod has gone, and its log with it.
                 None => return Ok(()),
             }

@@ -11,10 +11,12 @@ mod logs;
 mod node_verbs;
 mod nodes;
 mod output;
+mod past_logs;
 mod queues;
 mod rename;
 mod report;
 mod rerun;
+mod restart;
 mod session;
 mod status;
 mod suspend;
@@ -63,6 +65,7 @@ async fn run(Arguments { command, connection }: Arguments) -> Result<ExitCode> {
         Command::Wait(options) => wait::run(&session().await?, &options).await,
         Command::Suspend(targets) => suspend::run(&session().await?, &targets, true).await,
         Command::Resume(targets) => suspend::run(&session().await?, &targets, false).await,
+        Command::Restart(targets) => restart::run(&session().await?, &targets).await,
         Command::Rerun(options) => rerun::run(&session().await?, &options).await,
         Command::Nodes(options) => nodes::run(&session().await?, &options).await,
         Command::Doctor(output) => doctor::run(&session().await?, &output).await,

@@ -71,7 +71,8 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
             let (name, timeout) = (&appwrapper.metadata.name, options.timeout.unwrap_or_default());
             remark("timed out: ", &format!("{name} has not ended after {timeout}"));
         }
-        return Ok(TIMED_OUT.into());
+        let has_failure = all.iter().any(|it| it.end == Some(End::Failed));
+        return Ok(if has_failure { End::Failed as u8 } else { TIMED_OUT }.into());
     };
     followed?;
     if options.targets.selector.is_some() {

@@ -159,6 +159,8 @@ fn in_queue(workload: &Workload) -> String {
     let (conditions, queue) = (&workload.status.conditions, &workload.queue_name);
     let evicted = conditions.holding(kueue::EVICTED).map(|evicted| match evicted.reason.as_str() {
         "Preempted" => "Kueue has preempted it".to_owned(),
+        // A pause that is over, or that is told below.
+        "Deactivated" if !workload.holds_quota() => String::new(),
         _ => format!("Kueue evicted it: {}", evicted.message),
     });
     let evicted = evicted.unwrap_or_default();

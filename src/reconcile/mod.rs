@@ -2,6 +2,7 @@
 
 mod components;
 pub(crate) mod io;
+mod kept_log;
 mod launches;
 mod live;
 mod logs;

@@ -9,7 +9,7 @@ use tracing::warn;
 
 use super::io::{Io, Report};
 use super::observe::{Decider, Evidence, Question};
-use super::{components, launches, live, logs, placeholders, requests};
+use super::{components, kept_log, launches, live, logs, placeholders, requests};
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
@@ -46,6 +46,8 @@ pub(crate) struct Memo {
     teardown_checked: bool,
     /// The last live read found a component that the world lacks.
     has_unwatched: bool,
+    /// The attempt whose log has been seen to, while it is torn down.
+    kept_log: Option<i64>,
 }
 
 struct Pass<'a, I> {
@@ -147,6 +149,9 @@ impl<I: Io> Pass<'_, I> {
         if let Some(appwrapper) = lifecycle_of {
             all_watched = live::watch_components(self.io, appwrapper).await?;
             self.read_what_no_watch_shows(appwrapper, all_watched).await?;
+        }
+        if let Some(appwrapper) = lifecycle_of.filter(|_| subject.is_some_and(|(_, policy)| policy.capture_log_tail)) {
+            kept_log::keep(self.io, appwrapper, &mut self.memo.kept_log).await;
         }
         let mut plan = self.ask(decider, subject);
         while let Some((read, (appwrapper, _))) = plan.reads.iter().find(|read| **read != Read::AppWrapper).zip(subject)

@@ -147,7 +147,7 @@ impl SimIo {
                     .filter(|found| found.key.namespace() == selection.namespace);
                 all.filter(|found| found["metadata"]["labels"][label] == value).collect()
             }
-            Query::LastLogTime { pod, .. } => {
+            Query::LastLogTime { pod, .. } | Query::LogTail { pod, .. } => {
                 cluster.reach("log read");
                 let hung = cluster.server.get(&Collection::Pods, pod).and_then(|pod| cluster.hung_since(&pod));
                 return vec![hung.unwrap_or(cluster.server.now).to_rfc3339()];

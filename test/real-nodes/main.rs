@@ -3,6 +3,7 @@
 mod cluster;
 mod commands;
 mod comparison;
+mod logs;
 mod machine;
 mod nodes;
 mod shapes;

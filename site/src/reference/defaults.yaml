@@ -50,6 +50,7 @@ appwrapper:
     completionGracePeriod: 10m
     gracePeriodCeiling: 24h
     successTTLCeiling: 168h
+    ttlAfterFinished: 0s
     disruptionLimit: 20
     nodeFlagGracePeriod: 15s
     deadNodeDeletionGracePeriod: 1m

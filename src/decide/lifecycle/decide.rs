@@ -24,6 +24,7 @@ pub(crate) fn decide(seen: &Observation) -> Plan {
         Phase::Resetting => decision.resetting(),
         // Terminating without a deletion is a status restored from a backup.
         Phase::Suspending | Phase::Terminating => decision.suspending(),
+        Phase::Succeeded | Phase::Failed if decision.expire() => {}
         Phase::Succeeded => decision.succeeded(),
         Phase::Failed => decision.failed(),
     }

@@ -7,6 +7,7 @@ pub(crate) mod fixtures;
 pub(crate) mod group;
 pub(crate) mod index;
 pub(crate) mod intervention;
+pub(crate) mod kept_log;
 pub(crate) mod log_search;
 pub(crate) mod pod;
 pub(crate) mod trouble;

@@ -43,6 +43,7 @@ pub(super) fn next(facts: &Facts) -> Option<Next> {
         }
         (Phase::Resuming, _) => "It runs once every resource exists.".into(),
         (Phase::Terminating, _) => "It goes once its pods have.".into(),
+        _ if status.is_finished() && facts.policy.ttl_after_finished.is_some() => return run_forward(facts),
         (Phase::Succeeded | Phase::Failed, _) if !status.is_deployed() => match facts.objects.is_empty() {
             true => "Nothing. Its resources are gone.".into(),
             false => "Nothing. What it keeps goes when the AppWrapper is deleted.".into(),
@@ -76,7 +77,11 @@ fn run_forward(facts: &Facts) -> Option<Next> {
 fn notable(forecast: &Forecast) -> Option<String> {
     let status = forecast.plan.status.as_ref().unwrap_or(&forecast.appwrapper.status);
     let deletes = forecast.plan.writes.iter().any(|write| write.deletes().is_some());
+    let own_uid = Some(forecast.appwrapper.metadata.uid.as_str());
     Some(match forecast.phases() {
+        _ if forecast.plan.writes.iter().any(|write| write.deletes() == own_uid) => {
+            "the AppWrapper is deleted, with all that it keeps.".into()
+        }
         (Phase::Running, Phase::Resetting) => "it is reset and tried again, unless its pods are well by then.".into(),
         (Phase::Running, Phase::Failed) => "it fails for good, unless its pods are well by then.".into(),
         (Phase::Running, Phase::Running) if deletes && status.component_status.iter().any(|it| it.has_succeeded()) => {
@@ -87,7 +92,9 @@ fn notable(forecast: &Forecast) -> Option<String> {
         }
         (_, Phase::Suspending) => "it is suspended, and its pods are removed.".into(),
         (from, to) if from != to => format!("it turns {}.", to.name()),
-        (Phase::Succeeded | Phase::Failed, _) if deletes || !status.is_deployed() => {
+        (Phase::Succeeded | Phase::Failed, _)
+            if deletes || status.is_deployed() != forecast.appwrapper.status.is_deployed() =>
+        {
             "its resources, and their logs, are deleted.".into()
         }
         _ => return None,

@@ -63,7 +63,7 @@ fn a_selector_stands_for_a_sweep() {
     bad.wait_failed();
     assert_says(&sh.ok("kubectl appwrapper suspend -l sweep=a"), &["bad is passed over", "good is suspended"]);
     good.wait_phase("Suspended");
-    assert_says(&sh.fails(4, "kubectl appwrapper wait -l sweep=a --timeout 0s"), &["good has not ended"]);
+    assert_says(&sh.fails(3, "kubectl appwrapper wait -l sweep=a --timeout 0s"), &["good has not ended"]);
 
     let mut waiting = sh.start("kubectl appwrapper wait -l sweep=a");
     waiting.wait_to_say(&s, "Suspended good:");
@@ -107,4 +107,51 @@ fn a_rerun_has_new_volumes_unless_it_asks_for_the_same() {
         items(&claim["metadata"]["ownerReferences"]).len() == 1
     });
     assert!(!claim.is_being_deleted());
+}
+
+#[test]
+fn a_restart_is_free_and_keeps_the_admission_but_yields_to_a_suspension() {
+    let s = external_kueue();
+    s.create_queue(8);
+    let sh = Shell::member(&s);
+    let manifest = appwrapper("train", [job("train", runs_forever().gpus(8))]).queued().labelled("sweep", "a");
+    let aw = s.submit(manifest.setting("retryPausePeriodDuration", "1h").setting("failureGracePeriodDuration", "0s"));
+    let first = aw.wait_running_pod();
+    let admitted = aw.workloads()[0].condition("Admitted").clone();
+    let waiting = s.submit(appwrapper("next", [job("next", runs_forever().gpus(8))]).queued().labelled("sweep", "a"));
+    waiting.wait_phase("Suspended");
+    assert_says(&sh.ok("kubectl appwrapper restart -l sweep=a"), &["next is passed over", "train restarts"]);
+    let second = aw.wait_replacement(&first);
+    assert_says(&sh.ok("kubectl appwrapper list"), &["train default-queue Running ?/1 8 0 Restarted"]);
+    assert_eq!(*aw.workloads()[0].condition("Admitted"), admitted);
+
+    s.kubelet().exit(&second, 1);
+    aw.wait_phase("Resetting");
+    assert_says(&sh.ok("kubectl appwrapper restart train"), &["as soon as its pods are gone"]);
+    aw.wait_replacement(&second);
+    assert_eq!((aw.get().retries(), waiting.phases()), (1, vec!["Suspended".to_owned()]));
+
+    aw.patch(json!({}).setting("restartAttempt", "3").setting("paused", "true"));
+    waiting.wait_ready();
+    assert_eq!(aw.get()["status"]["failures"][2]["reason"], "Suspending");
+    assert_says(&sh.fails(1, "kubectl appwrapper restart train"), &["nothing to restart"]);
+}
+
+#[test]
+fn an_end_has_its_condition_and_a_time_to_live_deletes_it() {
+    let s = external_kueue();
+    s.create_queue(8);
+    let sh = Shell::member(&s);
+    for (name, script, condition, other) in
+        [("good", "exit 0", "Succeeded", "Failed"), ("bad", "exit 1", "Failed", "Succeeded")]
+    {
+        let aw = s.submit(appwrapper(name, [job(name, runs(script))]).queued().impatient().setting("retryLimit", "0"));
+        sh.ok(&format!("kubectl wait appwrapper/{name} --for condition={condition} --timeout 2m"));
+        assert!(!aw.get().is(other));
+        aw.set("ttlAfterFinishedDuration", "1h");
+        sh.wait_to_say(&s, &format!("kubectl appwrapper status {name}"), "the AppWrapper is deleted, with all");
+        aw.set("ttlAfterFinishedDuration", "2s");
+        aw.wait_gone();
+    }
+    s.wait_until("their Jobs and Workloads to go", || s.list("Job").is_empty() && s.list("Workload").is_empty());
 }

@@ -67,6 +67,7 @@ fn help_fits_80_columns() {
         "wait",
         "suspend",
         "resume",
+        "restart",
         "rerun",
         "nodes",
         "nodes flag",

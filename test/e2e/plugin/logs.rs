@@ -34,3 +34,55 @@ fn following_prints_each_line_of_each_attempt_once() {
     assert_eq!(Vec::from_iter(following.output().lines().filter(|line| line.starts_with('['))), expected);
     assert_says(&following.output(), &["--- attempt 2"]);
 }
+
+#[test]
+fn the_log_of_the_pod_that_failed_first_outlasts_it_and_goes_with_the_appwrapper() {
+    let s = external_kueue();
+    let sh = Shell::editor(&s);
+    let manifest = appwrapper("train", [job("train", runs_forever()).parallel(2)]).impatient();
+    let aw = s.submit(manifest.setting("captureLogTail", "true").setting("retryLimit", "4"));
+    let mut pods = aw.wait_running_pods(2);
+    assert_says(&sh.fails(1, "kubectl appwrapper logs train -p"), &["no record of a failed attempt"]);
+    let name = format!("train-log-{}-2", &aw.get().uid()[..8]);
+    let foreign = s
+        .create(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"attempt": "2"}}));
+    for attempt in 1..=5 {
+        s.kubelet().log(&pods[0], "a rank that is well");
+        // Together, more than one read takes.
+        (0..if attempt == 4 { 6 } else { 0 }).for_each(|_| s.kubelet().log(&pods[1], &"é".repeat(50_000)));
+        s.kubelet().log(&pods[1], &format!("crash \u{1b}[1m{attempt}"));
+        s.kubelet().exit(&pods[1], 1);
+        if attempt < 5 {
+            pods = aw.wait_new_pods(&pods, 2);
+        }
+    }
+    aw.wait_failed();
+
+    let third = sh.ok("kubectl appwrapper logs train --attempt 3");
+    assert_eq!(third, format!("[{}] crash \\u{{1b}}[1m3\n", text(&aw.get()["status"]["failures"][2]["pod"])));
+    let long = sh.ok("kubectl appwrapper logs train --attempt 4");
+    assert!((64 << 10..65 << 10).contains(&long.len()) && long.ends_with("[1m4\n"), "{} bytes", long.len());
+    assert_says(&sh.fails(1, "kubectl appwrapper logs train --attempt 1"), &["no log is kept of attempt 1"]);
+    assert_says(&sh.fails(1, "kubectl appwrapper logs train --previous"), &["no log is kept of attempt 5"]);
+    assert_says(text(&aw.wait_event("LogNotKept")["message"]), &["is somebody else's"]);
+    assert_says(&Shell::member(&s).fails(1, "kubectl appwrapper logs train --attempt 3"), &["forbidden"]);
+    aw.delete();
+    s.wait_until("only the foreign ConfigMap to be left", || s.list("ConfigMap") == [foreign.clone()]);
+}
+
+#[test]
+fn a_log_that_is_not_asked_for_or_cannot_be_read_holds_up_no_reset() {
+    let s = external_kueue();
+    let sh = Shell::editor(&s);
+    for (name, capture, why) in [("off", "false", "--capture-log-tail"), ("lost", "true", "could not be read")] {
+        let aw = s.submit(appwrapper(name, [job(name, runs_forever())]).impatient().setting("captureLogTail", capture));
+        let pod = aw.wait_running_pod();
+        if capture == "true" {
+            s.kubelet().make_logs_unreadable(&pod);
+        }
+        s.kubelet().exit(&pod, 1);
+        aw.wait_replacement(&pod);
+        assert_says(&sh.fails(1, &format!("kubectl appwrapper logs {name} --previous")), &["exited 1", why]);
+    }
+    assert_eq!(s.list("ConfigMap").len(), 0);
+}

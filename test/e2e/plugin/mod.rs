@@ -5,6 +5,7 @@ mod control;
 mod habits;
 mod logs;
 mod manual;
+mod picture;
 mod report;
 mod samples;
 pub mod shell;

@@ -1,4 +1,4 @@
-//! The samples in `samples/failures` and `samples/kinds`. The quick start runs `crashes.yaml`.
+//! The samples in `samples/failures` and `samples/kinds`. A guide runs `crashes.yaml`.
 
 use sandbox::prelude::*;
 

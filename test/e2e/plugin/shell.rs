@@ -81,14 +81,23 @@ impl Shell {
     }
 
     fn connected(s: &Scenario, user: Value) -> Self {
+        Self::in_namespace(s, s.namespace(), user)
+    }
+
+    /// A null `user` is the cluster's admin.
+    pub fn in_namespace(s: &Scenario, namespace: &str, user: Value) -> Self {
         let viewed = s.cluster().kubectl().run(&["config", "view", "--raw", "--output=json"]).checked().unwrap();
         let config: Value = serde_json::from_str(&viewed.stdout).unwrap();
         let shell = Self::offline();
         shell.write(
             ".kube/config",
-            config.with("/contexts/0/context/namespace", s.namespace()).with("/users/0/user/as", user),
+            config.with("/contexts/0/context/namespace", namespace).with("/users/0/user/as", user),
         );
         shell
+    }
+
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.home.join(".kube/config")
     }
 
     pub fn write(&self, file: &str, content: impl ToString) {

@@ -33,6 +33,7 @@ pub mod json;
 pub mod kubectl;
 pub mod kubelet;
 pub mod manifests;
+pub mod manual;
 pub mod names;
 pub mod object;
 pub mod operator;

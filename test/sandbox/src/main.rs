@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
-use sandbox::stories::{bad_nodes, gpu_failure, interruption, training};
+use sandbox::stories::{bad_nodes, gpu_failure, interruption, storage, training};
 use sandbox::stray_pods::Trial;
 use sandbox::tools::cargo::build;
 use sandbox::{Cluster, Options, image, real_nodes, tools};
@@ -119,6 +119,7 @@ fn start(options: Options) -> Result<Arc<Cluster>> {
 
 fn keep_running(cluster: &Cluster, set_the_stage: fn(&Cluster) -> Result<()>, first_try: &[&str]) -> Result<()> {
     set_the_stage(cluster)?;
+    storage::provide_volumes(cluster, "")?;
     let kubectl = tools::program("kubectl")?;
     println!("\nThe cluster is up. In another terminal, in {}:\n", sandbox::repository().display());
     if cluster.has_real_nodes() {

@@ -82,6 +82,7 @@ impl Decision<'_> {
             self.emit(Event::warning("PodFailedAfterSuccess", words));
         }
         self.enter(Phase::Succeeded);
+        self.set(SUCCEEDED, true, Phase::Succeeded, "The workload has succeeded");
         self.set(QUOTA_RESERVED, false, Phase::Succeeded, "The workload has succeeded and no pod is live");
         self.set(RESOURCES_DEPLOYED, true, Phase::Succeeded, "Resources are kept for the success TTL");
     }

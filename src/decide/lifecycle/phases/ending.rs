@@ -6,7 +6,7 @@ use super::decision::Decision;
 use crate::api::Time;
 use crate::api::duration::GoDuration;
 use crate::api::status::{
-    Cause, Failure, PODS_READY, Phase, Provisional, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY,
+    Cause, FAILED, Failure, PODS_READY, Phase, Provisional, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY,
 };
 use crate::decide::lifecycle::finding::{Finding, Prognosis};
 use crate::decide::lifecycle::remedy::{Budget, Remedy, remedy};
@@ -57,6 +57,9 @@ impl Decision<'_> {
     fn fail(&mut self, failure: Failure, used_up: Option<Budget>) {
         self.end_attempt(failure);
         self.enter(Phase::Failed);
+        let conditions = &mut self.status.conditions;
+        let words = conditions.message(UNHEALTHY).to_owned();
+        conditions.set(FAILED, true, &self.status.last_failure_reason, &words, self.seen.now);
         let policy = self.seen.policy;
         let within = policy.retry_window.map(|window| format!(" within {}", GoDuration(window))).unwrap_or_default();
         let why = match used_up {
@@ -101,7 +104,7 @@ impl Decision<'_> {
         }
     }
 
-    fn record(&mut self, mut failure: Failure) {
+    pub(super) fn record(&mut self, mut failure: Failure) {
         failure.attempt = self.status.attempt_number();
         if failure.time == Time::default() {
             failure.time = self.seen.now.trunc_subsecs(0);

@@ -15,6 +15,8 @@ mod ending;
 mod refunds;
 
 mod completion;
+mod expiry;
+mod restart;
 mod start;
 
 mod resetting;

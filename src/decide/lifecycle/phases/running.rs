@@ -25,6 +25,7 @@ impl Decision<'_> {
         self.status.attempt.first_failure = diagnosis.first_failure.map(Box::new);
         diagnosis.revisit.into_iter().for_each(|time| self.wake_at(time));
         self.treat(diagnosis.findings);
+        self.restart_if_asked();
         if self.status.phase == Phase::Running {
             self.listen_for(diagnosis.doubtful);
             self.report_leaving(diagnosis.leaving);

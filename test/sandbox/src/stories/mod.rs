@@ -5,4 +5,5 @@ pub mod gpu_failure;
 pub mod interruption;
 mod narrator;
 mod steps;
+pub mod storage;
 pub mod training;

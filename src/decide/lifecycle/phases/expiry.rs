@@ -1,0 +1,54 @@
+//! Deleting an AppWrapper some time after it has ended.
+
+use super::decision::Decision;
+use crate::api::duration::GoDuration;
+use crate::api::status::{FAILED, QUOTA_RESERVED};
+use crate::decide::plan::Event;
+use crate::model::request::{Collection, Write};
+
+impl Decision<'_> {
+    /// Returns whether its time is up. That runs from the release of its quota, so pods kept for debugging stay.
+    pub(in crate::decide::lifecycle) fn expire(&mut self) -> bool {
+        let released = self.status.conditions.since(QUOTA_RESERVED).max(self.status.conditions.since(FAILED));
+        let released = released.filter(|_| self.status.is_finished());
+        let Some((released, ttl)) = released.zip(self.seen.policy.ttl_after_finished) else { return false };
+        if !self.has_passed(released + ttl) {
+            self.wake_at(released + ttl);
+            return false;
+        }
+        let metadata = &self.seen.appwrapper.metadata;
+        self.plan.writes.push(Write::delete(Collection::AppWrappers, metadata.key(), &metadata.uid, false));
+        self.emit(Event::normal("Expired", format!("Deleted {} after it finished", GoDuration(ttl))));
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decide::lifecycle::scene::{Scene, job};
+    use crate::model::pods::fixtures::pod;
+
+    #[test]
+    fn the_time_to_live_runs_once_it_holds_nothing() {
+        let cases = [
+            (0, "1m", "0s", 69, false),
+            (0, "1m", "0s", 70, true),
+            (0, "0s", "0s", 9999, false),
+            (0, "720h", "0s", 86_500, false),
+            (1, "1m", "0s", 80, true),
+            (1, "1m", "1h", 80, false),
+        ];
+        for (code, ttl, hold, now, is_deleted) in cases {
+            let scene = Scene::new(job(1), &["a"]).setting("ttlAfterFinishedDuration", ttl).setting("retryLimit", "0");
+            let scene = scene.setting("deletionOnFailureGracePeriodDuration", hold).sees(pod("a").exited(code, 10));
+            let scene = scene.reports(if code == 0 { "Complete" } else { "Failed" }, 10).decides(10);
+            let ends = ["Succeeded", "Failed"].map(|end| scene.appwrapper.status.conditions.is_true(end));
+            assert_eq!(ends, [code == 0, code != 0]);
+            let scene = if code == 0 { scene } else { scene.loses("a", 11).decides(11) };
+            let writes = scene.decides(now).plan.writes;
+            let deletes = writes.iter().any(|it| it.collection == Collection::AppWrappers && it.deletes().is_some());
+            assert_eq!(deletes, is_deleted, "{code} {ttl} {hold} {now}");
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! A reset that the AppWrapper's owner has asked for.
+
+use super::decision::Decision;
+use crate::api::condition::RESTARTED;
+use crate::api::status::{Cause, Failure, PODS_READY, Phase, UNHEALTHY};
+use crate::decide::plan::{Event, Gate};
+
+const WORDS: &str = "Restarted on request";
+
+impl Decision<'_> {
+    /// Comes after success, a suspension and any verdict that is due, so that it can put none of them off. A closed
+    /// gate means that an eviction may be on its way.
+    pub(super) fn restart_if_asked(&mut self) {
+        if self.status.phase != Phase::Running
+            || self.seen.gate == Gate::Closed
+            || !self.seen.policy.restarts(&self.status)
+        {
+            return;
+        }
+        self.confirm();
+        let (reason, message) = (RESTARTED.into(), WORDS.into());
+        self.record(Failure { cause: Cause::Preemption, reason, message, ..Failure::default() });
+        self.emit(Event::normal(RESTARTED, WORDS));
+        self.enter(Phase::Resetting);
+        self.set(PODS_READY, false, Phase::Resetting, "");
+        // Attempts are paced from this condition's time.
+        self.status.conditions.restart(UNHEALTHY, false, RESTARTED, WORDS, self.seen.now);
+        self.begin_teardown();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::api::status::Phase::*;
+    use crate::decide::lifecycle::scene::{Scene, job};
+    use crate::model::pods::fixtures::pod;
+
+    #[test]
+    fn only_the_attempt_that_is_named_restarts_and_never_in_place_of_a_verdict() {
+        type Twist = fn(Scene) -> Scene;
+        let cases: [(i64, &str, Twist, _); 6] = [
+            (1, "1", |scene| scene, (Resetting, 0, "Restarted")),
+            (2, "1", |scene| scene, (Running, 0, "")),
+            (0, "0", |scene| scene, (Running, 0, "")),
+            (1, "1", |scene| scene.sees(pod("a").exited(1, 5)).reports("Failed", 5), (Resetting, 1, "FailedComponent")),
+            (1, "1", |scene| scene.sees(pod("a").exited(0, 5)).reports("Complete", 5), (Succeeded, 0, "")),
+            (1, "1", suspended, (Suspending, 0, "Suspending")),
+        ];
+        fn suspended(mut scene: Scene) -> Scene {
+            scene.appwrapper.spec.suspend = true;
+            scene
+        }
+        for (number, asked, twist, expected) in cases {
+            let mut scene = twist(Scene::new(job(1), &["a"]).setting("restartAttempt", asked));
+            scene.appwrapper.status.attempt.number = number;
+            let status = scene.decides(6).appwrapper.status;
+            assert_eq!((status.phase, status.resetting_count, status.last_failure_reason.as_str()), expected);
+        }
+    }
+
+    #[test]
+    fn it_skips_the_pause_but_not_the_pacing() {
+        for (number, phase) in [(1, Resuming), (9, Resetting)] {
+            let scene = Scene::new(job(1), &["a"]).setting("retryPausePeriodDuration", "1h");
+            let mut scene = scene.setting("restartAttempt", &number.to_string());
+            scene.appwrapper.status.attempt.number = number;
+            assert_eq!(scene.decides(10).loses("a", 11).decides(11).appwrapper.status.phase, phase);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Kept logs, and the guide to checkpoints, where containers really run.
+
+use sandbox::manual::blocks;
+use sandbox::prelude::*;
+use sandbox::stories::storage;
+use sandbox::tools::{self, cargo};
+
+use crate::cluster::real;
+
+fn shell(s: &Scenario, script: &str) -> String {
+    let programs = [cargo::build("kubectl-appwrapper", "dev").unwrap(), tools::program("kubectl").unwrap()];
+    let [plugin, kubectl] = programs.each_ref().map(|program| program.parent().unwrap().display());
+    let home = tempfile::tempdir().unwrap();
+    let prelude = format!(
+        "cp $KUBECONFIG ~/config; export KUBECONFIG=~/config; kubectl config set-context --current --namespace {}",
+        s.namespace()
+    );
+    let mut bash = s.cluster().command("/bin/bash");
+    bash.env("HOME", home.path()).env("PATH", format!("{plugin}:{kubectl}:/usr/bin:/bin")).current_dir(repository());
+    tools::output(bash.args(["-e", "-o", "pipefail", "-c", &format!("{prelude}\n{script}")])).unwrap()
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_job_in_the_guide_resumes_after_a_restart() {
+    let s = real(1);
+    storage::provide_volumes(s.cluster(), s.namespace()).unwrap();
+    // This cluster has no Kueue.
+    let said = shell(&s, &blocks("site/src/checkpoints.md").concat().replace("--queue default-queue", ""));
+    assert!(said.contains("saved step 15\n") && !said.contains("saved step 1\n"), "{said}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_kept_log_is_that_of_the_run_that_failed() {
+    let s = real(1);
+    let script = "if [ -e /state/ran ]; then echo second run; sleep 9999; fi; touch /state/ran; seq 30000; printf '\\377 end\\n'; sleep 2; exit 1";
+    let pod = runs(script).with("/restartPolicy", "OnFailure").with("/terminationGracePeriodSeconds", 1);
+    let pod = pod.with("/volumes/-", json!({"name": "state", "emptyDir": {}}));
+    let pod = pod.with("/containers/0/volumeMounts/-", json!({"name": "state", "mountPath": "/state"}));
+    let manifest = appwrapper("aw", [job("job", pod).with("/spec/backoffLimit", 9)]).setting("onPodFailure", "reset");
+    s.submit(manifest.setting("captureLogTail", "true").setting("retryLimit", "0")).wait_failed();
+    let said = shell(&s, "kubectl appwrapper logs aw --previous --tail 2 | cut -d ' ' -f 2-");
+    assert!(said.trim_end().ends_with("30000\n\u{fffd} end"), "{said}");
+}
