@@ -38,6 +38,8 @@ pub(super) struct Snapshot {
     pub obstacle: Option<Obstacle>,
     /// It has a component that the world lacks.
     pub has_unwatched: bool,
+    /// Only while it runs is all that a verdict needs read.
+    pub is_for_verdicts: bool,
 }
 
 /// Returns whether every component that may exist is covered by a watch. Bare Pods are, by that of the pods.
@@ -58,23 +60,24 @@ pub(super) async fn snapshot(io: &impl Io, rules: &Ruleset, key: &Key, appwrappe
     let mut objects = requests::side_by_side(reads.collect()).await?.concat();
     let thought_well = pods_thought_well(io, key);
     let mut listed = list_pods(io, key).await?;
-    if appwrapper.status.phase == Phase::Running {
+    let is_for_verdicts = appwrapper.status.phase == Phase::Running;
+    if is_for_verdicts {
         if listed.iter().any(|pod| pod.may_hide_eviction) {
             let evictions = requests::events(io, key.namespace(), events::EVICTIONS).await?;
             listed = listed.into_iter().map(|pod| events::reveal_eviction(pod, &evictions)).collect();
         }
         await_evidence(io, key, thought_well, &listed).await;
         await_unseen_pods(io, key, appwrapper, &objects, &listed).await;
-        if rules.settings.autopilot.monitor_nodes {
-            read_unknown_nodes(io, &listed).await?;
-        }
     }
 
     let (cached, mut pods) = {
         let (now, world) = (io.now(), io.world());
         (world.objects_of(key, appwrapper), world.pods.of(key).refreshed(listed, now))
     };
-    if let Some(pod) = pods.slowest_starter().filter(|_| appwrapper.status.phase == Phase::Running) {
+    if is_for_verdicts && rules.settings.autopilot.monitor_nodes {
+        read_telling_nodes(io, &pods).await?;
+    }
+    if let Some(pod) = pods.slowest_starter().filter(|_| is_for_verdicts) {
         // Events only add to a message, so a verdict does without them if they cannot be read.
         let warnings = requests::events(io, key.namespace(), &events::warnings_about(&pod.uid)).await;
         pods.start_warning = events::latest_warning(&warnings.unwrap_or_default());
@@ -85,7 +88,7 @@ pub(super) async fn snapshot(io: &impl Io, rules: &Ruleset, key: &Key, appwrappe
     let is_recorded = |object: &Object| components.iter().any(|component| may_exist(component) && object.is(component));
     objects.extend(cached.into_iter().filter(|object| !is_recorded(object)));
     let obstacle = find_obstacle(io, appwrapper, &objects, &pods).await;
-    Ok(Snapshot { pods, objects, obstacle, has_unwatched })
+    Ok(Snapshot { pods, objects, obstacle, has_unwatched, is_for_verdicts })
 }
 
 /// Only a controller's events say why it has made too few pods. Without them, the shortage is the job's.
@@ -205,17 +208,21 @@ async fn await_watch(io: &impl Io, has_caught_up: impl Fn() -> bool) {
     }
 }
 
-/// A node that the world lacks counts as gone, which excuses a failure, so that absence is checked too.
-async fn read_unknown_nodes(io: &impl Io, listed: &[Arc<Pod>]) -> Result<()> {
-    let unknown: BTreeSet<Key> = {
+/// A flag moves a pod, and a node that the world lacks counts as gone, which excuses a failure. So both are checked.
+async fn read_telling_nodes(io: &impl Io, pods: &PodGroup) -> Result<()> {
+    let telling: BTreeSet<Key> = {
         let world = io.world();
-        let nodes = listed.iter().filter(|pod| pod.trouble.is_some()).filter_map(|pod| pod.node.as_deref());
-        nodes.filter(|node| world.fleet.get(node).is_none()).map(Key::cluster_wide).collect()
+        let tells = |pod: &Pod, node: &str| match world.fleet.get(node) {
+            Some(node) => pod.live && node.evicting_signals().any(|signal| signal.concerns(&pod.resources)),
+            None => pod.trouble.is_some(),
+        };
+        pods.iter()
+            .filter_map(|pod| pod.node.as_deref().filter(|node| tells(pod, node)))
+            .map(Key::cluster_wide)
+            .collect()
     };
-    for node in unknown {
-        requests::refresh(io, &Collection::Nodes, &node).await?;
-    }
-    Ok(())
+    let reads = telling.iter().map(|node| requests::refresh(io, &Collection::Nodes, node));
+    requests::side_by_side(reads.collect()).await.map(drop)
 }
 
 fn may_exist(component: &ComponentStatus) -> bool {

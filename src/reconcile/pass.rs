@@ -147,6 +147,7 @@ impl<I: Io> Pass<'_, I> {
         let lifecycle_of = subject.filter(|_| decider == Decider::Lifecycle).map(|(appwrapper, _)| appwrapper);
         let mut all_watched = true;
         if let Some(appwrapper) = lifecycle_of {
+            self.evidence.snapshot.take_if(|it| appwrapper.status.phase == Phase::Running && !it.is_for_verdicts);
             all_watched = live::watch_components(self.io, appwrapper).await?;
             self.read_what_no_watch_shows(appwrapper, all_watched).await?;
         }

@@ -92,8 +92,11 @@ impl JobSide<'_> {
         pods.iter().zip(hosts(workload)).find_map(|(pod, hosts)| {
             let (hosts, exclusions) = (hosts?, Vec::from_iter(self.exclusions.iter().filter(|it| it.concerns(pod))));
             self.pinned_to.iter().filter(|node| hosts.0.contains(node.hostname())).find_map(|node| {
-                let label = exclusions.iter().find_map(|exclusion| exclusion.forbids(&node.labels))?;
-                Some(format!("Kueue placed it on node {}, which has {label}", node.name))
+                let label = exclusions.iter().find_map(|exclusion| exclusion.forbids(&node.labels));
+                // Pods may tolerate a taint, so it counts only once the scheduler has refused one.
+                let closed = node.closure().filter(|_| self.appwrapper.status.phase == Phase::Running);
+                let fault = closed.or(label.map(|label| format!("has {label}")))?;
+                Some(format!("Kueue placed it on node {}, which {fault}", node.name))
             })
         })
     }
@@ -117,7 +120,8 @@ mod tests {
         let container = json!({"resources": {"limits": {"nvidia.com/gpu": u8::from(!is("cpu"))}}});
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [container]}});
         let appwrapper = json!({"metadata": {"uid": "u"}, "spec": {"components": [{"template": pod}]}});
-        let appwrapper: AppWrapper = serde_json::from_value(appwrapper).unwrap();
+        let mut appwrapper: AppWrapper = serde_json::from_value(appwrapper).unwrap();
+        appwrapper.status.phase = if is("refused") { Phase::Running } else { Phase::Resetting };
         let affinity = projection::affinity(&pod, &rules.health.at_creation);
         let mut conditions = Conditions::default();
         conditions.set(QUOTA_RESERVED, !is("released"), "", "", Time::default());
@@ -141,7 +145,7 @@ mod tests {
             settings: &rules.settings,
             kinds: &rules.kinds,
             exclusions: &rules.health.at_creation,
-            pinned_to: &[Arc::new(Node { name: "a".into(), labels, ..Node::default() })],
+            pinned_to: &[Arc::new(Node { name: "a".into(), labels, cordoned: is("cordoned"), ..Node::default() })],
             parent: None,
             paused: false,
             now: Time::default(),
@@ -163,6 +167,9 @@ mod tests {
             ("EVICT", "", NODE_FAILURES),
             ("TESTING", "", NODE_FAILURES),
             ("WARN", "", "nothing"),
+            ("PASS", "refused", "nothing"),
+            ("PASS", "cordoned", "nothing"),
+            ("PASS", "cordoned refused", NODE_FAILURES),
             ("EVICT", "cpu", "nothing"),
             ("EVICT", "evicted", "nothing"),
             ("EVICT", "old", OUTDATED),

@@ -106,6 +106,12 @@ impl Node {
         self.signals.iter().filter(|signal| signal.evicts())
     }
 
+    /// How an admin has closed it to new pods. Completes "a node which".
+    pub fn closure(&self) -> Option<String> {
+        let flag = self.flag.as_ref().filter(|flag| flag.effect >= Effect::NoSchedule);
+        flag.map(|flag| format!("is flagged {}", flag.source())).or(self.cordoned.then(|| "is cordoned".into()))
+    }
+
     pub fn offers(&self, resource: Option<&str>) -> bool {
         resource.is_none_or(|resource| self.capacity.get(resource).is_some_and(|amount| amount.as_f64() > 0.0))
     }

@@ -8,21 +8,17 @@ use sandbox::prelude::*;
 
 use super::exclusive::{exclusive, set_on_webhooks, side_by_side, with_webhooks_off};
 
-fn one_job(name: &str) -> Value {
-    appwrapper(name, [job(name, runs_forever())])
-}
-
 fn nested_1000_deep(name: &str) -> Value {
     let nest = (0..1000).fold(Value::Null, |inner, _| Value::from_iter([("in", inner)]));
-    one_job(name).with("/spec/components/0/template/nest", nest)
+    endless(name).with("/spec/components/0/template/nest", nest)
 }
 
 /// Runs `trouble` beside a running AppWrapper, which must not notice, and expects a new one to start afterwards.
 fn harms_no_other(s: &Scenario, trouble: impl FnOnce()) {
-    let bystander = s.submit(one_job("bystander"));
+    let bystander = s.submit(endless("bystander"));
     let pod = bystander.wait_running_pod();
     trouble();
-    s.submit(one_job("newcomer")).wait_running_pod();
+    s.submit(endless("newcomer")).wait_running_pod();
     s.kubelet().exit(&pod, 0);
     bystander.wait_phase("Succeeded");
     assert_eq!(bystander.phases(), ["Resuming", "Running", "Succeeded"]);
@@ -72,7 +68,7 @@ fn a_body_past_the_limit_is_refused_as_too_large() {
     let (_turn, s) = side_by_side();
     harms_no_other(&s, || {
         // Within the API server's own limit, which then escapes each of these to six bytes.
-        let large = one_job("large").with("/spec/components/0/template/padding", "<".repeat(1_250_000));
+        let large = endless("large").with("/spec/components/0/template/padding", "<".repeat(1_250_000));
         // An overloaded machine may not move that much within the 10 s that a webhook has.
         let error = s.wait_for("an answer", || {
             Some(s.try_create(large.clone()).map(drop).unwrap_err()).filter(|it| !it.message.contains("deadline"))
@@ -102,7 +98,7 @@ fn what_was_stored_unchecked_is_explained_and_can_be_deleted() {
             s.create(finalized(appwrapper("bad-path", [unknown]).pod_set(0, "template.nowhere[", 1)));
             s.create(finalized(nested_1000_deep("deep")));
         });
-        s.submit(one_job("junk-phase").with("/spec/suspend", true)).wait_phase("Suspended");
+        s.submit(endless("junk-phase").with("/spec/suspend", true)).wait_phase("Suspended");
         s.patch_status("AppWrapper", "junk-phase", json!({"phase": "Dancing"}));
         for (name, cause) in explanations {
             let explains = |event: &Value| event["type"] == "Warning" && text(&event["message"]).contains(cause);

@@ -25,6 +25,12 @@ fn the_first_pod_to_fail_is_named_after_its_pods_are_gone() {
         "attempt": 1, "time": failures(&failed)[0]["time"], "cause": "Workload", "reason": "FoundFailedPods",
         "pod": first.name(), "container": "main", "node": first.node(), "exitCode": 9, "message": "out of memory",
     });
+    let times = ["startedAt", "readyAt", "lostSeconds"].map(|field| (field, &failures(&failed)[0][field]));
+    assert!(text(times[0].1) <= text(times[1].1) && text(times[1].1) <= text(&expected["time"]), "{failed}");
+    let expected = times
+        .iter()
+        .filter(|it| !it.1.is_null())
+        .fold(expected, |all, it| all.with(&format!("/{}", it.0), it.1.clone()));
     assert_eq!(failures(&failed), [expected]);
     let sentence = format!("pod {} on node {}, container main, exited 9: out of memory", first.name(), first.node());
     assert_eq!(failed.message("Unhealthy"), sentence);

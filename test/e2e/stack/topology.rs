@@ -88,6 +88,21 @@ fn a_gang_leaves_a_flagged_host_waits_for_room_and_lands_in_one_rack() {
 }
 
 #[test]
+fn a_gang_leaves_a_host_that_an_admin_flags_or_drains() {
+    let commands = ["kubectl appwrapper nodes flag $node --effect NoExecute --reason fan", "kubectl drain $node"];
+    for (scenario, command) in [external_kueue, built_in_kueue].into_iter().flat_map(|it| commands.map(|by| (it, by))) {
+        let s = scenario();
+        create_racks(&s, &racks(&s));
+        add_to_rack(&s, 6, "small");
+        let aw = s.submit(gang(&s, "gang"));
+        let first = aw.wait_running_pods(2);
+        Shell::admin(&s).ok(&format!("node={}; {command}", first[0].node()));
+        assert!(aw.wait_new_pods(&first, 2).iter().all(|pod| pod.node() != first[0].node()));
+        assert_eq!(aw.get().retries(), 0);
+    }
+}
+
+#[test]
 fn a_gang_that_is_moved_keeps_its_place_before_a_later_one() {
     for scenario in [external_kueue, built_in_kueue] {
         let s = scenario();

@@ -12,7 +12,7 @@ fn a_pod_that_merely_carries_the_label_is_left_alone() {
     // The monitor goes by the label too.
     s.waive_promises();
     let tenant = Tenant::of(&s);
-    let aw = tenant.submit(one_job("aw").setting("forcefulDeletionGracePeriodDuration", "1s"));
+    let aw = tenant.submit(endless("aw").setting("forcefulDeletionGracePeriodDuration", "1s"));
     let own = aw.wait_running_pod();
     tenant.create([pod("stranger", runs_forever()).labelled(names::APPWRAPPER_LABEL, "aw")]);
     s.kubelet().refuse_to_die(&own);
@@ -32,8 +32,8 @@ fn failures_on_a_node_steer_only_their_own_namespace() {
         tenant.submit(aw.impatient().setting("retryLimit", "0")).wait_failed();
     }
     fleet.wait_node_event("RepeatOffender");
-    assert_eq!(avoided_by(&tenant.submit(one_job("own")).wait_running_pod()), [&slandered]);
-    assert_eq!(avoided_by(&other.submit(one_job("others")).wait_running_pod()), [""; 0]);
+    assert_eq!(avoided_by(&tenant.submit(endless("own")).wait_running_pod()), [&slandered]);
+    assert_eq!(avoided_by(&other.submit(endless("others")).wait_running_pod()), [""; 0]);
 }
 
 #[test]

@@ -51,7 +51,3 @@ impl<'a> Tenant<'a> {
         self.try_patch(kind, name, merge).checked().unwrap();
     }
 }
-
-fn one_job(name: &str) -> Value {
-    appwrapper(name, [job(name, runs_forever())])
-}

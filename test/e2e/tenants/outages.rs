@@ -12,7 +12,7 @@ fn jobs_that_start_through_an_outage_are_charged_nothing() {
     let s = Scenario::new(&cluster);
     s.kubelet().hold_pending(s.namespace(), "ContainerCreating", "");
     let start = |number| {
-        let aw = one_job(&format!("aw-{number}")).setting("retryLimit", "0");
+        let aw = endless(&format!("aw-{number}")).setting("retryLimit", "0");
         s.submit(aw.setting("admissionGracePeriodDuration", "30s").setting("warmupGracePeriodDuration", "30s"))
     };
     let jobs = Vec::from_iter((0..20).map(start));
@@ -21,7 +21,7 @@ fn jobs_that_start_through_an_outage_are_charged_nothing() {
     s.stays(35, "the operator lives", || replica.exit_status().is_none());
     cluster.start_api_server().unwrap();
     // Once it answers again, the operator has had its chance to judge.
-    s.wait_until("admission", || s.try_create(one_job("later")).is_ok());
+    s.wait_until("admission", || s.try_create(endless("later")).is_ok());
     s.appwrapper("later").wait_phase("Running");
     s.kubelet().release_pending(s.namespace());
     for aw in jobs {
@@ -33,7 +33,7 @@ fn jobs_that_start_through_an_outage_are_charged_nothing() {
 #[test]
 fn nothing_is_charged_or_created_in_a_namespace_that_is_being_deleted() {
     let s = plain();
-    let jobs = Vec::from_iter((0..5).map(|number| s.submit(one_job(&format!("aw-{number}")).impatient())));
+    let jobs = Vec::from_iter((0..5).map(|number| s.submit(endless(&format!("aw-{number}")).impatient())));
     jobs.iter().for_each(|aw| drop(aw.wait_ready()));
     let earlier = s.operator_writes().len();
     s.delete("Namespace", s.namespace());
@@ -47,7 +47,7 @@ fn nothing_is_charged_or_created_in_a_namespace_that_is_being_deleted() {
 fn a_watch_that_loses_its_rights_goes_stale_and_reads_go_live() {
     let (_turn, s) = exclusive();
     let (proxy, replica) = (s.cluster().proxy(), s.cluster().operator().replica());
-    let aw = s.submit(one_job("aw"));
+    let aw = s.submit(endless("aw"));
     let pod = aw.wait_running_pod();
     let reports = |stale: u8, readiness: u16| {
         let metrics = replica.get(replica.ports.metrics, "/metrics").unwrap().1;

@@ -4,11 +4,6 @@ use super::*;
 use crate::clusters::plain;
 use crate::faults::exclusive::exclusive;
 
-fn padded(name: &str, kibibytes: usize) -> Value {
-    let variable = json!({"name": "DATA", "value": "x".repeat(kibibytes << 10)});
-    appwrapper(name, [job(name, runs_forever().with("/containers/0/env/-", variable))])
-}
-
 #[test]
 fn what_is_past_a_limit_is_refused_in_a_few_plain_words() {
     let s = plain();
@@ -52,9 +47,9 @@ fn a_namespace_whose_requests_hang_gets_only_its_share_of_the_workers() {
     let (_turn, s) = exclusive();
     let other = Scenario::new(s.cluster());
     let hanging = s.inject(Requests::verb("create").to("jobs"), Fault::Delay(Duration::from_secs(600)));
-    Tenant::of(&s).create((0..FLOOD).map(|number| one_job(&format!("aw-{number}"))));
+    Tenant::of(&s).create((0..FLOOD).map(|number| endless(&format!("aw-{number}"))));
     s.wait_until("some workers to hang", || hanging.hits() >= 4);
-    other.submit(one_job("bystander")).wait_phase("Running");
+    other.submit(endless("bystander")).wait_phase("Running");
     assert!(hanging.hits() < FLOOD / 2, "it waited behind {} of the flood", hanging.hits());
 }
 

@@ -10,6 +10,17 @@ pub fn appwrapper(name: &str, templates: impl IntoIterator<Item = Value>) -> Val
     object(names::API_VERSION, "AppWrapper", name, json!({"components": components}))
 }
 
+/// An AppWrapper around one Job of the same name, which never ends.
+pub fn endless(name: &str) -> Value {
+    appwrapper(name, [job(name, runs_forever())])
+}
+
+/// The same, made larger by this much.
+pub fn padded(name: &str, kibibytes: usize) -> Value {
+    let variable = json!({"name": "DATA", "value": "x".repeat(kibibytes << 10)});
+    appwrapper(name, [job(name, runs_forever().with("/containers/0/env/-", variable))])
+}
+
 pub fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
 }

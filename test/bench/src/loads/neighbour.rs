@@ -37,11 +37,6 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-fn padded(name: &str, kibibytes: usize) -> Value {
-    let variable = json!({"name": "DATA", "value": "x".repeat(kibibytes << 10)});
-    appwrapper(name, [job(name, runs_forever().with("/containers/0/env/-", variable))])
-}
-
 fn beside_noise(stage: &Stage, bench: &Bench) -> Result<Vec<Figure>> {
     let mut ready = stage.appwrappers(ASIDE, |appwrapper| appwrapper.is("PodsReady"))?;
     let mut running = stage.appwrappers(ASIDE, |appwrapper| appwrapper.phase() == "Running")?;
