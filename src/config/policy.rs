@@ -122,10 +122,9 @@ impl Policy {
             capacity_timeout: reader
                 .duration("capacityTimeoutDuration")
                 .filter(|timeout| timeout.0 > TimeDelta::zero()),
-            ttl_after_finished: Some(
-                reader.duration("ttlAfterFinishedDuration").unwrap_or(defaults.ttl_after_finished).0,
-            )
-            .filter(|ttl| *ttl > TimeDelta::zero()),
+            ttl_after_finished: unless_off(
+                reader.time_to_live("ttlAfterFinishedDuration", defaults.ttl_after_finished),
+            ),
             restart_attempt: reader.count("restartAttempt").unwrap_or(0),
             retry_limit,
             disruption_limit: reader
@@ -171,7 +170,11 @@ impl Policy {
             _ if self.restarts(status) => TimeDelta::zero(),
             false if disrupted || was_stable => TimeDelta::zero(),
             true if disrupted => self.retry_pause,
-            _ => self.retry_pause(status.resetting_count),
+            _ => self.retry_pause(self.used(
+                Cause::Workload,
+                status,
+                status.failures.last().map_or(Time::default(), |last| last.time),
+            )),
         };
         if status.attempt_number() > UNPACED_ATTEMPTS { pause.max(SHORTEST_PAUSE) } else { pause }
     }
@@ -253,6 +256,13 @@ impl<'a> Reader<'a> {
     fn warn(&mut self, name: &str, value: &str, form: &str, consequence: &str) {
         let value = one_line(value, 40);
         self.warnings.push(format!("annotation {ANNOTATION_PREFIX}{name}: \"{value}\" is not {form}; {consequence}"));
+    }
+
+    /// Nothing is deleted sooner than its owner may have meant.
+    fn time_to_live(&mut self, name: &'static str, default: GoDuration) -> TimeDelta {
+        let Some(value) = self.text(name) else { return default.0 };
+        let ttl = value.parse::<GoDuration>().map_err(|form| self.warn(name, value, form, "it is never deleted"));
+        ttl.unwrap_or_default().0
     }
 
     fn read<T>(&mut self, name: &'static str, parse: impl Fn(&str) -> Result<T, &'static str>) -> Option<T> {
@@ -348,6 +358,16 @@ mod tests {
             let it = policy(pairs);
             let silence = it.silent_node_grace.map(|grace| grace.num_seconds());
             assert_eq!((it.waits_for_node_flag, it.honors_termination_grace, silence), expected, "{pairs:?}");
+        }
+    }
+
+    #[test]
+    fn a_time_to_live_that_cannot_be_read_deletes_nothing() {
+        let defaults = FaultTolerance { ttl_after_finished: GoDuration::seconds(60), ..Default::default() };
+        for (value, seconds) in [(None, Some(60)), (Some("2m"), Some(120)), (Some("30d"), None), (Some("0s"), None)] {
+            let annotation = value.map(|it| (format!("{ANNOTATION_PREFIX}ttlAfterFinishedDuration"), it.to_owned()));
+            let ttl = Policy::new(&defaults, &annotation.into_iter().collect()).ttl_after_finished;
+            assert_eq!(ttl.map(|ttl| ttl.num_seconds()), seconds, "{value:?}");
         }
     }
 

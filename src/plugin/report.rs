@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use clap::Args;
 use serde::Serialize;
 
@@ -131,12 +131,12 @@ fn whole_life(status: &Status) -> Vec<Span<'_>> {
 /// The sums have no dates, so this replays the records. `ended` counts only for an AppWrapper that has ended.
 fn since(status: &Status, created: Time, start: Time, ended: Option<Time>) -> Vec<Span<'_>> {
     let (mut changes, mut last) = (Vec::new(), None);
-    // What came before the oldest record is unknown, unless that is the first attempt's.
-    if status.failures.first().is_none_or(|oldest| oldest.attempt <= 1) {
+    // What came before the oldest dated record is unknown, unless that is the first attempt's.
+    if status.failures.first().is_none_or(|oldest| oldest.attempt <= 1 && oldest.started_at.is_some()) {
         changes.push((Some(created), Activity::Queued, None));
     }
     let getting_ready = |last: Option<&Failure>| if last.is_some() { Activity::Recovering } else { Activity::Starting };
-    for failure in &status.failures {
+    for failure in status.failures.iter().filter(|failure| failure.started_at.is_some()) {
         changes.extend([(failure.started_at, getting_ready(last), last), (failure.ready_at, Activity::Running, None)]);
         last = Some(failure);
         let is_preemption = failure.cause == Cause::Preemption;
@@ -154,10 +154,22 @@ fn since(status: &Status, created: Time, start: Time, ended: Option<Time>) -> Ve
         Vec::from_iter(changes.into_iter().filter_map(|(time, activity, cause)| Some((time?, activity, cause))));
     let end = if status.activity().is_some() { status.time_spent.until } else { ended };
     let ends = changes.iter().skip(1).map(|(time, ..)| *time).chain(end);
-    let spans = changes.iter().zip(ends);
-    spans
-        .map(|((from, activity, cause), until)| (*activity, (until - start.max(*from)).num_seconds(), *cause))
-        .collect()
+    let mut spans = Vec::from_iter(
+        changes.iter().zip(ends).map(|(&(from, activity, cause), until)| (from, until, activity, cause)),
+    );
+    // A suspension in the middle of a reset leaves no record. It shows as time that the failure did not cost.
+    for failure in &status.failures {
+        let is_its = |span: &(_, _, _, Option<&Failure>)| span.3.is_some_and(|cause| cause.attempt == failure.attempt);
+        let length: i64 = spans.iter().filter(|span| is_its(span)).map(|span| (span.1 - span.0).num_seconds()).sum();
+        if let Some(index) = spans.iter().position(is_its).filter(|_| length > failure.lost_seconds) {
+            let (from, until, ..) = spans[index];
+            spans[index].1 = from.max(until - TimeDelta::seconds(length - failure.lost_seconds.max(0)));
+            spans.push((spans[index].1, until, Activity::Queued, None));
+        }
+    }
+    let within =
+        |(from, until, activity, cause): (Time, Time, _, _)| (activity, (until - start.max(from)).num_seconds(), cause);
+    spans.into_iter().map(within).collect()
 }
 
 fn render(Report { total, items }: &Report, page: &mut Page) {
@@ -209,7 +221,10 @@ mod tests {
             "timeSpent": {"queued": 100, "starting": 10, "running": 860, "recovering": 30, "until": at(1000)},
         }))
         .unwrap();
+        let mut requeued = status.clone();
+        requeued.failures[0].lost_seconds = 15;
         let cases = [
+            (since(&requeued, at(0), at(400), None), [30.0, 0.0, 1140.0, 30.0]),
             (whole_life(&status), [200.0, 20.0, 1720.0, 60.0]),
             (since(&status, at(0), at(0), None), [200.0, 20.0, 1720.0, 60.0]),
             (since(&status, at(0), at(400), None), [0.0, 0.0, 1140.0, 60.0]),

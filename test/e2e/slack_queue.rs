@@ -66,4 +66,13 @@ fn each_node_is_charged_to_its_own_flavor_in_every_resource_group() {
     s.set_cordoned("small-2", false);
     s.set_gpu_health("small-1", "PASS");
     wait_for_limits(&s, &[]);
+
+    // A flag that flaps costs one write in two seconds, however long the flips take.
+    let generation = || s.get("ClusterQueue", SLACK)["metadata"]["generation"].as_u64().unwrap();
+    let (began, before) = (std::time::Instant::now(), generation());
+    ["TESTING", "PASS"].repeat(20).iter().for_each(|verdict| s.set_gpu_health("small-1", verdict));
+    s.set_gpu_health("large-2", "TESTING");
+    wait_for_limits(&s, &["large nvidia.com/gpu=12"]);
+    let writes = generation() - before;
+    assert!(writes <= began.elapsed().as_secs() / 2 + 2, "{writes} writes in {:?}", began.elapsed());
 }

@@ -42,7 +42,9 @@ pub(crate) fn pinned_to(
     if pins.is_empty() || !needs_nodes {
         return Vec::new();
     }
-    fleet.nodes().filter(|node| pins.iter().any(|hosts| hosts.0.contains(node.hostname()))).cloned().collect()
+    let is_in_use = |node: &Node| appwrapper.status.phase == Phase::Running && pods.on(&node.name).any(|pod| pod.live);
+    let is_pinned = |node: &Node| pins.iter().any(|hosts| hosts.0.contains(node.hostname()));
+    fleet.nodes().filter(|node| is_pinned(node) && !is_in_use(node)).cloned().collect()
 }
 
 /// By pod set.

@@ -61,7 +61,12 @@ pub(super) fn remedy(finding: &Finding, policy: &Policy, status: &Status, now: T
         Prognosis::Obstructed { since } => since + policy.ceiling,
         Prognosis::Doomed { at } => at,
     };
-    let due = due.max(finding.undecided_until);
+    let mut due = due.max(finding.undecided_until);
+    // An earlier retry that may yet be refunded would pay for this one.
+    if budget == Budget::Retries && !affordable && !finding.terminal && !finding.replaceable {
+        let open = status.failures.iter().filter_map(|record| record.provisional.as_ref());
+        due = open.map(|provisional| provisional.since + policy.failure_grace).fold(due, Time::max);
+    }
     match (finding.terminal, affordable) {
         _ if now < due => Remedy::Wait(due),
         _ if finding.replaceable => Remedy::ReplacePod,
@@ -78,6 +83,7 @@ mod tests {
     use Remedy::*;
 
     use super::*;
+    use crate::api::status::Provisional;
     use crate::config::settings::FaultTolerance;
     use crate::decide::lifecycle::reason::Reason;
     use crate::model::pods::fixtures::at;
@@ -126,6 +132,31 @@ mod tests {
         ];
         for (prognosis, disruption, used, expected) in cases {
             assert_eq!(remedy_at(0, prognosis, disruption, used), expected, "{prognosis:?} {disruption:?} {used:?}");
+        }
+    }
+
+    #[test]
+    fn the_end_waits_for_a_refund_that_may_come_but_not_beyond_the_failure_grace() {
+        let policy = Policy::new(&FaultTolerance::default(), &Default::default());
+        let finding = Finding::new(Reason::FoundFailedPods, Failure::default(), Final);
+        let cases = [
+            (3, true, 6, Wait(at(60))),
+            (3, true, 60, Fail(Some(Retries))),
+            (3, false, 6, Fail(Some(Retries))),
+            (2, true, 6, ResetAll(Retries)),
+        ];
+        for (resetting_count, is_open, second, expected) in cases {
+            let provisional = is_open.then(|| Provisional { since: at(0), resources: None });
+            let status = Status {
+                resetting_count,
+                failures: vec![Failure { provisional, ..Failure::default() }],
+                ..Status::default()
+            };
+            assert_eq!(
+                remedy(&finding, &policy, &status, at(second)),
+                expected,
+                "{resetting_count} {is_open} {second}"
+            );
         }
     }
 

@@ -1,7 +1,7 @@
 //! Correcting a verdict that was given before a node's fault had shown.
 
 use super::decision::Decision;
-use crate::api::status::{Failure, Phase, UNHEALTHY};
+use crate::api::status::{FAILED, Failure, UNHEALTHY};
 use crate::decide::lifecycle::diagnosis::hindsight::{Hindsight, reconsider};
 use crate::decide::plan::Event;
 use crate::model::wakeups::Priority;
@@ -26,7 +26,7 @@ impl Decision<'_> {
     /// The record and the counts change in one write, so no retry is refunded twice.
     fn correct(&mut self, index: usize, corrected: Failure) {
         let is_last = index + 1 == self.status.failures.len();
-        let was_charged = !(is_last && self.status.phase == Phase::Failed);
+        let was_charged = !(is_last && self.status.conditions.is_true(FAILED));
         if was_charged {
             self.status.resetting_count -= 1;
             self.status.disruption_count += 1;

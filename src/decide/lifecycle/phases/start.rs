@@ -83,7 +83,9 @@ impl Decision<'_> {
 
     /// Reserves quota and names every component in one write, before anything is created.
     pub(super) fn begin_attempt(&mut self, why: &str) {
-        let number = self.status.attempt_number().saturating_add(1);
+        // Where the number was pruned, it comes from a count that a refund lowers.
+        let recorded = self.status.failures.last().map_or(0, |last| last.attempt);
+        let number = self.status.attempt_number().max(recorded).saturating_add(1);
         self.status.attempt = Attempt { number, pods_are_stamped: true, ..Attempt::default() };
         self.enter(Phase::Resuming);
         let (reason, now) = (Phase::Resuming, self.seen.now);

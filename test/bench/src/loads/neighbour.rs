@@ -1,6 +1,7 @@
 //! One namespace at its worst, and what that costs another.
 
 use std::net::TcpListener;
+use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Instant;
@@ -8,6 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use sandbox::prelude::*;
 use sandbox::tls::{Connection, decode};
+use sandbox::tools::output;
 
 use crate::Bench;
 use crate::report::{Figure, Report, median_and_slowest};
@@ -20,10 +22,14 @@ const AT_THE_LIMIT: usize = 10;
 const OVERSIZED: usize = 20;
 /// The other namespace's starts, and its resets, at even steps through the flood.
 const SAMPLES: usize = 9;
+/// The shipped limit, in bytes.
+const MEMORY_CAP: usize = 512 << 20;
 const HANGS: &str = "sandbox.test/hangs";
 
 pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     let stage = Stage::start(&bench.ours, 250)?;
+    // The sandbox makes no cgroup. This counts all private memory, whether it has been touched or not.
+    output(Command::new("prlimit").args([format!("--pid={}", stage.operator_pid()), format!("--data={MEMORY_CAP}")]))?;
     let lease = || -> Result<Value> {
         let leases = stage.cluster.api().list("Lease", stage.cluster.operator().namespace(), "")?;
         Ok(leases.first().context("nobody leads")?["spec"]["acquireTime"].clone())
