@@ -55,17 +55,19 @@ pub(super) fn configuration(wanted: &Result<Parsed>, in_force: Option<&Parsed>, 
             format!("read {}", log_command(session)),
         );
     };
+    let unknown = format!("unknown keys: {}", wanted.unknown_keys.join(", "));
+    let also = if wanted.unknown_keys.is_empty() { String::new() } else { format!("; {unknown}") };
     match take_up(in_force, &wanted.config) {
         Err(error) => refused(&error),
         Ok((merged, _)) if merged.appwrapper != in_force.appwrapper => {
             Finding::warning("valid, but not in force yet", format!("if this lasts, read {}", log_command(session)))
         }
         Ok((_, waiting)) if !waiting.is_empty() => Finding::warning(
-            format!("only a restart applies {}", waiting.join(", ")),
+            format!("only a restart applies {}, and the rest is in force{also}", waiting.join(", ")),
             format!("{kubectl} rollout restart deployment appwrapper-controller-manager"),
         ),
         Ok(_) if wanted.unknown_keys.is_empty() => Finding::ok("valid, and in force"),
-        Ok(_) => Finding::warning(format!("unknown keys: {}", wanted.unknown_keys.join(", ")), &edit),
+        Ok(_) => Finding::warning(unknown, &edit),
     }
 }
 

@@ -76,7 +76,9 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
         && let Ok(Some(kueue)) = session.discovery.kueue().await
     {
         place_in_queue = queue::place(session, kueue, workload).await;
-        preempted_by = queue::preemptor(session, kueue, workload).await;
+        if status.failures.last().is_none_or(|last| last.cause == Cause::Preemption) || !status.is_active() {
+            preempted_by = queue::preemptor(session, kueue, workload).await;
+        }
     }
     let report = Report {
         place_in_queue,

@@ -94,9 +94,13 @@ fn a_changed_config_map_applies_unless_it_is_invalid(s: &Scenario, admin: &Shell
     admin.wait_to_say(s, events, "Reconfigured");
 
     let good = good.with("/controllerManager/enableHTTP2", true);
-    operator.configure(good.clone()).unwrap();
+    operator.configure(good.clone().with("/appwrapper/retryLimt", 9)).unwrap();
     admin.wait_to_say(s, events, "RestartNeeded");
-    assert_says(&admin.ok(DOCTOR), &["warn Configuration only a restart applies controllerManager"]);
+    assert_says(
+        &admin.ok(DOCTOR),
+        &["warn Configuration only a restart applies controllerManager", "appwrapper.retryLimt"],
+    );
+    operator.configure(good.clone()).unwrap();
     assert!(has_problem("restart_needed") && !has_problem("invalid"));
     operator.restart().unwrap();
     admin.wait_to_say(s, DOCTOR, "ok Configuration valid, and in force");
