@@ -126,7 +126,10 @@ impl Cluster {
                     "MissingComponent" => facts.component_removed,
                     _ => facts.harmed,
                 };
-                require(grounded, &format!("no verdict from a stale cache: {} without cause", failure.reason))?;
+                require(
+                    grounded,
+                    &format!("no verdict from a stale cache: {} without cause ({failure})", failure.reason),
+                )?;
                 let is_needless =
                     sweep_size(after).is_some() && !facts.harmed_beyond_flags && failure.reason != "CreateFailed";
                 require(!is_needless, &format!("finished work is kept: {} for a flag alone", failure.reason))?;

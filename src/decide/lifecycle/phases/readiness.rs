@@ -18,6 +18,10 @@ impl Decision<'_> {
 
     pub(super) fn report_ready(&mut self, message: &str) {
         if !self.status.is_ready() {
+            // A new leader's cache may still show the last attempt's pods, and readiness ends the warm-up grace.
+            if !self.seen.pods.iter().all(|pod| self.view().is_of_this_attempt(pod)) {
+                self.confirm();
+            }
             self.set(PODS_READY, true, Reason::SufficientPodsReady, message);
             self.status.attempt.was_ready = true;
         }
