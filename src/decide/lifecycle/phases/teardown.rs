@@ -131,7 +131,8 @@ impl<'a> Decision<'a> {
         unused.into_iter().for_each(|object| self.delete(object, false));
 
         // The garbage collector takes some twenty pods a second, and ranks that save together must be told together.
-        let overdue = self.deadline(DELETING_RESOURCES, LAST_PODS_WAIT);
+        // It has its turn first, also after a change of leader, as a ReplicaSet that it has not reached makes more.
+        let overdue = self.deadline(DELETING_RESOURCES, LAST_PODS_WAIT).max(self.seen.steady_since + LAST_PODS_WAIT);
         let is_component = |pod: &Pod| self.view().own_objects().any(|object| object.uid == pod.uid);
         let mut untold = self.pods_at_work().filter(|pod| pod.deletion.is_none() && !is_component(pod)).peekable();
         match untold.peek() {

@@ -30,6 +30,9 @@ fn forced(scene: &Scene) -> Vec<&str> {
 fn all_ranks_are_told_together_and_what_they_use_goes_last() {
     assert_eq!(suspended().decides(11).deleted(), ["job"]);
     assert_eq!(suspended().sees(saving("a", 30)).decides(12).deleted(), ["job", "b"]);
+    let mut new_leader = suspended();
+    new_leader.steady_since = at(20);
+    assert_eq!(new_leader.decides(21).deleted(), ["job"]);
     let ended = suspended().loses("a", 13).sees(saving("b", 30).exited(0, 13));
     assert_eq!(ended.decides(13).deleted(), ["job", "peers"]);
 }
