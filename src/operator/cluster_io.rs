@@ -11,10 +11,12 @@ use tokio::sync::watch;
 
 use super::events::Events;
 use super::gpu_time::GpuMeter;
+use super::lanes::Lanes;
 use super::metrics::Metrics;
 use super::shared_world::SharedWorld;
 use super::transitions;
 use crate::api::appwrapper::AppWrapper;
+use crate::api::meta::Key;
 use crate::api::{Time, names};
 use crate::client::backoff;
 use crate::client::discovery::Discovery;
@@ -30,6 +32,9 @@ use crate::model::world::World;
 use crate::reconcile::io::{Io, Report};
 use crate::util::lock;
 
+/// In bytes of templates.
+const LARGE: usize = 64 << 10;
+
 pub(super) struct ClusterIo {
     pub cluster: Cluster,
     pub discovery: Discovery,
@@ -41,6 +46,10 @@ pub(super) struct ClusterIo {
     component_watches: Mutex<HashMap<Collection, Arc<Watch>>>,
     /// Nodes and components are cached as the rules read them, so new rules need a new list.
     readings_changed: watch::Sender<()>,
+    /// The API server may read a whole namespace from etcd for a list, whatever its selector.
+    lists: Lanes,
+    /// It decodes and stores the whole AppWrapper for any write.
+    large_writes: Lanes,
 }
 
 impl ClusterIo {
@@ -54,12 +63,19 @@ impl ClusterIo {
             cluster,
             metrics,
             readings_changed: watch::Sender::default(),
+            lists: Lanes::default(),
+            large_writes: Lanes::default(),
         }
     }
 
     /// Those in force now. It takes the world's lock.
     pub fn rules(&self) -> Arc<Ruleset> {
         self.world().rules.clone()
+    }
+
+    fn is_large(&self, appwrapper: &Key) -> bool {
+        let size = |it: &AppWrapper| it.spec.components.iter().map(|part| part.template.text().len()).sum::<usize>();
+        self.world().appwrappers.get(appwrapper).is_some_and(|it| size(it) > LARGE)
     }
 
     pub fn reconfigure(&self, settings: Settings) {
@@ -177,6 +193,7 @@ impl Io for ClusterIo {
                 Ok(Vec::from_iter(found.map(|found| decode(found.json())).transpose()?))
             }
             Query::List(collection, selection) => {
+                let _turn = self.lists.enter(&selection.namespace).await;
                 self.cluster.list(&self.resource(&collection).await?, &selection, decode).await
             }
             Query::LogTail { pod, container, previous, lines, most_bytes } => {
@@ -203,6 +220,8 @@ impl Io for ClusterIo {
             _ => Some(self.resource(collection).await?),
         };
         let Some(resource) = resource else { return Ok(None) };
+        let is_large = *collection == Collection::AppWrappers && self.is_large(key);
+        let _turn = if is_large { self.large_writes.enter(key.namespace()).await } else { None };
         let answer = self.cluster.write(&resource, key, verb).await;
         // Its CRD may have gone.
         if matches!(verb, Verb::Create(_)) && answer.as_ref().is_err_and(|error| error.is(Refusal::NotFound)) {

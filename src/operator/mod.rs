@@ -5,6 +5,7 @@ mod crash_loops;
 mod events;
 mod fair_line;
 mod gpu_time;
+mod lanes;
 pub(crate) mod metrics;
 mod monitors;
 mod queue;

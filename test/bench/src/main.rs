@@ -34,7 +34,7 @@ struct Arguments {
     /// The kustomization that installs the other controller
     #[arg(long, value_name = "FOLDER", requires = "peer")]
     peer_manifests: Option<PathBuf>,
-    /// How often each burst runs
+    /// How often each burst, and the noisy neighbour, runs
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     repeats: u8,
     /// Shrinks every load to this share of its size, for a quick look

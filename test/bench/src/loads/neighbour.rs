@@ -13,6 +13,7 @@ use sandbox::tools::output;
 
 use crate::Bench;
 use crate::report::{Figure, Report, median_and_slowest};
+use crate::sightings::Sightings;
 use crate::stage::{ASIDE, LOAD, Stage, side_by_side, training};
 
 const FLOOD: usize = 800;
@@ -27,6 +28,14 @@ const MEMORY_CAP: usize = 512 << 20;
 const HANGS: &str = "sandbox.test/hangs";
 
 pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
+    let runs = (0..bench.repeats).map(|_| run(bench)).collect::<Result<Vec<_>>>()?;
+    let (oversized, beside): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
+    report.section(&format!("{OVERSIZED} submissions of 3 MiB at once"), &oversized.concat(), &[]);
+    report.section("Beside a noisy neighbour", &beside.concat(), &[]);
+    Ok(())
+}
+
+fn run(bench: &Bench) -> Result<(Vec<Figure>, Vec<Figure>)> {
     let stage = Stage::start(&bench.ours, 250)?;
     // The sandbox makes no cgroup. This counts all private memory, whether it has been touched or not.
     output(Command::new("prlimit").args([format!("--pid={}", stage.operator_pid()), format!("--data={MEMORY_CAP}")]))?;
@@ -35,18 +44,19 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
         Ok(leases.first().context("nobody leads")?["spec"]["acquireTime"].clone())
     };
     let acquired = lease()?;
-    report.section(&format!("{OVERSIZED} submissions of 3 MiB at once"), &submit_oversized(&stage)?, &[]);
+    let oversized = submit_oversized(&stage)?;
     let mut figures = beside_noise(&stage, bench)?;
     figures.push(Figure::new("Peak memory", stage.operator_peak_mib()?, "MiB"));
-    figures.push(Figure::count("Breaks of the Lease", usize::from(lease()? != acquired)));
-    report.section("Beside a noisy neighbour", &figures, &[]);
-    Ok(())
+    ensure!(lease()? == acquired, "the Lease was broken");
+    Ok((oversized, figures))
 }
 
 fn beside_noise(stage: &Stage, bench: &Bench) -> Result<Vec<Figure>> {
     let mut ready = stage.appwrappers(ASIDE, |appwrapper| appwrapper.is("PodsReady"))?;
     let mut running = stage.appwrappers(ASIDE, |appwrapper| appwrapper.phase() == "Running")?;
     let mut resetting = stage.appwrappers(ASIDE, |appwrapper| appwrapper.phase() == "Resetting")?;
+    let owner = |pod: &Value| (pod.phase() == "Failed").then(|| pod.label(names::APPWRAPPER_LABEL).to_owned());
+    let mut failed = Sightings::keyed(&stage.cluster, "Pod", ASIDE, owner)?;
     for name in (0..SAMPLES).map(|turn| format!("victim-{turn}")) {
         stage.create(ASIDE, appwrapper(&name, [job(&name, runs_forever())]).impatient())?;
     }
@@ -72,13 +82,16 @@ fn beside_noise(stage: &Stage, bench: &Bench) -> Result<Vec<Figure>> {
         }
         stage.create(LOAD, training(&format!("flood-{index}"))).map(drop)
     })?;
-    let (mut starts, mut resets) = (Vec::new(), Vec::new());
+    let (mut starts, mut resets, mut verdicts) = (Vec::new(), Vec::new(), Vec::new());
     for (turn, submitted, crashed) in moments.into_inner().unwrap_or_else(PoisonError::into_inner) {
         starts.push(running.wait_for(&format!("newcomer-{turn}"))? - submitted);
-        resets.push(resetting.wait_for(&format!("victim-{turn}"))? - crashed);
+        let victim = format!("victim-{turn}");
+        resets.push(resetting.wait_for(&victim)? - crashed);
+        verdicts.push(resetting.wait_for(&victim)?.saturating_duration_since(failed.wait_for(&victim)?));
     }
     let starts = median_and_slowest("From a submission to `Running`", &starts);
-    Ok([starts, median_and_slowest("From a crash to `Resetting`", &resets)].concat())
+    let verdicts = median_and_slowest("The same, from when a watch shows the crash", &verdicts);
+    Ok([starts, median_and_slowest("From a crash to `Resetting`", &resets), verdicts].concat())
 }
 
 /// Sends the creates of labelled Jobs to a webhook whose port is open, and never accepts.
