@@ -131,10 +131,11 @@ impl<'a> Decision<'a> {
         unused.into_iter().for_each(|object| self.delete(object, false));
 
         // The garbage collector takes some twenty pods a second, and ranks that save together must be told together.
-        // It has its turn first, also after a change of leader, as a ReplicaSet that it has not reached makes more.
+        // It has its turn first, also after a change of leader, as a controller that it has not reached makes more.
         let overdue = self.deadline(DELETING_RESOURCES, LAST_PODS_WAIT).max(self.seen.steady_since + LAST_PODS_WAIT);
         let is_component = |pod: &Pod| self.view().own_objects().any(|object| object.uid == pod.uid);
-        let mut untold = self.pods_at_work().filter(|pod| pod.deletion.is_none() && !is_component(pod)).peekable();
+        let is_rank = |pod: &Pod| !is_component(pod) && self.view().part_of(pod).is_none_or(|part| part.finite);
+        let mut untold = self.pods_at_work().filter(|pod| pod.deletion.is_none() && is_rank(pod)).peekable();
         match untold.peek() {
             Some(_) if !self.has_passed(overdue) => self.wake_at(overdue),
             _ => Vec::from_iter(untold).into_iter().for_each(|pod| self.delete(&pod.into(), false)),

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::api::duration::GoDuration;
-use crate::decide::lifecycle::scene::{Scene, job, wrapped};
+use crate::decide::lifecycle::scene::{Scene, deployment, job, wrapped};
 use crate::decide::plan::Read;
 use crate::model::pods::fixtures::{TestPod, at, pod};
 use crate::model::request::Verb;
@@ -35,6 +35,13 @@ fn all_ranks_are_told_together_and_what_they_use_goes_last() {
     assert_eq!(new_leader.decides(21).deleted(), ["job"]);
     let ended = suspended().loses("a", 13).sees(saving("b", 30).exited(0, 13));
     assert_eq!(ended.decides(13).deleted(), ["job", "peers"]);
+}
+
+#[test]
+fn the_pods_of_a_service_are_left_to_the_garbage_collector() {
+    let mut scene = Scene::new(deployment(2), &["a", "b"]);
+    scene.appwrapper.spec.suspend = true;
+    assert_eq!(scene.decides(10).decides(10).decides(20).deleted(), [""; 0]);
 }
 
 #[test]
