@@ -97,7 +97,9 @@ async fn find_obstacle(io: &impl Io, appwrapper: &AppWrapper, objects: &[Object]
     let since = status.conditions.since(RESOURCES_DEPLOYED).filter(|_| status.phase == Phase::Running)?;
     let mut of_children = None;
     for (index, component) in status.component_status.iter().enumerate().filter(|(_, it)| !it.is_pod()) {
-        let is_short = pods.count(|own| own.is_none_or(|own| own == index)).live < component.expected_pods();
+        let counts = pods.count(|own| own.is_none_or(|own| own == index));
+        // A crash that has only just been seen explains it. A later read finds out if its replacement is refused.
+        let is_short = counts.live < component.expected_pods() && !(status.is_ready() && counts.failed > 0);
         let open = objects.iter().find(|object| object.is(component) && object.outcome == Outcome::Open);
         let Some(object) = open.filter(|_| is_short) else { continue };
         let warnings = events::warnings_about(&object.uid);

@@ -47,9 +47,15 @@ pub fn through_kueue(bench: &Bench, report: &mut Report) -> Result<()> {
     let burst = Burst { size: bench.size(APPWRAPPERS), pods: Pods::None, is_queued: true };
     let built_in = json!({"appwrapper": {"kueue": {"mode": "builtin"}}});
     let built_in = bench.ours.clone().kueue(KueueOptions::built_in()).config(built_in);
-    for (mode, options) in [("external", with_external_kueue(&bench.ours)), ("builtin", built_in)] {
-        let runs = (0..bench.repeats).map(|_| burst.run(&options)).collect::<Result<Vec<_>>>()?;
-        report.section(&format!("Burst of {} through Kueue, mode `{mode}`", burst.size), &runs.concat(), &[]);
+    let mut modes = [("external", with_external_kueue(&bench.ours), Vec::new()), ("builtin", built_in, Vec::new())];
+    // In turns, as a machine's speed drifts by more than the modes differ.
+    for _ in 0..bench.repeats {
+        for (_, options, figures) in &mut modes {
+            figures.extend(burst.run(options)?);
+        }
+    }
+    for (mode, _, figures) in &modes {
+        report.section(&format!("Burst of {} through Kueue, mode `{mode}`", burst.size), figures, &[]);
     }
     Ok(())
 }
