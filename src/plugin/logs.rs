@@ -103,9 +103,11 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
     if let (Some(container), true) = (&options.container, present.is_empty()) {
         bail!("{name} is {phase}, and no container named {container} has started");
     }
+    let has_failed = past_logs::last_failure(&reader.appwrapper).is_some();
+    let hint = if has_failed { ", and `logs --previous` shows the failed attempt's, if it was kept" } else { "" };
     ensure!(
         !present.is_empty(),
-        "{name} is {phase} and has no pod with a log.\n`kubectl appwrapper status {name}` says why, and `logs --previous` shows a failed attempt."
+        "{name} is {phase} and has no pod with a log.\n`kubectl appwrapper status {name}` says why{hint}."
     );
     let mut complete = true;
     for source in &present {

@@ -68,20 +68,22 @@ pub(super) async fn run(session: &Session, verb: &Verb) -> Result<ExitCode> {
             say(&format!("{node} is flagged: {consequence}"))?;
         }
         Verb::Clear { node } => {
-            store(session, node, None).await?;
-            say(&format!("{node} is cleared; `kubectl appwrapper nodes` shows any checker that still flags it"))?;
+            let had_flag = flag::is_on(&store(session, node, None).await?);
+            let done = if had_flag { "is cleared" } else { "had no admin's flag; its past failures are pardoned" };
+            say(&format!("{node} {done}. `kubectl appwrapper nodes` shows any checker that still flags it"))?;
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn store(session: &Session, name: &str, flag: Option<&Flag>) -> Result<()> {
+/// Returns the node as it was.
+async fn store(session: &Session, name: &str, flag: Option<&Flag>) -> Result<Value> {
     let (key, mut tries) = (Key::cluster_wide(name), 1);
     loop {
         let node = session.object("v1", "nodes", &key).await?.with_context(|| format!("there is no node {name}"))?;
         match session.cluster.patch(&nodes(), &key, &Patch::Merge(flag::patch(&node, flag, Utc::now()))).await {
             Err(error) if error.is(Refusal::Conflict) && tries < MOST_TRIES => tries += 1,
-            patched => return Ok(patched.map(drop)?),
+            patched => return Ok(patched.map(|_| node)?),
         }
     }
 }

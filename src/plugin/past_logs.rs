@@ -6,11 +6,16 @@ use super::output::{BOLD, Page, remark};
 use super::session::Session;
 use super::why::sentences;
 use crate::api::appwrapper::AppWrapper;
-use crate::api::status::Phase;
+use crate::api::status::{Failure, Phase};
 use crate::config::policy::Policy;
 use crate::model::pods::kept_log::{self, KeptLog};
 
-/// None for `attempt` is the last one that ended other than by a suspension.
+/// A suspension is no failure.
+pub(super) fn last_failure(appwrapper: &AppWrapper) -> Option<&Failure> {
+    appwrapper.status.failures.iter().rfind(|it| it.reason != Phase::Suspending.name())
+}
+
+/// None for `attempt` is the last that failed.
 pub(super) async fn show(
     session: &Session,
     appwrapper: &AppWrapper,
@@ -18,14 +23,10 @@ pub(super) async fn show(
     tail: Option<u32>,
 ) -> Result<()> {
     let (metadata, name) = (&appwrapper.metadata, &appwrapper.metadata.name);
-    let mut records = appwrapper.status.failures.iter().rev();
     let failure = match attempt {
-        Some(number) => records
-            .find(|it| it.attempt == number)
+        Some(number) => (appwrapper.status.failures.iter().rfind(|it| it.attempt == number))
             .with_context(|| format!("{name} has no record of a failed attempt {number}"))?,
-        None => records
-            .find(|it| it.reason != Phase::Suspending.name())
-            .with_context(|| format!("{name} has no record of a failed attempt"))?,
+        None => last_failure(appwrapper).with_context(|| format!("{name} has no record of a failed attempt"))?,
     };
     let heading = format!("attempt {}: {}", failure.attempt, sentences(&[&failure.to_string()]));
     let stored = session.object("v1", "configmaps", &kept_log::key(metadata, failure.attempt)).await?;

@@ -20,6 +20,7 @@ use crate::decide::lifecycle;
 use crate::decide::lifecycle::observation::{Creation, LogEvidence, Observation};
 use crate::decide::plan::{Gate, Plan};
 use crate::model::kueue::catalog::Kind;
+use crate::model::kueue::names::EVICTED;
 use crate::model::kueue::version::Version;
 use crate::model::kueue::workload::Workload;
 use crate::model::world::World;
@@ -164,6 +165,7 @@ impl Question<'_> {
                 (world.pods.of(self.key), &cached)
             }
         };
+        let evicted = world.kueue.workloads.of(self.key).iter().find(|workload| workload.owes_quota());
         lifecycle::decide(&Observation {
             appwrapper,
             policy,
@@ -174,6 +176,7 @@ impl Question<'_> {
             objects,
             live: self.evidence.snapshot.is_some(),
             gate: self.gate,
+            eviction: evicted.map(|workload| workload.status.conditions.message(EVICTED)),
             creation: self.evidence.creation.as_ref(),
             logs: self.evidence.logs,
             obstacle: self.evidence.snapshot.as_ref().and_then(|snapshot| snapshot.obstacle.as_ref()),

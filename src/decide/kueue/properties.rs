@@ -5,18 +5,21 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::observation::JobSide;
+use super::relocation::OUTDATED;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::condition::Conditions;
+use crate::api::names::HOSTNAME_LABEL;
 use crate::config::settings::{Mode, Settings};
 use crate::decide::plan::{Gate, Plan, Read};
-use crate::model::components::kinds::Kinds;
 use crate::model::kueue::catalog::Catalog;
-use crate::model::kueue::names::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
+use crate::model::kueue::names::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED, REQUEUED};
 use crate::model::kueue::version::Version;
 use crate::model::kueue::workload::Workload;
+use crate::model::nodes::node::Node;
 use crate::model::patch::Patch;
 use crate::model::request::{Collection, Verb, Write};
+use crate::model::ruleset::Ruleset;
 use crate::util::json::text;
 
 const SEEDS: u64 = 300;
@@ -28,6 +31,8 @@ struct World {
     appwrapper: AppWrapper,
     workloads: Vec<Value>,
     paused: bool,
+    /// The host to which every admission pins its pod.
+    is_host_flagged: bool,
 }
 
 fn conditions(holding: &[(&str, bool)]) -> Conditions {
@@ -40,7 +45,8 @@ fn conditions(holding: &[(&str, bool)]) -> Conditions {
 
 impl World {
     fn queued() -> Self {
-        let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "main", "image": "a"}]}});
+        let container = json!({"name": "main", "image": "a", "resources": {"limits": {"nvidia.com/gpu": 1}}});
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [container]}});
         let metadata =
             json!({"name": "aw", "namespace": "team", "uid": "uid", "labels": {names::QUEUE_LABEL: "queue"}});
         let appwrapper = json!({"metadata": metadata, "spec": {"suspend": true, "components": [{"template": pod}]}});
@@ -48,12 +54,13 @@ impl World {
             appwrapper: serde_json::from_str(&appwrapper.to_string()).unwrap(),
             workloads: Vec::new(),
             paused: false,
+            is_host_flagged: false,
         }
     }
 
-    fn random(seed: u64, kinds: &Kinds) -> Self {
+    fn random(seed: u64, rules: &Ruleset) -> Self {
         let (mut rng, mut world) = (fastrand::Rng::with_seed(seed), Self::queued());
-        let Some(Write { verb: Verb::Create(made), .. }) = world.decide(Mode::External, kinds).writes.pop() else {
+        let Some(Write { verb: Verb::Create(made), .. }) = world.decide(Mode::External, rules).writes.pop() else {
             panic!("a queued AppWrapper gets a Workload")
         };
         let mut one_in = |odds| rng.u8(..odds) == 0;
@@ -67,7 +74,11 @@ impl World {
             ];
             let name = format!("workload-{index}");
             let deleted = one_in(10).then(Time::default);
-            let admission = reserved.then(|| json!({"clusterQueue": "team", "podSetAssignments": [{}]}));
+            let pin = json!({"topologyAssignment": {"levels": [HOSTNAME_LABEL], "domains": [{"values": ["host"]}]}});
+            let admission = reserved.then(|| json!({"clusterQueue": "team", "podSetAssignments": [pin]}));
+            if one_in(3) {
+                workload["spec"]["podSets"][0]["template"]["spec"]["affinity"].take();
+            }
             let patch = json!({
                 "metadata": {"name": name, "uid": name, "deletionTimestamp": deleted},
                 "spec": {"active": !one_in(6), "maximumExecutionTimeSeconds": one_in(6).then_some(1)},
@@ -82,7 +93,7 @@ impl World {
         world.appwrapper.status = serde_json::from_value(json!({"phase": phase, "conditions": states})).unwrap();
         world.appwrapper.spec.suspend = one_in(2);
         world.appwrapper.metadata.deletion_timestamp = one_in(10).then(Time::default);
-        world.paused = one_in(6);
+        (world.paused, world.is_host_flagged) = (one_in(6), one_in(4));
         world
     }
 
@@ -90,7 +101,9 @@ impl World {
         self.workloads.iter().map(|workload| Arc::new(Workload::read(&workload.to_string()).unwrap())).collect()
     }
 
-    fn decide(&self, mode: Mode, kinds: &Kinds) -> Plan {
+    fn decide(&self, mode: Mode, rules: &Ruleset) -> Plan {
+        let labels = [("autopilot.ibm.com/gpuhealth".to_owned(), "EVICT".to_owned())].into();
+        let flagged = self.is_host_flagged.then(|| Arc::new(Node { name: "host".into(), labels, ..Node::default() }));
         JobSide {
             appwrapper: &self.appwrapper,
             workloads: &self.read(),
@@ -98,10 +111,10 @@ impl World {
             mode: Some(mode),
             version: Version::V1beta2,
             catalog: &Catalog::default(),
-            settings: &Settings::default(),
-            kinds,
-            exclusions: &[],
-            pinned_to: &[],
+            settings: &rules.settings,
+            kinds: &rules.kinds,
+            exclusions: &rules.health.at_creation,
+            pinned_to: flagged.as_slice(),
             parent: None,
             paused: self.paused,
             now: Time::default(),
@@ -145,11 +158,11 @@ fn sets_suspend(plan: &Plan, suspend: bool) -> bool {
 
 /// Shows `check` every decision on the way to rest, and requires that it has something to say about some of them.
 fn explore(mode: Mode, check: impl Fn(&World, &Plan) -> Option<bool>) {
-    let (kinds, mut checked) = (Kinds::new(&[]), 0);
+    let (rules, mut checked) = (Ruleset::new(Settings::default()), 0);
     for seed in 0..SEEDS {
-        let mut world = World::random(seed, &kinds);
+        let mut world = World::random(seed, &rules);
         let rests = (0..MOST_STEPS).any(|_| {
-            let plan = world.decide(mode, &kinds);
+            let plan = world.decide(mode, &rules);
             let verdict = check(&world, &plan);
             assert_ne!(verdict, Some(false), "seed {seed}: {plan:?} in {world:?}");
             checked += usize::from(verdict.is_some());
@@ -161,10 +174,10 @@ fn explore(mode: Mode, check: impl Fn(&World, &Plan) -> Option<bool>) {
 }
 
 #[test]
-fn nothing_starts_without_an_admitted_workload() {
+fn nothing_starts_without_an_admission_to_a_sound_host() {
     explore(Mode::External, |world, plan| {
         let starts = (plan.gate == Gate::Open && plan.changes_nothing()) || sets_suspend(plan, false);
-        starts.then(|| world.is_admitted() && !world.paused)
+        starts.then(|| world.is_admitted() && !world.paused && !world.is_host_flagged)
     });
 }
 
@@ -194,9 +207,23 @@ fn at_rest_an_idle_appwrapper_holds_no_quota_that_kueue_asked_back() {
 }
 
 #[test]
-fn beside_kueues_own_job_side_the_only_write_is_a_pause() {
+fn at_rest_no_workload_is_pinned_to_a_flagged_host_or_kept_out_of_its_queue() {
+    for mode in [Mode::External, Mode::Builtin] {
+        explore(mode, |world, plan| {
+            let is_stuck = |it: &Arc<Workload>| match it.holds_quota() {
+                true => !it.is(EVICTED),
+                false => !it.is(REQUEUED) && it.status.conditions.reason(REQUEUED) == OUTDATED,
+            };
+            let applies = world.is_host_flagged && plan.changes_nothing() && !world.appwrapper.metadata.is_deleting();
+            applies.then(|| !world.read().iter().filter(|it| !it.is(FINISHED)).any(is_stuck))
+        });
+    }
+}
+
+#[test]
+fn beside_kueues_own_job_side_the_only_write_on_sound_hosts_is_a_pause() {
     explore(Mode::Builtin, |world, plan| {
-        plan.writes.first().map(|write| {
+        plan.writes.first().filter(|_| !world.is_host_flagged).map(|write| {
             matches!(&write.verb, Verb::Patch(Patch::Merge(patch)) if patch["spec"] == json!({"active": !world.paused}))
         })
     });

@@ -24,7 +24,7 @@ use crate::model::pods::group::PodGroup;
 use crate::model::request::{Collection, Write};
 
 /// The reason of an eviction after which the Workload stays out of the queue until it has learnt which nodes to avoid.
-const OUTDATED: &str = "OutdatedAffinity";
+pub(super) const OUTDATED: &str = "OutdatedAffinity";
 
 /// Whether running pods may stay where they are is the lifecycle's question.
 pub(crate) fn pinned_to(

@@ -23,6 +23,8 @@ pub(crate) struct Observation<'a> {
     /// Whether `pods` and `objects` were read from the API server just now, and not from a cache.
     pub live: bool,
     pub gate: Gate,
+    /// Why Kueue wants its quota back. The Workload forgets that at a later eviction.
+    pub eviction: Option<&'a str>,
     /// The result of the `Create` that the last plan asked for.
     pub creation: Option<&'a Creation>,
     pub logs: LogEvidence,

@@ -224,6 +224,7 @@ impl Scene {
             objects: &objects.collect::<Vec<_>>(),
             live: self.live,
             gate: self.gate,
+            eviction: None,
             creation,
             logs: self.logs,
             obstacle: self.obstacle.as_ref(),

@@ -35,6 +35,10 @@ impl Flag {
     }
 }
 
+pub(crate) fn is_on(node: &Value) -> bool {
+    items(&node["spec"]["taints"]).iter().any(|taint| taint["key"] == TAINT)
+}
+
 /// The merge patch that puts a flag on `node`, or with None clears the node.
 pub(crate) fn patch(node: &Value, flag: Option<&Flag>, now: Time) -> Value {
     // Kubernetes' own NoExecute would evict every other pod too, and ours one by one.

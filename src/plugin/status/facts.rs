@@ -96,6 +96,7 @@ impl Facts {
             objects,
             live: true,
             gate: if self.policy.paused { Gate::Paused } else { Gate::Open },
+            eviction: None,
             creation: None,
             obstacle: None,
             logs: LogEvidence::default(),

@@ -107,6 +107,8 @@ pub fn a_preemptor_waits_for_the_victims_last_pod(s: &Scenario) {
     s.kubelet().exit(&pod, 0);
     assert_eq!(victim.wait_replacement(&stubborn)["spec"]["nodeSelector"]["kubernetes.io/os"], "linux");
     assert_eq!((victim.get().retries(), workload_of(&victim).uid()), (0, workload.uid()));
+    let record = victim.get()["status"]["failures"][0].to_string();
+    assert!(record.contains("Evicted: Preempted to accommodate"), "{record}");
 }
 
 /// Each story as two tests: with our job side, and with Kueue's, beside which the operator must write no Workload.

@@ -55,7 +55,7 @@ fn unwell_nodes_are_shown_with_their_cost(s: &Scenario, admin: &Shell, member: &
 
 fn a_flag_moves_jobs_and_clearing_pardons(s: &Scenario, admin: &Shell, member: &Shell) {
     let technician = Shell::technician(s);
-    technician.ok(&format!("{NODES} clear {}", s.node(2)));
+    assert_says(&technician.ok(&format!("{NODES} clear {}", s.node(2))), &["had no admin's flag", "pardoned"]);
     assert!(!admin.ok(NODES).contains("repeat offender"));
 
     // No taint keeps this pod off a node, and it uses no GPU.

@@ -85,4 +85,9 @@ fn a_log_that_is_not_asked_for_or_cannot_be_read_holds_up_no_reset() {
         assert_says(&sh.fails(1, &format!("kubectl appwrapper logs {name} --previous")), &["exited 1", why]);
     }
     assert_eq!(s.list("ConfigMap").len(), 0);
+
+    let held = appwrapper("held", [job("held", runs_forever())]).with("/spec/suspend", true);
+    s.submit(held).wait_phase("Suspended");
+    let said = sh.fails(1, "kubectl appwrapper logs held");
+    assert!(said.contains("has no pod with a log") && !said.contains("--previous"), "{said}");
 }

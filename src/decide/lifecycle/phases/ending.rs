@@ -6,11 +6,13 @@ use super::decision::Decision;
 use crate::api::Time;
 use crate::api::duration::GoDuration;
 use crate::api::status::{
-    Cause, FAILED, Failure, PODS_READY, Phase, Provisional, QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY,
+    Cause, FAILED, Failure, MESSAGE_LIMIT, PODS_READY, Phase, Provisional, QUOTA_RESERVED, RESOURCES_DEPLOYED,
+    UNHEALTHY,
 };
 use crate::decide::lifecycle::finding::{Finding, Prognosis};
 use crate::decide::lifecycle::remedy::{Budget, Remedy, remedy};
 use crate::decide::plan::Event;
+use crate::util::text::one_line;
 
 impl Decision<'_> {
     /// Applies the remedy for each finding in turn, until one ends the attempt.
@@ -95,7 +97,10 @@ impl Decision<'_> {
         // A reset has already recorded the end of its attempt.
         if self.status.phase != Phase::Resetting {
             let reason = Phase::Suspending.name().into();
-            self.record(Failure { cause: Cause::Preemption, reason, message: words.clone(), ..Failure::default() });
+            // A pause is carried out as an eviction too.
+            let eviction = self.seen.eviction.filter(|_| !self.seen.policy.paused);
+            let message = eviction.map_or(words.clone(), |why| one_line(&format!("Evicted: {why}"), MESSAGE_LIMIT));
+            self.record(Failure { cause: Cause::Preemption, reason, message, ..Failure::default() });
         }
         self.emit(Event::normal("Suspending", words));
         self.enter(Phase::Suspending);
