@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::nodes::condition;
+use crate::api::Transport;
 use crate::api::watch::{self, Change};
-use crate::api::{JSON, Transport};
 use crate::cluster::control_plane::ControlPlane;
 use crate::json::items;
 use crate::names::{BOOT_SECONDS_LABEL, BOOTING_TAINT};
@@ -25,8 +25,12 @@ pub(crate) fn boot_launched_nodes(plane: &ControlPlane) {
             Change::Listed { objects, .. } => objects,
             Change::Deleted(_) => Vec::new(),
         };
-        for node in nodes.into_iter().filter(|node| booted.insert(node.uid().to_owned())) {
-            tasks.spawn(boot(transport.clone(), node));
+        for node in nodes {
+            if booted.insert(node.uid().to_owned()) {
+                tasks.spawn(boot(transport.clone(), node));
+            } else if node.is("Ready") && items(&node["spec"]["taints"]).iter().any(is_boot_taint) {
+                tasks.spawn(lift_boot_taint(transport.clone(), node));
+            }
         }
     }));
 }
@@ -41,26 +45,23 @@ async fn boot(transport: Transport, node: Value) {
     let boot_time = node.label(BOOT_SECONDS_LABEL).parse().ok().map(Duration::from_secs);
     tokio::time::sleep(boot_time.unwrap_or_default()).await;
     while !is_settled(transport.json("PATCH", &status, MERGE_PATCH, Some(&ready)).await).await {}
-    while boot_time.is_some() && !is_settled(lift_boot_taint(&transport, &path).await).await {}
 }
 
-/// Karpenter copies the taint from the pool as it registers the node, so that is waited for.
-async fn lift_boot_taint(transport: &Transport, path: &str) -> crate::api::Answer {
-    let node = loop {
-        let node = transport.json("GET", path, JSON, None).await?;
-        if node.label("karpenter.sh/registered") == "true" {
-            break node;
-        }
-        tokio::time::sleep(RETRY_PAUSE).await;
-    };
-    let others: Vec<_> = items(&node["spec"]["taints"]).iter().filter(|taint| taint["key"] != BOOTING_TAINT).collect();
+fn is_boot_taint(taint: &Value) -> bool {
+    taint["key"] == BOOTING_TAINT
+}
+
+/// Whenever it shows: a Karpenter whose cache is behind registers a node again, and puts the taint back.
+async fn lift_boot_taint(transport: Transport, node: Value) {
+    let path = format!("/api/v1/nodes/{}", node.name());
+    let others: Vec<_> = items(&node["spec"]["taints"]).iter().filter(|taint| !is_boot_taint(taint)).collect();
     let patch = json!({"metadata": {"resourceVersion": node.revision().to_string()}, "spec": {"taints": others}});
-    transport.json("PATCH", path, MERGE_PATCH, Some(&patch)).await
+    while !is_settled(transport.json("PATCH", &path, MERGE_PATCH, Some(&patch)).await).await {}
 }
 
-/// Returns false, after a pause, if the request is worth another try.
+/// Returns false, after a pause, if the request is worth another try. A conflict brings a new event instead.
 async fn is_settled(answer: crate::api::Answer) -> bool {
-    let is_settled = answer.map_or_else(|error| error.code == 404, |_| true);
+    let is_settled = answer.map_or_else(|error| [404, 409].contains(&error.code), |_| true);
     if !is_settled {
         tokio::time::sleep(RETRY_PAUSE).await;
     }

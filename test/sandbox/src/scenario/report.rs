@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::Cluster;
 use crate::json::{items, text};
+use crate::names::POOL_LABEL;
 use crate::object::Object;
 
 const LOG_LINES: usize = 40;
@@ -15,6 +16,10 @@ pub fn describe(cluster: &Cluster, namespace: &str) -> String {
         lines.push(headline(&object));
         lines.extend(details(&object).into_iter().map(|detail| format!("    {detail}")));
     }
+
+    let pool = format!("{POOL_LABEL}%3D{namespace}");
+    let nodes = cluster.api().list("Node", "", &pool).unwrap_or_default();
+    lines.extend(nodes.iter().map(|node| format!("{} taints: {}", headline(node), node["spec"]["taints"])));
 
     lines.push("---- events".into());
     let mut events = list("v1/Event");
@@ -45,6 +50,9 @@ fn details(object: &Value) -> Vec<String> {
     let mut details: Vec<_> = items(&status["conditions"]).iter().map(condition).collect();
     let containers = items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]));
     details.extend(containers.map(|container| format!("{}: {}", text(&container["name"]), container["state"])));
+    if object.kind() == "Pod" && object.node().is_empty() {
+        details.push(format!("tolerations: {}", object["spec"]["tolerations"]));
+    }
     if object.kind() == "AppWrapper" {
         details
             .push(format!("suspend: {}, finalizers: {}", object["spec"]["suspend"], object["metadata"]["finalizers"]));
