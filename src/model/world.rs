@@ -188,14 +188,10 @@ impl World {
             .collect()
     }
 
-    /// The nodes that every new pod keeps off.
-    pub fn common_exclusions(&self) -> Vec<Exclusion> {
-        self.rules.health.at_creation.iter().cloned().chain(avoidance::of_flags(&self.fleet)).collect()
-    }
-
     /// The nodes that the AppWrapper's next attempt keeps off.
     pub fn exclusions(&self, appwrapper: &AppWrapper, policy: &Policy, now: Time) -> Vec<Exclusion> {
-        let mut exclusions = self.common_exclusions();
+        let mut exclusions = self.rules.health.at_creation.clone();
+        exclusions.extend(avoidance::of_flags(&self.fleet));
         if policy.avoid_failed_nodes {
             exclusions.extend(avoidance::exclusions(appwrapper, &self.witnesses, &self.fleet, now));
         }

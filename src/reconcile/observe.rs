@@ -102,7 +102,7 @@ impl Question<'_> {
         world.wakeups.parked.insert(self.key.clone());
         let (kueue, live) = (&world.kueue, self.evidence.workloads.as_deref());
         let workloads = kueue.version.map_or(Vec::new(), |_| live.unwrap_or(kueue.workloads.of(self.key)).to_vec());
-        let (rules, catalog, exclusions) = (world.rules.clone(), kueue.catalog.clone(), world.common_exclusions());
+        let (rules, catalog) = (world.rules.clone(), kueue.catalog.clone());
         let pinned_to = relocation::pinned_to(appwrapper, &workloads, world.pods.of(self.key), &world.fleet);
         let job_side = JobSide {
             appwrapper,
@@ -113,7 +113,7 @@ impl Question<'_> {
             catalog: &catalog,
             settings: &rules.settings,
             kinds: &rules.kinds,
-            exclusions: &exclusions,
+            exclusions: &rules.health.at_creation,
             pinned_to: &pinned_to,
             parent: world.parent_of(&appwrapper.metadata),
             paused: policy.paused,

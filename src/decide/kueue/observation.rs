@@ -31,7 +31,7 @@ pub(crate) struct JobSide<'a> {
     pub catalog: &'a Catalog,
     pub settings: &'a Settings,
     pub kinds: &'a Kinds,
-    /// What every pod is given as it is created.
+    /// What every pod is given as it is created, whatever the state of the nodes.
     pub exclusions: &'a [Exclusion],
     /// The nodes to which its admission pins pods that have yet to be placed.
     pub pinned_to: &'a [Arc<Node>],

@@ -11,12 +11,14 @@ use super::observation::JobSide;
 use super::{conditions, projection};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::status::Phase;
+use crate::config::node_rules::Effect;
 use crate::config::settings::Mode;
 use crate::decide::plan::{Plan, Read};
 use crate::model::components::pod_sets::{self, Parsed};
 use crate::model::kueue::hosts::Hosts;
 use crate::model::kueue::names::{EVICTED, FINISHED, NODE_FAILURES, REQUEUED};
 use crate::model::kueue::workload::Workload;
+use crate::model::nodes::avoidance;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::nodes::node::Node;
 use crate::model::patch::{Patch, add};
@@ -74,13 +76,18 @@ impl JobSide<'_> {
         }
         let components = pod_sets::parse_all(self.appwrapper, self.kinds).ok()?;
         let pods = Vec::from_iter(components.iter().flat_map(Parsed::pod_templates).map(|(_, pod)| pod));
-        let wanted = pods.iter().map(|pod| projection::affinity(pod, self.exclusions)).zip(&workload.pod_sets);
+        let strictest = [self.exclusions, &[avoidance::of_any_flag()]].concat();
+        let wanted = pods.iter().map(|pod| projection::affinity(pod, &strictest)).zip(&workload.pod_sets);
         let outdated = wanted.enumerate().filter(|(_, (affinity, set))| !set.requires_the_nodes_of(affinity));
         let place = |index| format!("/spec/podSets/{index}/template/spec/affinity");
         let updates = Vec::from_iter(outdated.map(|(index, (affinity, _))| add(&place(index), affinity)));
         Some(if workload.holds_quota() {
-            let (why, reason) =
-                (self.misplacement(workload, &pods)?, if updates.is_empty() { NODE_FAILURES } else { OUTDATED });
+            let why = self.misplacement(workload, &pods)?;
+            let knows_the_rules = (pods.iter().zip(&workload.pod_sets))
+                .all(|(pod, set)| set.requires_the_nodes_of(&projection::affinity(pod, self.exclusions)));
+            // An admin's flag is a taint, which needs no affinity unless the pods or their flavor tolerate it.
+            let came_back = workload.status.conditions.message(EVICTED).contains(&why);
+            let reason = if updates.is_empty() || (knows_the_rules && !came_back) { NODE_FAILURES } else { OUTDATED };
             let plan = Plan::from(conditions::evict(workload, reason, &why, self.now)).after_reading(Read::AppWrapper);
             plan.announced("Relocating", format!("{why}; asking for a new placement"))
         } else if updates.is_empty() {
@@ -95,8 +102,9 @@ impl JobSide<'_> {
             let (hosts, exclusions) = (hosts?, Vec::from_iter(self.exclusions.iter().filter(|it| it.concerns(pod))));
             self.pinned_to.iter().filter(|node| hosts.0.contains(node.hostname())).find_map(|node| {
                 let label = exclusions.iter().find_map(|exclusion| exclusion.forbids(&node.labels));
-                // Pods may tolerate a taint, so it counts only once the scheduler has refused one.
-                let closed = node.closure().filter(|_| self.appwrapper.status.phase == Phase::Running);
+                let evicts = node.flag.as_ref().is_some_and(|flag| flag.effect == Effect::NoExecute);
+                // Pods may tolerate any other taint, so it counts only once the scheduler has refused one.
+                let closed = node.closure().filter(|_| evicts || self.appwrapper.status.phase == Phase::Running);
                 let fault = closed.or(label.map(|label| format!("has {label}")))?;
                 Some(format!("Kueue placed it on node {}, which {fault}", node.name))
             })
@@ -114,6 +122,7 @@ mod tests {
     use crate::api::names::HOSTNAME_LABEL;
     use crate::model::kueue::names::QUOTA_RESERVED;
     use crate::model::kueue::version::Version;
+    use crate::model::nodes::flag::Flag;
     use crate::model::ruleset::Ruleset;
 
     /// What is done to a Workload that is pinned to a host with this verdict, given the words that are true of it.
@@ -124,19 +133,25 @@ mod tests {
         let appwrapper = json!({"metadata": {"uid": "u"}, "spec": {"components": [{"template": pod}]}});
         let mut appwrapper: AppWrapper = serde_json::from_value(appwrapper).unwrap();
         appwrapper.status.phase = if is("refused") { Phase::Running } else { Phase::Resetting };
-        let affinity = projection::affinity(&pod, &rules.health.at_creation);
+        let usual = projection::affinity(&pod, &rules.health.at_creation);
+        let strictest = projection::affinity(&json!({"spec": {"affinity": usual}}), &[avoidance::of_any_flag()]);
+        let affinity = if is("updated") { &strictest } else { &usual };
         let mut conditions = Conditions::default();
         conditions.set(QUOTA_RESERVED, !is("released"), "", "", Time::default());
-        conditions.set(EVICTED, is("evicted"), "", "", Time::default());
+        let before =
+            if is("again") { "Previously: Kueue placed it on node a, which is flagged by ann: fan" } else { "" };
+        conditions.set(EVICTED, is("evicted"), "", before, Time::default());
         conditions.set(REQUEUED, false, if is("by-us") { OUTDATED } else { "Deactivated" }, "", Time::default());
         let pin = json!({"topologyAssignment": {"levels": [HOSTNAME_LABEL], "domains": [{"values": ["a"]}]}});
         let checks = json!([{"name": "room", "state": "Ready"}]);
         let mut stored = json!({
             "metadata": {"resourceVersion": "1", "ownerReferences": [appwrapper.controller_reference()]},
-            "spec": {"podSets": [{"template": {"spec": {"affinity": (!is("old")).then_some(&affinity)}}}]},
+            "spec": {"podSets": [{"template": {"spec": {"affinity": (!is("old")).then_some(affinity)}}}]},
             "status": {"conditions": conditions, "admission": {"podSetAssignments": [pin]}, "admissionChecks": checks},
         });
         let labels = [("autopilot.ibm.com/gpuhealth".to_owned(), verdict.to_owned())].into();
+        let flag = Effect::named(verdict).map(|effect| Flag { effect, by: "ann".into(), reason: "fan".into() }.into());
+        let host = Node { name: "a".into(), labels, flag, cordoned: is("cordoned"), ..Node::default() };
         let side = JobSide {
             appwrapper: &appwrapper,
             workloads: &[Arc::new(Workload::read(&stored.to_string()).unwrap())],
@@ -147,7 +162,7 @@ mod tests {
             settings: &rules.settings,
             kinds: &rules.kinds,
             exclusions: &rules.health.at_creation,
-            pinned_to: &[Arc::new(Node { name: "a".into(), labels, cordoned: is("cordoned"), ..Node::default() })],
+            pinned_to: &[Arc::new(host)],
             parent: None,
             paused: false,
             now: Time::default(),
@@ -159,7 +174,7 @@ mod tests {
             assert_eq!(stored["status"]["admissionChecks"][0]["state"], "Pending");
             return workload.status.conditions.reason(EVICTED).into();
         }
-        assert!(workload.pod_sets[0].requires_the_nodes_of(&affinity));
+        assert!(workload.pod_sets[0].requires_the_nodes_of(&strictest));
         if workload.is(REQUEUED) { "requeued" } else { "updated" }.into()
     }
 
@@ -174,10 +189,16 @@ mod tests {
             ("PASS", "cordoned refused", NODE_FAILURES),
             ("EVICT", "cpu", "nothing"),
             ("EVICT", "evicted", "nothing"),
+            ("EVICT", "updated", NODE_FAILURES),
+            ("NoSchedule", "", "nothing"),
+            ("NoSchedule", "refused", NODE_FAILURES),
+            ("NoExecute", "cpu", NODE_FAILURES),
+            ("NoExecute", "again", OUTDATED),
+            ("NoExecute", "again updated", NODE_FAILURES),
             ("EVICT", "old", OUTDATED),
             ("EVICT", "old evicted", "nothing"),
             ("EVICT", "old evicted released by-us", "updated"),
-            ("EVICT", "evicted released by-us", "requeued"),
+            ("EVICT", "updated evicted released by-us", "requeued"),
             ("EVICT", "evicted released", "nothing"),
         ];
         for (verdict, state, expected) in cases {

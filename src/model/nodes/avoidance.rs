@@ -11,11 +11,15 @@ const MOST_OWN_NODES: usize = 8;
 const WEIGHT: i32 = 100;
 
 /// A pod that tolerates every taint would come back to the node that an admin's flag has just moved it off.
+pub(crate) fn of_any_flag() -> Exclusion {
+    Exclusion { resource: None, key: label_key(None), values: vec![EVICTING.into()], weight: None }
+}
+
+/// Only while a node has such a flag, so that pods otherwise stay as they were written.
 pub(crate) fn of_flags(fleet: &Fleet) -> Option<Exclusion> {
     let mut signals =
         fleet.evicting_nodes().filter_map(|name| fleet.get(name)).flat_map(|node| node.evicting_signals());
-    let exclusion = || Exclusion { resource: None, key: label_key(None), values: vec![EVICTING.into()], weight: None };
-    signals.any(|signal| signal.by_hand).then(exclusion)
+    signals.any(|signal| signal.by_hand).then(of_any_flag)
 }
 
 /// The nodes on which its earlier attempts first failed, and the repeat offenders. It is a preference, so it can never

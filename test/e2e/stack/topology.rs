@@ -1,5 +1,7 @@
 //! Gangs that Kueue has pinned to hosts.
 
+use std::collections::BTreeSet;
+
 use sandbox::prelude::*;
 
 use super::support::{assert_moved, with_spec};
@@ -87,35 +89,51 @@ fn a_gang_leaves_a_flagged_host_waits_for_room_and_lands_in_one_rack() {
     }
 }
 
+const FLAG: &str = "kubectl appwrapper nodes flag $node --effect NoExecute --reason fan";
+
+fn in_both_modes<T: Copy>(cases: [T; 2]) -> impl Iterator<Item = (fn() -> Scenario, T)> {
+    [external_kueue as fn() -> _, built_in_kueue].into_iter().flat_map(move |mode| cases.map(|case| (mode, case)))
+}
+
 #[test]
-fn a_gang_leaves_a_host_that_an_admin_flags_or_drains() {
-    let commands = ["kubectl appwrapper nodes flag $node --effect NoExecute --reason fan", "kubectl drain $node"];
-    for (scenario, command) in [external_kueue, built_in_kueue].into_iter().flat_map(|it| commands.map(|by| (it, by))) {
+fn a_gang_leaves_a_host_that_an_admin_drains_or_flags_with_a_taint_that_it_tolerates() {
+    for (scenario, (command, tolerates)) in in_both_modes([("kubectl drain $node", false), (FLAG, true)]) {
         let s = scenario();
         create_racks(&s, &racks(&s));
         add_to_rack(&s, 6, "small");
-        let aw = s.submit(gang(&s, "gang"));
+        let tolerations = Value::from_iter(tolerates.then(|| json!({"operator": "Exists"})));
+        let aw = s.submit(with_spec(gang(&s, "gang"), "/template/spec/tolerations", tolerations));
         let first = aw.wait_running_pods(2);
         Shell::admin(&s).ok(&format!("node={}; {command}", first[0].node()));
         assert!(aw.wait_new_pods(&first, 2).iter().all(|pod| pod.node() != first[0].node()));
         assert_eq!(aw.get().retries(), 0);
+        assert_eq!(eviction_reasons(&s).contains("OutdatedAffinity"), tolerates);
     }
+}
+
+fn eviction_reasons(s: &Scenario) -> BTreeSet<String> {
+    let evicted = s.history("Workload").into_iter().filter(|version| version.is("Evicted"));
+    evicted.map(|version| text(&version.condition("Evicted")["reason"]).to_owned()).collect()
 }
 
 #[test]
 fn a_gang_that_is_moved_keeps_its_place_before_a_later_one() {
-    for scenario in [external_kueue, built_in_kueue] {
+    let label = "kubectl label --overwrite node $node autopilot.ibm.com/gpuhealth=EVICT";
+    for (scenario, command) in in_both_modes([label, FLAG]) {
         let s = scenario();
         create_racks(&s, &racks(&s));
         add_to_rack(&s, 6, "small");
+        add_to_rack(&s, 7, "spare");
         let aw = s.submit(gang(&s, "gang"));
         let first = aw.wait_running_pods(2);
         // Creation times are in whole seconds.
         aw.stays_in("Running", 1);
         let later = s.submit(gang(&s, "later"));
         wait_pending(&later);
-        s.set_gpu_health(first[0].node(), "EVICT");
+        // A flag elsewhere is no reason to take the gang out of the queue.
+        Shell::admin(&s).ok(&format!("node={}; {FLAG}; node={}; {command}", s.node(7), first[0].node()));
         assert_moved(&aw, &aw.wait_new_pods(&first, 2), first[0].node());
+        assert_eq!(eviction_reasons(&s), ["NodeFailures".to_owned()].into());
         assert_eq!(later.phases(), ["Suspended"]);
     }
 }

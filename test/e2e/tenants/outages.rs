@@ -26,7 +26,9 @@ fn jobs_that_start_through_an_outage_are_charged_nothing() {
     s.kubelet().release_pending(s.namespace());
     for aw in jobs {
         aw.wait_ready();
-        assert_eq!(aw.phases(), ["Resuming", "Running"]);
+        // Not by its history, in which the outage leaves a gap.
+        let status = &aw.get()["status"];
+        assert!(status["attempt"]["number"] == 1 && status["failures"].is_null(), "{status}");
     }
 }
 
