@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::output::{Format, Output, Page, print, remark, row};
 use super::queues::{Queues, Workloads};
 use super::session::Session;
+use super::targets::Scope;
 use super::validate::Demand;
 use super::why::{queue_of, shown_phase, stop_of};
 use crate::api::appwrapper::AppWrapper;
@@ -30,12 +31,8 @@ const WATCH_BATCH: Duration = Duration::from_millis(250);
 
 #[derive(Args)]
 pub(super) struct Options {
-    /// List those of every namespace
-    #[arg(short = 'A', long)]
-    all_namespaces: bool,
-    /// Only those with these labels
-    #[arg(short = 'l', long, value_name = "LABELS", default_value = "", hide_default_value = true)]
-    selector: String,
+    #[command(flatten)]
+    scope: Scope,
     /// Go on, with a line for each change
     #[arg(short, long)]
     watch: bool,
@@ -70,8 +67,8 @@ struct Item {
 type Ready = HashMap<Key, i64>;
 
 pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode> {
-    let namespace = if options.all_namespaces { "" } else { &session.namespace };
-    let listed = session.appwrappers(namespace, &options.selector).await?;
+    let namespace = options.scope.namespace(session);
+    let listed = session.appwrappers(namespace, &options.scope.selector).await?;
     let ready =
         session.optional("pods", session.pods(namespace, APPWRAPPER_LABEL).await).map(|pods| count_ready(&pods));
     // The status holds the pod sets, so the configured kinds are not needed.
@@ -108,7 +105,7 @@ async fn watch(
 ) -> Result<ExitCode> {
     let subject =
         |resource, labels| Subject { namespace: namespace.to_owned(), ..Subject::all(resource).labelled(labels) };
-    let watched = session.watch(subject(appwrappers(), &options.selector), AppWrapper::read);
+    let watched = session.watch(subject(appwrappers(), &options.scope.selector), AppWrapper::read);
     let pods = with_pods.then(|| session.watch(subject(pods(), APPWRAPPER_LABEL), Pod::read));
     let (kinds, mut shown, mut widths) = (Kinds::new(&[]), HashMap::<Key, Item>::new(), Vec::new());
     let (mut items, mut skip_header) = (first.items, 0);
@@ -204,5 +201,8 @@ fn table(items: &[Item], options: &Options) -> Vec<Vec<String>> {
             cause,
         ])
     });
-    std::iter::once(header).chain(lines).map(|mut cells| cells.split_off((!options.all_namespaces).into())).collect()
+    std::iter::once(header)
+        .chain(lines)
+        .map(|mut cells| cells.split_off((!options.scope.all_namespaces).into()))
+        .collect()
 }

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::output::{Output, PLAIN, Page, row};
 use super::session::Session;
+use super::targets::Scope;
 use crate::api::Time;
 use crate::api::accounts::Activity;
 use crate::api::appwrapper::AppWrapper;
@@ -22,12 +23,8 @@ const COSTLIEST: usize = 5;
 
 #[derive(Args)]
 pub(super) struct Options {
-    /// Count those of every namespace
-    #[arg(short = 'A', long)]
-    all_namespaces: bool,
-    /// Only those with these labels
-    #[arg(short = 'l', long, value_name = "LABELS", default_value = "", hide_default_value = true)]
-    selector: String,
+    #[command(flatten)]
+    scope: Scope,
     /// Only this much of the past, such as 24h
     #[arg(long, value_name = "DURATION", value_parser = period)]
     since: Option<GoDuration>,
@@ -95,8 +92,8 @@ impl Account {
 }
 
 pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode> {
-    let namespace = if options.all_namespaces { "" } else { &session.namespace };
-    let (listed, now) = (session.appwrappers(namespace, &options.selector).await?, Utc::now());
+    let namespace = options.scope.namespace(session);
+    let (listed, now) = (session.appwrappers(namespace, &options.scope.selector).await?, Utc::now());
     let start = options.since.and_then(|period| now.checked_sub_signed(period.0));
     // The status holds the pod sets, so the configured kinds are not needed.
     let (kinds, mut report) = (Kinds::new(&[]), Report { total: Account::default(), items: Vec::new() });

@@ -9,6 +9,24 @@ use super::output::{ClosedPipe, describe, remark, say};
 use super::session::{self, Name, Session};
 use crate::api::appwrapper::AppWrapper;
 
+/// For commands that only read, where all is the default.
+#[derive(Args)]
+pub(super) struct Scope {
+    /// Those of every namespace
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+    /// Only those with these labels
+    #[arg(short = 'l', long, value_name = "LABELS", default_value = "", hide_default_value = true)]
+    pub selector: String,
+}
+
+impl Scope {
+    /// Empty for all.
+    pub fn namespace<'a>(&self, session: &'a Session) -> &'a str {
+        if self.all_namespaces { "" } else { &session.namespace }
+    }
+}
+
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub(super) struct Targets {
