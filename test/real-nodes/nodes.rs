@@ -37,6 +37,9 @@ fn a_pod_that_is_cut_off_runs_on_beside_the_next_attempt_under_a_lower_number() 
     let ticks =
         |attempt| fs::read(s.real_nodes().shared_folder().join(format!("{name}-{attempt}-1"))).map_or(0, |it| it.len());
     aw.wait_ready();
+    // A new node can run pods for ten seconds before it has one.
+    let lease = || s.cluster().api().get("coordination.k8s.io/v1/Lease", "kube-node-lease", ranks[1].node()).unwrap();
+    s.wait_for("the node's first Lease", lease);
 
     // Rank 0 gives up on its peer.
     s.real_nodes().partition(ranks[1].node()).unwrap();
