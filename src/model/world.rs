@@ -251,7 +251,7 @@ impl World {
         }
         let active = new.filter(|new| new.status.is_active());
         if active.is_none() {
-            self.pods.forget_departed(key);
+            self.pods.forget_departed(key, new.map(|new| &new.status));
         }
         if new.is_some_and(|new| !change.own && new.metadata.labels.contains_key(QUEUE_LABEL)) {
             self.wakeups.monitors.push(Monitor::KueueMode);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::io::Io;
 use super::live::Snapshot;
+use super::logs::Source;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
@@ -48,6 +49,8 @@ pub(super) struct Evidence {
     pub snapshot: Option<Snapshot>,
     pub creation: Option<Creation>,
     pub logs: LogEvidence,
+    /// Whose logs that speaks of.
+    pub searched: Vec<Source>,
 }
 
 pub(super) struct Question<'a> {
@@ -155,7 +158,7 @@ impl Question<'_> {
 
     fn lifecycle(&self, world: &mut World, appwrapper: &AppWrapper, policy: &Policy) -> Plan {
         if !matches!(appwrapper.status.phase, Phase::Resuming | Phase::Running) {
-            world.pods.forget_departed(self.key);
+            world.pods.forget_departed(self.key, Some(&appwrapper.status));
         }
         let cached;
         let (pods, objects) = match &self.evidence.snapshot {

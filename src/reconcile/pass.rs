@@ -110,7 +110,7 @@ impl<I: Io> Pass<'_, I> {
         let subject = appwrapper.as_deref().zip(policy.as_ref());
         if subject.is_none() {
             *self.memo = Memo::default();
-            self.io.world().pods.forget_departed(self.key);
+            self.io.world().pods.forget_departed(self.key, None);
         }
         (self.gate, self.timers) = Default::default();
         for decider in Decider::IN_ORDER {
@@ -192,6 +192,9 @@ impl<I: Io> Pass<'_, I> {
             Read::ComponentsAndPods => {
                 let snapshot = live::snapshot(io, &self.rules, key, appwrapper).await?;
                 self.memo.has_unwatched = snapshot.has_unwatched;
+                // The cache may have named other pods than those that run.
+                evidence.logs.all_silent =
+                    evidence.logs.all_silent && evidence.searched == logs::sources(&snapshot.pods);
                 evidence.snapshot = Some(snapshot);
             }
             Read::NodeLeases => live::node_leases(io).await,
@@ -200,7 +203,11 @@ impl<I: Io> Pass<'_, I> {
                 evidence.capacity.placeholders_are_live = true;
             }
             Read::Logs(since) => {
-                let activity = logs::activity(io, key, *since, &mut self.memo.empty_logs).await;
+                evidence.searched = match &evidence.snapshot {
+                    Some(snapshot) => logs::sources(&snapshot.pods),
+                    None => logs::sources(io.world().pods.of(key)),
+                };
+                let activity = logs::activity(io, key, &evidence.searched, *since, &mut self.memo.empty_logs).await;
                 self.memo.last_log_activity = activity.max(self.memo.last_log_activity);
                 evidence.logs.all_silent = activity.is_none();
             }

@@ -104,6 +104,15 @@ fn no_history_breaks_a_promise_and_each_settles() {
 }
 
 #[test]
+fn nor_do_two_rare_ones_in_which_one_watch_is_far_behind_another() {
+    for (seed, case) in
+        [(5489, "a silent pod is cached, and a busy one runs"), (7094, "an attempt's pods come and go unseen")]
+    {
+        assert_eq!(history::run(seed, None).err(), None, "{case}");
+    }
+}
+
+#[test]
 #[ignore = "takes minutes"]
 fn nor_does_any_of_ten_thousand_more() {
     play(HISTORIES..HISTORIES + 10_000);

@@ -180,9 +180,11 @@ impl PodGroup {
         })
     }
 
-    pub fn forget_departed(&mut self) {
-        self.departed = Vec::new();
-        self.last_successes.clear();
+    pub fn forget_departed(&mut self, last_attempt: i64) {
+        let is_later = |pod: &Pod| pod.attempt.is_some_and(|number| number > last_attempt);
+        self.departed.retain(|(pod, _)| is_later(pod));
+        self.departed.shrink_to_fit();
+        self.last_successes.retain(|_, pod| is_later(pod));
     }
 
     pub fn is_empty(&self) -> bool {
