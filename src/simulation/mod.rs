@@ -112,6 +112,7 @@ fn nor_do_two_rare_ones_in_which_one_watch_is_far_behind_another() {
     }
 }
 
+/// History 8846 fails: a flag that is cleared while the watch on nodes lags moves a pod that was placed after it.
 #[test]
 #[ignore = "takes minutes"]
 fn nor_does_any_of_ten_thousand_more() {
