@@ -91,13 +91,13 @@ fn a_gang_leaves_a_flagged_host_waits_for_room_and_lands_in_one_rack() {
 
 const FLAG: &str = "kubectl appwrapper nodes flag $node --effect NoExecute --reason fan";
 
-fn in_both_modes<T: Copy>(cases: [T; 2]) -> impl Iterator<Item = (fn() -> Scenario, T)> {
+fn under_each_job_side<T: Copy>(cases: [T; 2]) -> impl Iterator<Item = (fn() -> Scenario, T)> {
     [external_kueue as fn() -> _, built_in_kueue].into_iter().flat_map(move |mode| cases.map(|case| (mode, case)))
 }
 
 #[test]
 fn a_gang_leaves_a_host_that_an_admin_drains_or_flags_with_a_taint_that_it_tolerates() {
-    for (scenario, (command, tolerates)) in in_both_modes([("kubectl drain $node", false), (FLAG, true)]) {
+    for (scenario, (command, tolerates)) in under_each_job_side([("kubectl drain $node", false), (FLAG, true)]) {
         let s = scenario();
         create_racks(&s, &racks(&s));
         add_to_rack(&s, 6, "small");
@@ -119,7 +119,7 @@ fn eviction_reasons(s: &Scenario) -> BTreeSet<String> {
 #[test]
 fn a_gang_that_is_moved_keeps_its_place_before_a_later_one() {
     let label = "kubectl label --overwrite node $node autopilot.ibm.com/gpuhealth=EVICT";
-    for (scenario, command) in in_both_modes([label, FLAG]) {
+    for (scenario, command) in under_each_job_side([label, FLAG]) {
         let s = scenario();
         create_racks(&s, &racks(&s));
         add_to_rack(&s, 6, "small");

@@ -26,7 +26,9 @@ fn jobs_that_start_through_an_outage_are_charged_nothing() {
     s.kubelet().release_pending(s.namespace());
     for aw in jobs {
         aw.wait_ready();
-        // Not by its history, in which the outage leaves a gap.
+        // The outage can cut `Resuming` out of its history, or hide a reset.
+        let phases = aw.phases();
+        assert!(phases == ["Resuming", "Running"] || phases == ["Running"], "{phases:?}");
         let status = &aw.get()["status"];
         assert!(status["attempt"]["number"] == 1 && status["failures"].is_null(), "{status}");
     }
