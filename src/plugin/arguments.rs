@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use super::session::Connection;
+use super::connection::Connection;
 use super::targets::Targets;
 use super::{list, logs, nodes, output, report, rerun, status, validate, wait, wrap};
 
@@ -51,4 +51,7 @@ pub(super) enum Command {
     Doctor(output::Output),
     /// Print a shell's completion script for kubectl-appwrapper
     Completion { shell: clap_complete::Shell },
+    /// Print the current OIDC token, for this program's own client
+    #[command(hide = true)]
+    OidcToken,
 }

@@ -7,8 +7,9 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches};
 
 use super::arguments::Arguments;
+use super::connection::Connection;
 use super::output;
-use super::session::{Connection, Session};
+use super::session::Session;
 use crate::api::meta::Meta;
 use crate::model::request::Selection;
 use crate::model::resource::appwrappers;
@@ -40,7 +41,7 @@ pub(super) async fn suggest(words: &[String]) -> Result<ExitCode> {
     let candidates: Vec<String> = if typed.starts_with('-') {
         command.get_arguments().filter_map(|flag| Some(format!("--{}", flag.get_long()?))).collect()
     } else if command.has_subcommands() {
-        command.get_subcommands().map(|command| command.get_name().to_owned()).collect()
+        command.get_subcommands().filter(|it| !it.is_hide_set()).map(|command| command.get_name().to_owned()).collect()
     } else if command.get_positionals().any(|argument| argument.get_id() == "name") {
         names(before).await.unwrap_or_default()
     } else {

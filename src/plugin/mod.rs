@@ -2,6 +2,7 @@
 
 mod arguments;
 mod complete;
+mod connection;
 mod doctor;
 #[cfg(test)]
 mod fuzz;
@@ -39,18 +40,23 @@ const CLOSED_PIPE: u8 = 141;
 
 /// Runs `kubectl-appwrapper` with the arguments of this process.
 pub fn plugin_main() -> ExitCode {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let outcome = runtime.map_err(Into::into).and_then(|runtime| match complete::words() {
-        Some(words) => runtime.block_on(complete::suggest(&words)),
-        None => runtime.block_on(run(Arguments::parse())),
-    });
-    outcome.unwrap_or_else(|error| {
+    start().unwrap_or_else(|error| {
         if error.is::<output::ClosedPipe>() {
             return CLOSED_PIPE.into();
         }
         output::remark("error: ", &output::describe(&error));
         ExitCode::FAILURE
     })
+}
+
+fn start() -> Result<ExitCode> {
+    #[cfg(unix)]
+    connection::drop_empty_proxy_exemptions()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    match complete::words() {
+        Some(words) => runtime.block_on(complete::suggest(&words)),
+        None => runtime.block_on(run(Arguments::parse())),
+    }
 }
 
 async fn run(Arguments { command, connection }: Arguments) -> Result<ExitCode> {
@@ -70,5 +76,6 @@ async fn run(Arguments { command, connection }: Arguments) -> Result<ExitCode> {
         Command::Nodes(options) => nodes::run(&session().await?, &options).await,
         Command::Doctor(output) => doctor::run(&session().await?, &output).await,
         Command::Completion { shell } => complete::script(shell),
+        Command::OidcToken => connection.print_oidc_token().await,
     }
 }

@@ -1,16 +1,15 @@
-//! The connection to the cluster, and the reads that several commands share.
+//! An open connection to the cluster, and the reads that several commands share.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use chrono::Utc;
 use clap::Args;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 use tokio::sync::Notify;
 
+use super::connection::Connection;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::{Key, Meta};
 use crate::api::names::APPWRAPPER_LABEL;
@@ -34,40 +33,15 @@ use crate::model::pods::pod::Pod;
 use crate::model::request::Selection;
 use crate::model::resource::resource_slices;
 use crate::model::resource::{Resource, appwrappers, events, nodes, pods};
-use crate::util::text::{is_dns_label, is_dns_subdomain};
+use crate::util::text::is_dns_subdomain;
 
 pub(super) const CONFIG_MAP: &str = "appwrapper-operator-config";
-
-#[derive(Args)]
-#[command(next_help_heading = "Connection")]
-pub(super) struct Connection {
-    /// The namespace, if not the context's
-    #[arg(short, long, global = true, value_name = "NAME", value_parser = namespace)]
-    pub namespace: Option<String>,
-    /// The kubeconfig context
-    #[arg(long, global = true, value_name = "NAME")]
-    context: Option<String>,
-    /// The kubeconfig file
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// Act as this user
-    #[arg(long = "as", global = true, value_name = "USER")]
-    user: Option<String>,
-    /// The operator's, if not appwrapper-system
-    #[arg(long, global = true, value_name = "NAME", value_parser = namespace)]
-    #[arg(default_value = "appwrapper-system", hide_default_value = true)]
-    operator_namespace: String,
-}
 
 #[derive(Args)]
 pub(super) struct Name {
     /// The AppWrapper's name
     #[arg(value_parser = name)]
     pub name: String,
-}
-
-fn namespace(text: &str) -> Result<String, &'static str> {
-    is_dns_label(text).then(|| text.to_owned()).ok_or("a namespace has only lower-case letters, digits and '-'")
 }
 
 /// Also takes what `kubectl create -o name` prints.
@@ -89,15 +63,7 @@ pub(super) struct Session {
 
 impl Session {
     pub async fn open(flags: &Connection) -> Result<Self> {
-        let options = KubeConfigOptions { context: flags.context.clone(), ..KubeConfigOptions::default() };
-        let mut config = match (&flags.kubeconfig, &flags.context) {
-            (Some(path), _) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-            (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
-            (None, None) => kube::Config::infer().await.context("no cluster is configured; set KUBECONFIG")?,
-        };
-        // The built-in retries can hold one call for minutes.
-        config.default_retry = false;
-        config.auth_info.impersonate = flags.user.clone().or(config.auth_info.impersonate);
+        let config = flags.config().await?;
         let namespace = flags.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         let server = config.cluster_url.to_string();
         let client = kube::Client::try_from(config)?;
