@@ -15,21 +15,22 @@ spec:
         completionMode: Indexed
         parallelism: 2
         completions: 2
-        backoffLimit: 0  # one rank cannot rejoin, so the AppWrapper restarts both
+        backoffLimit: 0  # one pod cannot rejoin, so the AppWrapper restarts both
         template:
           spec:
+            subdomain: pytorch
             restartPolicy: Never
             terminationGracePeriodSeconds: 10
             containers:
             - name: train
               image: pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime
-              command: [python, -u, /script/train.py]
-              env:
-              - {name: GLOO_SOCKET_IFNAME, value: eth0}
-              - name: JOB_UID
-                valueFrom:
-                  fieldRef:
-                    fieldPath: metadata.labels['batch.kubernetes.io/controller-uid']
+              command:
+              - torchrun
+              - --nnodes=2
+              - --nproc-per-node=2
+              - --node-rank=$(JOB_COMPLETION_INDEX)
+              - --master-addr=pytorch-0.pytorch
+              - /script/train.py
               resources:
                 requests: {cpu: 500m}
               volumeMounts:
@@ -38,3 +39,14 @@ spec:
             volumes:
             - {name: script, configMap: {name: pytorch-script}}
             - {name: checkpoints, persistentVolumeClaim: {claimName: checkpoints}}
+  # It gives the pods their names in DNS.
+  - template:
+      apiVersion: v1
+      kind: Service
+      metadata:
+        name: pytorch
+      spec:
+        clusterIP: None
+        publishNotReadyAddresses: true
+        selector:
+          batch.kubernetes.io/job-name: pytorch

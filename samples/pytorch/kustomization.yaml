@@ -1,4 +1,4 @@
-# Two ranks train with PyTorch, and resume from a shared volume after any fault: kubectl apply -k samples/pytorch
+# Two pods of two ranks train, and resume from a shared volume after any fault: kubectl apply -k samples/pytorch
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

@@ -1,4 +1,4 @@
-"""Trains on two ranks, and ends with the same weights however often it is stopped."""
+"""Trains under torchrun, and ends with the same weights however often it is stopped."""
 
 import hashlib
 import os
@@ -13,20 +13,16 @@ import torch
 import torch.distributed as dist
 from torch import nn
 
-RANKS, STEPS, SAVE_EVERY = 2, 500, 40
+STEPS, SAVE_EVERY = 500, 40
 FOLDER = Path("/checkpoints")
-rank = int(os.environ["JOB_COMPLETION_INDEX"])
 # A rank on a node that is cut off may outlive its attempt, so each has its own file.
 checkpoint = FOLDER / f"attempt-{int(os.environ['APPWRAPPER_ATTEMPT']):06}.pt"
 
 told_to_stop = threading.Event()
 signal.signal(signal.SIGTERM, lambda *_: told_to_stop.set())
 
-# Each attempt has a new Job, so its ranks never meet those of the last.
-meeting = FOLDER / f"meeting-{os.environ['JOB_UID']}"
-dist.init_process_group("gloo", meeting.as_uri(), rank=rank, world_size=RANKS)
-# A dead peer sends no error, so without a timeout the others would wait for it.
-ranks = dist.new_group(timeout=timedelta(seconds=20))
+dist.init_process_group("gloo")
+rank, world_size = dist.get_rank(), dist.get_world_size()
 
 torch.set_num_threads(1)
 torch.manual_seed(0)
@@ -37,15 +33,23 @@ if latest := max(FOLDER.glob("attempt-*.pt"), default=None):
     step, weights, moments = torch.load(latest)
     model.load_state_dict(weights)
     optimizer.load_state_dict(moments)
-shared_model = nn.parallel.DistributedDataParallel(model, process_group=ranks)
-print(f"starting at step {step}")
+
+# A dead peer sends no error, so once all have started, the others give up on it.
+dist.barrier()
+ranks = dist.new_group(timeout=timedelta(seconds=20))
+if rank == 0:
+    print(f"{world_size} ranks start at step {step}")
 
 while step < STEPS:
-    torch.manual_seed(step * RANKS + rank)  # a step has the same data in any attempt
+    torch.manual_seed(step * world_size + rank)  # the same data in any attempt
     inputs = torch.randn(32, 8)
-    loss = nn.functional.mse_loss(shared_model(inputs), inputs.sin().sum(1, True))
+    loss = nn.functional.mse_loss(model(inputs), inputs.sin().sum(1, True))
     optimizer.zero_grad()
     loss.backward()
+    # DistributedDataParallel sums in another order in its first step, which rounds
+    # differently, so a resumed run would not match bit for bit.
+    for parameter in model.parameters():
+        dist.all_reduce(parameter.grad, group=ranks)
     optimizer.step()
     step += 1
     time.sleep(0.05)  # stands in for a larger model
@@ -53,13 +57,15 @@ while step < STEPS:
     stopping = torch.tensor(int(told_to_stop.is_set()))
     dist.all_reduce(stopping, group=ranks)  # all ranks stop at the same step
     if rank == 0 and (stopping or step % SAVE_EVERY == 0):
-        draft = meeting.with_suffix(".pt")
+        draft = checkpoint.with_suffix(".draft")
         torch.save((step, model.state_dict(), optimizer.state_dict()), draft)
         draft.replace(checkpoint)  # a crash never leaves half a checkpoint
         print(f"saved step {step}, loss {loss.item():.3f}")
     if stopping:
+        dist.barrier(group=ranks)  # torchrun must not end rank 0 while it saves
         sys.exit(128 + signal.SIGTERM)
 
 values = nn.utils.parameters_to_vector(model.parameters()).tolist()
-print(f"weights {hashlib.sha256(str(values).encode()).hexdigest()}")
+if rank == 0:
+    print(f"weights {hashlib.sha256(str(values).encode()).hexdigest()}")
 dist.destroy_process_group()

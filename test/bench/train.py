@@ -1,9 +1,10 @@
-"""Trains on two ranks for ever. Rank 0 logs when each step began and ended."""
+"""Trains under torchrun for ever. Rank 0 logs when each step began and ended."""
 
 import os
 import signal
 import sys
 import time
+import uuid
 from datetime import timedelta
 from pathlib import Path
 
@@ -12,15 +13,14 @@ import torch.distributed as dist
 from torch import nn
 
 folder = Path("/checkpoints")
-name, attempt = os.environ["NAME"], os.environ["JOB_UID"]
-rank = int(os.environ["JOB_COMPLETION_INDEX"])
+name, attempt = os.environ["NAME"], uuid.uuid4()
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
 
-meeting = folder / f"meeting-{attempt}"
-dist.init_process_group("gloo", meeting.as_uri(), rank=rank, world_size=2)
+dist.init_process_group("gloo")
 torch.set_num_threads(1)
 model = nn.Sequential(nn.Linear(8, 64), nn.Tanh(), nn.Linear(64, 1))
 checkpoint = folder / f"{name}.pt"
+draft = folder / f"{attempt}.pt"
 if checkpoint.exists():
     model.load_state_dict(torch.load(checkpoint))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
@@ -35,8 +35,8 @@ while True:
     optimizer.zero_grad()
     nn.functional.mse_loss(shared_model(inputs), inputs.sin().sum(1, True)).backward()
     optimizer.step()
-    if rank == 0:
-        torch.save(model.state_dict(), meeting.with_suffix(".pt"))
-        meeting.with_suffix(".pt").replace(checkpoint)
+    if dist.get_rank() == 0:
+        torch.save(model.state_dict(), draft)
+        draft.replace(checkpoint)
         with (folder / f"{name}.steps").open("a") as log:
             log.write(f"{attempt} {began} {time.time()}\n")

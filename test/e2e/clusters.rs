@@ -7,7 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use sandbox::prelude::*;
 
-pub const OPERATOR: &str = env!("CARGO_BIN_EXE_appwrapper-operator");
+use crate::binaries;
+
 /// A kind that the operator has no right to create.
 pub const WIDGET: Kind = Kind::new("sandbox.test", "v1", "Widget");
 
@@ -18,7 +19,7 @@ pub const GPU_CLASS: &str = "gpu.nvidia.com";
 
 /// The operator as it is shipped, and nothing else.
 pub fn options() -> Options {
-    Options::new(OPERATOR)
+    Options::new(binaries::operator())
 }
 
 /// No Kueue. Has the proxy, the PyTorchJob and JobSet controllers, and the CRDs of Ray, PodGroup and [`WIDGET`].

@@ -8,16 +8,15 @@ use sandbox::json::{from_yaml, items, text};
 use sandbox::prelude::*;
 use sandbox::tools;
 
+use crate::binaries;
 use crate::clusters::{kueue_mode, options, plain};
 use crate::manifests::{DEPLOYMENT, kustomize};
-
-const OPERATOR: &str = env!("CARGO_BIN_EXE_appwrapper-operator");
 
 /// Runs the binary on the scenario's ConfigMap `name`, and returns its log. Its health port is taken, so that it
 /// ends once it has loaded the configuration.
 fn failed_start(s: &Scenario, name: &str) -> Vec<Value> {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut operator = s.cluster().command(OPERATOR);
+    let mut operator = s.cluster().command(binaries::operator());
     operator.env("NAMESPACE", s.namespace()).args(["--config", name, "--zap-log-level=2", "--zap-encoder=json"]);
     operator.args(["--webhook-bind-address=0", "--metrics-bind-address=0"]);
     let output = operator.arg(format!("--health-bind-address={}", taken.local_addr().unwrap())).output().unwrap();
@@ -59,7 +58,7 @@ fn the_manifests_probes_and_ports_are_the_binarys() {
     let defaults = from_yaml(&text(&s.get("ConfigMap", "absent")["data"]["config.yaml"]).replace("# ", "")).unwrap();
     let default_address = |server: &str| text(&defaults[0]["controllerManager"][server]["bindAddress"]).to_owned();
     assert_eq!(default_address("metrics"), target("appwrapper-controller-manager-metrics-service"));
-    let help = tools::output(Command::new(OPERATOR).arg("--help")).unwrap();
+    let help = tools::output(Command::new(binaries::operator()).arg("--help")).unwrap();
     assert!(help.contains(&format!("[default: {}]", target("appwrapper-webhook-service"))), "{help}");
 
     // The sandbox runs this replica with the container's own arguments.
@@ -185,7 +184,7 @@ fn an_overlaid_install_works_and_its_uninstall_leaves_only_the_workloads() {
     let deployment = "appwrapper-controller-manager";
     let job = kustomize(&["config/uninstall"]).into_values().next().unwrap();
     let job_pod = &job["spec"]["template"]["spec"];
-    let mut uninstall = cluster.command(OPERATOR);
+    let mut uninstall = cluster.command(binaries::operator());
     uninstall.args(items(&job_pod["containers"][0]["args"]).iter().map(text)).env("NAMESPACE", operator.namespace());
     uninstall.env(
         "KUBECONFIG",

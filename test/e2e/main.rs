@@ -4,6 +4,7 @@
 
 mod anti_affinity;
 mod availability;
+mod binaries;
 mod certificates;
 mod clusters;
 mod components;

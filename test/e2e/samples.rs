@@ -5,7 +5,8 @@ use std::fs;
 use sandbox::prelude::*;
 use sandbox::stories::gpu_failure;
 
-use crate::clusters::{OPERATOR, plain};
+use crate::binaries;
+use crate::clusters::plain;
 
 #[test]
 fn each_sample_is_accepted_without_a_warning_and_runs() {
@@ -30,5 +31,5 @@ fn each_sample_is_accepted_without_a_warning_and_runs() {
 
 #[test]
 fn the_gpu_failure_story_happens() {
-    gpu_failure::tell(&Cluster::private(gpu_failure::options(OPERATOR.as_ref()))).unwrap();
+    gpu_failure::tell(&Cluster::private(gpu_failure::options(binaries::operator()))).unwrap();
 }

@@ -6,23 +6,32 @@ use std::sync::{Arc, LazyLock};
 use anyhow::Result;
 use sandbox::operator::Installer;
 use sandbox::prelude::*;
-use sandbox::{image, real_nodes};
+use sandbox::{image, real_nodes, tools};
 
 pub fn operator_image() -> &'static Path {
     static IMAGE: LazyLock<Result<PathBuf>> =
-        LazyLock::new(|| real_nodes::check_rights().and_then(|()| image::operator("dev")));
+        LazyLock::new(|| real_nodes::check_rights().and_then(|()| image::operator(&tools::cargo::profile())));
     IMAGE.as_ref().unwrap_or_else(|error| panic!("{error:#}"))
 }
 
 /// A scenario with so many real nodes.
 #[track_caller]
 pub fn real(nodes: usize) -> Scenario {
-    static CLUSTER: LazyLock<Result<Arc<Cluster>>> =
-        LazyLock::new(|| Cluster::start(Options::real_nodes(operator_image(), Installer::Helm)));
+    static CLUSTER: LazyLock<Result<Arc<Cluster>>> = LazyLock::new(start);
     match &*CLUSTER {
         Ok(cluster) => Scenario::with_nodes(cluster, nodes),
         Err(error) => panic!("the shared cluster did not start: {error:#}"),
     }
+}
+
+fn start() -> Result<Arc<Cluster>> {
+    use Controller::*;
+    let options = Options::real_nodes(operator_image(), Installer::Helm).node_folder("pytorch", tools::pytorch()?);
+    let cluster = Cluster::start(options.controllers([JobSet, Trainer, PyTorchJob, MpiJob]))?;
+    for role in tools::kustomize(&repository().join("config/more-kinds"))? {
+        cluster.api().apply(&role)?;
+    }
+    Ok(cluster)
 }
 
 /// Waits until the pod's log has this line, which shows how far its script has come.

@@ -36,7 +36,7 @@ fn tell_the_story(interrupt_at: Option<&str>) -> (ExitStatus, String) {
     }
     let status = sandbox.wait().unwrap();
 
-    for program in ["etcd", "kubelet", "containerd", "appwrapper-oper", "python"] {
+    for program in ["etcd", "kubelet", "kube-proxy", "coredns", "containerd", "appwrapper-oper", "python"] {
         assert!(started.iter().any(|process| process.program == program), "no {program} was seen to run");
     }
     let left = || machine::processes().into_iter().filter(|(process, _)| started.contains(process)).collect::<Vec<_>>();
@@ -64,7 +64,7 @@ fn the_training_story_ends_with_the_same_weights_and_leaves_nothing() {
 #[test]
 #[ignore = "needs root"]
 fn ctrl_c_during_training_leaves_nothing() {
-    assert_eq!(tell_the_story(Some("starting at step")).0.signal(), Some(SIGINT));
+    assert_eq!(tell_the_story(Some("ranks start at step")).0.signal(), Some(SIGINT));
 }
 
 #[test]

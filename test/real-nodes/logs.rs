@@ -8,7 +8,7 @@ use sandbox::tools::{self, cargo};
 use crate::cluster::real;
 
 fn shell(s: &Scenario, script: &str) -> String {
-    let programs = [cargo::build("kubectl-appwrapper", "dev").unwrap(), tools::program("kubectl").unwrap()];
+    let programs = [cargo::plugin(&cargo::profile()).unwrap(), tools::program("kubectl").unwrap()];
     let [plugin, kubectl] = programs.each_ref().map(|program| program.parent().unwrap().display());
     let home = tempfile::tempdir().unwrap();
     let prelude = format!(

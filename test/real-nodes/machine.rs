@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use sandbox::tools::{debian, output};
+use sandbox::tools::{nftables, output};
 
 /// A line for each cgroup, sysctl, mount, link, route and firewall rule.
 pub fn settings() -> BTreeSet<String> {
@@ -40,8 +40,7 @@ fn sysctls(path: &Path) -> Vec<String> {
 }
 
 fn firewall() -> String {
-    let packages = "nftables libnftables1 libnftnl11 libmnl0 libxtables12 libjansson4 libedit2 libbsd0";
-    let root = debian::unpacked("nftables", &packages.split(' ').collect::<Vec<_>>(), &["usr/sbin/nft"]).unwrap();
+    let root = nftables().unwrap();
     let libraries = root.join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH));
     let mut nft = Command::new(root.join("usr/sbin/nft"));
     let rules = output(nft.env("LD_LIBRARY_PATH", libraries).args(["--stateless", "list", "ruleset"])).unwrap();

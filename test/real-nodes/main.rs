@@ -3,8 +3,10 @@
 mod cluster;
 mod commands;
 mod comparison;
+mod kinds;
 mod logs;
 mod machine;
+mod network;
 mod nodes;
 mod shapes;
 mod verdicts;

@@ -40,6 +40,9 @@ struct Arguments {
     /// Shrinks every load to this share of its size, for a quick look
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u8).range(1..=100))]
     percent: u8,
+    /// Leave every controller's limit on API requests as it ships. The loads on real nodes always do
+    #[arg(long)]
+    shipped_limits: bool,
     /// How long the churn lasts
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u16).range(1..))]
     minutes: u16,
@@ -89,10 +92,12 @@ impl Bench {
 }
 
 fn main() -> Result<()> {
-    let Arguments { loads, operator, peer, peer_manifests, repeats, percent, minutes, chart } = Arguments::parse();
+    let Arguments { loads, operator, peer, peer_manifests, repeats, percent, shipped_limits, minutes, chart } =
+        Arguments::parse();
     let peer = peer.zip(peer_manifests).map(|(binary, manifests)| Options::other_controller(binary, manifests));
     let (plugin, has_peer) = (operator.with_file_name("kubectl-appwrapper"), peer.is_some());
-    let bench = Bench { ours: Options::new(operator), peer, repeats, percent };
+    let limited = |options: Options| options.shipped_limits(shipped_limits);
+    let bench = Bench { ours: limited(Options::new(operator)), peer: peer.map(limited), repeats, percent };
     if let Some((load, is_peer)) = apart::task() {
         let options = bench.peer.as_ref().filter(|_| is_peer).unwrap_or(&bench.ours);
         return apart::hand_back(&match load.as_str() {

@@ -9,7 +9,7 @@ use sandbox::prelude::*;
 use sandbox::tools;
 
 pub const NAMESPACE: &str = "default";
-/// Two for the ranks, and spares.
+/// Two for the pods, and spares.
 const NODES: usize = 4;
 /// Longer than any operator's timers.
 const LONGEST_RECOVERY: Duration = Duration::from_mins(25);
@@ -71,7 +71,6 @@ impl Training {
         let (job, variable) = ("/spec/components/0/template", |name, value| json!({"name": name, "value": value}));
         let variables = format!("{job}/spec/template/spec/containers/0/env/-");
         (self.appwrapper.clone().with("/metadata/name", name).with("/metadata/namespace", NAMESPACE))
-            .with(&format!("{job}/metadata/name"), name)
             .with(&variables, variable("NAME", name.to_owned()))
             .with(&variables, variable("TIMEOUT", timeout.to_string()))
     }
@@ -111,13 +110,13 @@ impl Training {
         }
     }
 
-    /// Strikes rank 1, and returns its node. None if the job is not training.
+    /// Strikes the second pod, and returns its node. None if the job is not training.
     pub fn strike(&self, name: &str, trouble: Trouble) -> Result<Option<String>> {
         if self.steps(name).last().is_none_or(|step| now() - step.ended > 5.0) {
             return Ok(None);
         }
         let pods = self.cluster.api().list("Pod", NAMESPACE, "batch.kubernetes.io/job-completion-index%3D1")?;
-        let pod = pods.iter().find(|pod| pod.phase() == "Running").context("rank 1 does not run")?;
+        let pod = pods.iter().find(|pod| pod.phase() == "Running").context("the second pod does not run")?;
         match trouble {
             Trouble::Flag => self.set_health(pod.node(), "EVICT"),
             Trouble::Crash => self.cluster.real_nodes().crash(pod),

@@ -16,7 +16,7 @@ fn wait_message(aw: &AppWrapper, words: &[&str]) {
 #[track_caller]
 fn wait_status(s: &Scenario, words: &[&str]) {
     s.wait_until(&format!("the plugin to say {words:?}"), || {
-        let mut plugin = s.cluster().command(env!("CARGO_BIN_EXE_kubectl-appwrapper"));
+        let mut plugin = s.cluster().command(crate::binaries::plugin());
         let shown = sandbox::tools::output(plugin.args(["status", "train", "--namespace", s.namespace()])).unwrap();
         let shown = Vec::from_iter(shown.split_whitespace()).join(" ");
         words.iter().all(|word| shown.contains(word))

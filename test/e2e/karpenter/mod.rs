@@ -20,7 +20,7 @@ const SCHEDULER: &str = "gang-scheduler";
 
 fn options() -> Options {
     let check = json!({"backoff": "20s", "retryLimit": 1, "fenceBootingNodes": true});
-    gang_options(clusters::OPERATOR.as_ref()).config(json!({}).with("/appwrapper/autoscaler/gangCapacity", check))
+    gang_options(crate::binaries::operator()).config(json!({}).with("/appwrapper/autoscaler/gangCapacity", check))
 }
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use sandbox::prelude::*;
 
-use super::shell::{PLUGIN, Shell, assert_says};
+use super::shell::{Shell, assert_says};
 use crate::clusters::external_kueue;
 
 #[test]
@@ -10,7 +10,7 @@ fn connection_flags_and_completion_work() {
     let s = external_kueue();
     s.submit(appwrapper("train", [job("train", runs_forever())]).with("/spec/suspend", true)).wait_phase("Suspended");
     let sh = Shell::admin(&s);
-    sh.ok(&format!("ln -s '{PLUGIN}' ~/kubectl_complete-appwrapper"));
+    sh.ok(r#"ln -s "$(command -v kubectl-appwrapper)" ~/kubectl_complete-appwrapper"#);
     for (typed, offered) in [("sta", "status"), ("status tr", "train"), ("wait train --time", "--timeout")] {
         assert_eq!(sh.ok(&format!("kubectl __complete appwrapper {typed}")).lines().next(), Some(offered));
     }
@@ -73,7 +73,7 @@ fn help_fits_80_columns() {
         "nodes flag",
         "doctor",
     ] {
-        for line in sh.ok(&format!("'{PLUGIN}' {command} --help")).lines() {
+        for line in sh.ok(&format!("kubectl-appwrapper {command} --help")).lines() {
             assert!(line.chars().count() <= 80, "{command}: {line}");
         }
     }

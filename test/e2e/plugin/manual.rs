@@ -7,7 +7,7 @@ use sandbox::prelude::*;
 use sandbox::stories::{gpu_failure, storage};
 
 use super::shell::{Shell, assert_says, unfolded};
-use crate::clusters::OPERATOR;
+use crate::binaries;
 
 /// Has the `edit` role in the namespace `default`.
 const EDITOR: &str = "erin";
@@ -23,7 +23,7 @@ impl Stage {
     pub fn enter() -> Self {
         static TURN: Mutex<()> = Mutex::new(());
         static CLUSTER: LazyLock<anyhow::Result<Arc<Cluster>>> = LazyLock::new(|| {
-            let cluster = Cluster::start(gpu_failure::options(OPERATOR.as_ref()))?;
+            let cluster = Cluster::start(gpu_failure::options(binaries::operator()))?;
             gpu_failure::set_the_stage(&cluster)?;
             storage::provide_volumes(&cluster, "")?;
             let binding = ["create", "rolebinding", EDITOR, "--clusterrole=edit", "--user", EDITOR, "-n", "default"];

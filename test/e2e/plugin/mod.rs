@@ -1,6 +1,7 @@
 //! `kubectl appwrapper`, through the real kubectl, as an admin and as a member of one team.
 
 mod admin;
+mod connection;
 mod control;
 mod habits;
 mod logs;

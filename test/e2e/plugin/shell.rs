@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use sandbox::prelude::*;
 
-pub const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-appwrapper");
+use crate::binaries;
+
 const MEMBER: &str = "member";
 
 pub struct Shell {
@@ -106,7 +107,7 @@ impl Shell {
 
     pub fn command(&self, script: &str) -> Command {
         let kubectl = sandbox::tools::program("kubectl").unwrap();
-        let first = [&self.home, Path::new(PLUGIN).parent().unwrap(), kubectl.parent().unwrap()].map(Path::to_owned);
+        let first = [&self.home, binaries::plugin().parent().unwrap(), kubectl.parent().unwrap()].map(Path::to_owned);
         let rest = std::env::var_os("PATH").unwrap();
         let path = std::env::join_paths(first.into_iter().chain(std::env::split_paths(&rest))).unwrap();
         let mut bash = Command::new("bash");

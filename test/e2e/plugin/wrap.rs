@@ -137,6 +137,25 @@ fn a_name_renames_the_resources_unless_they_are_to_keep_theirs() {
     assert_says(&sh.run(&format!("{WRAP} -f ~/in --name lr-1")).stderr, &["that Service is now lr-1-ranks"]);
 }
 
+/// A miscompiled build loses the name of the object that holds a field, and so misses just these references.
+#[test]
+fn a_name_renames_the_references_inside_other_objects() {
+    let manifests = |name: &str| {
+        let named = json!({"name": name});
+        let pod = (runs_forever().with("/volumes/-", json!({"name": "v", "configMap": named})))
+            .with("/imagePullSecrets/-", named.clone())
+            .with("/containers/0/envFrom", json!([{"configMapRef": named}, {"secretRef": named}]));
+        let data = |kind| json!({"apiVersion": "v1", "kind": kind, "metadata": named});
+        [data("ConfigMap"), data("Secret"), job("j", pod)]
+    };
+    let sh = Shell::offline();
+    sh.write("in", json!({"apiVersion": "v1", "kind": "List", "items": manifests("code")}));
+    let wrapped = sh.json(&format!("{WRAP} -f ~/in --name copy"));
+    let templates = [0, 1, 2].map(|index| wrapped["spec"]["components"][index]["template"].clone());
+    let [config_map, secret, job] = manifests("copy-code");
+    assert_eq!(templates, [config_map, secret, job.with("/metadata/name", "copy")]);
+}
+
 #[test]
 fn a_kind_in_the_wrong_case_gets_a_hint() {
     let (sh, slip) = (Shell::offline(), job("train", runs_forever()).with("/kind", "job"));

@@ -20,5 +20,9 @@ containerd --config "$tools/node/containerd.toml" &
 while :; do
   kubelet --config "$tools/node/kubelet.yaml" --kubeconfig /var/lib/kubeconfig --node-ip "$2" --node-labels "$3" || sleep 1
 done &
+while :; do
+  PATH="$PATH:$tools/nftables/usr/sbin" LD_LIBRARY_PATH="$tools/nftables/usr/lib/$(uname -m)-linux-gnu" \
+    kube-proxy --config "$tools/node/kube-proxy.yaml" || sleep 1
+done &
 # Unlike read, waiting for a child also reaps the orphans.
 cat

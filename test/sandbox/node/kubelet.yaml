@@ -11,7 +11,7 @@ enforceNodeAllocatable: []
 failSwapOn: false
 makeIPTablesUtilChains: false
 
-# Nothing answers there, but without an address every pod draws a warning.
+clusterDomain: cluster.local
 clusterDNS: [10.96.0.10]
 resolvConf: ""
 

@@ -1,10 +1,4 @@
 # PyTorch comes from a folder of the node, which spares each node an image of 2 GB.
-- op: replace
-  path: /spec/components/0/template/spec/template/spec/containers/0/image
-  value: busybox:1.37
-- op: add
-  path: /spec/components/0/template/spec/template/spec/containers/0/env/-
-  value: {name: PATH, value: "/pytorch/bin:/bin"}
 - op: add
   path: /spec/components/0/template/spec/template/spec/volumes/-
   value: {name: pytorch, hostPath: {path: /var/lib/sandbox/pytorch}}
@@ -24,7 +18,7 @@
   path: /spec/components/0/template/spec/template/spec/containers/0/volumeMounts/-
   value: {name: lib64, mountPath: /lib64}
 
-# A rank asks for all of a node's pretend GPUs, so that a verdict on them concerns it.
+# A pod asks for all of a node's pretend GPUs, so that a verdict on them concerns it.
 - op: add
   path: /spec/components/0/template/spec/template/spec/containers/0/resources/limits
   value: {nvidia.com/gpu: 4}

@@ -15,7 +15,7 @@ const MEDIA_TYPE: &str = "application/vnd.oci.image";
 
 /// Builds the operator in a Cargo profile and writes what the Dockerfile describes. Returns the archive's path.
 pub fn operator(profile: &str) -> Result<PathBuf> {
-    let binary = cargo::build_static(OPERATOR, profile)?;
+    let binary = cargo::operator(profile)?;
     let config = json!({"User": "65532:65532", "Entrypoint": [format!("/{OPERATOR}")]});
     let mut image = Image::new(OPERATOR, env!("CARGO_PKG_VERSION"), config);
     image.add_file(OPERATOR, 0o755, &binary)?;
@@ -41,6 +41,10 @@ impl Image {
     pub fn add_file(&mut self, path: &str, mode: u32, source: &Path) -> Result<()> {
         let contents = fs::read(source).with_context(|| format!("reading {}", source.display()))?;
         append(&mut self.layer, path, mode, &contents)
+    }
+
+    pub fn add_script(&mut self, path: &str, script: &str) -> Result<()> {
+        append(&mut self.layer, path, 0o755, format!("#!/bin/sh\n{script}\n").as_bytes())
     }
 
     pub fn add_link(&mut self, path: &str, target: &str) -> Result<()> {

@@ -8,7 +8,7 @@
 //! ```no_run
 //! use sandbox::prelude::*;
 //!
-//! let cluster = Cluster::private(Options::new("target/debug/appwrapper-operator"));
+//! let cluster = Cluster::private(Options::new("target/release/appwrapper-operator"));
 //! let s = Scenario::new(&cluster);
 //! let aw = s.submit(appwrapper("train", [job("train", runs_forever().gpus(8))]));
 //! let pod = aw.wait_running_pod();
@@ -21,6 +21,7 @@
 //! | Variable | Effect |
 //! |---|---|
 //! | `SANDBOX_TOOLS` | A folder with the Kubernetes programs, used instead of installing them |
+//! | `SANDBOX_PROFILE` | The Cargo profile of the operator, the plugin and the image, instead of `release` |
 //! | `SANDBOX_LOGS` | A folder that keeps each cluster's logs after it has gone |
 
 pub mod api;

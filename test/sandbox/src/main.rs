@@ -10,10 +10,8 @@ use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
 use sandbox::stories::{bad_nodes, gpu_failure, interruption, storage, training};
 use sandbox::stray_pods::Trial;
-use sandbox::tools::cargo::build;
+use sandbox::tools::cargo;
 use sandbox::{Cluster, Options, image, real_nodes, tools};
-
-const OPERATOR: &str = "appwrapper-operator";
 
 /// Runs the AppWrapper operator on a real Kubernetes control plane with simulated or real nodes.
 #[derive(Parser)]
@@ -27,6 +25,9 @@ struct Arguments {
     /// Run this archive of the operator's image on real nodes, instead of building one
     #[arg(long, global = true, value_name = "PATH")]
     image: Option<PathBuf>,
+    /// Leave every controller's limit on API requests as it ships. Real nodes always do
+    #[arg(long, global = true)]
+    shipped_limits: bool,
 }
 
 #[derive(Subcommand)]
@@ -78,12 +79,13 @@ fn main() -> ExitCode {
     outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn run(Arguments { action, operator, image }: Arguments) -> Result<()> {
-    let profile = if matches!(action, Some(Action::Bench { .. })) { "release" } else { "dev" };
-    let operator = || operator.map_or_else(|| build(OPERATOR, profile), Ok);
+fn run(Arguments { action, operator, image, shipped_limits }: Arguments) -> Result<()> {
+    let profile = if matches!(action, Some(Action::Bench { .. })) { cargo::RELEASE.into() } else { cargo::profile() };
+    let operator = || operator.map_or_else(|| cargo::operator(&profile), Ok);
+    let start = |options: Options| start(options.shipped_limits(shipped_limits));
     let start_real_nodes = || {
         real_nodes::check_rights()?;
-        let options = training::options(&image.map_or_else(|| image::operator("dev"), Ok)?)?;
+        let options = training::options(&image.map_or_else(|| image::operator(&profile), Ok)?)?;
         println!(
             "Starting a control plane, Kueue and real nodes in a network of their own, and installing the operator."
         );
@@ -91,11 +93,13 @@ fn run(Arguments { action, operator, image }: Arguments) -> Result<()> {
     };
     match action.unwrap_or(Action::Demo { story: Story::default() }) {
         Action::Demo { story: Story::GpuFailure } => gpu_failure::tell(&*start(gpu_failure::options(&operator()?))?),
-        Action::BadNodes(experiment) => experiment.run(&*Cluster::start(Options::new(operator()?))?),
+        Action::BadNodes(experiment) => {
+            experiment.run(&*Cluster::start(Options::new(operator()?).shipped_limits(shipped_limits))?)
+        }
         Action::Demo { story: Story::Interruption } => {
             interruption::tell(&*start(interruption::gang_options(&operator()?).karpenter())?)
         }
-        Action::StrayPods(trial) => trial.run(&operator()?),
+        Action::StrayPods(trial) => trial.run(&operator()?, shipped_limits),
         Action::Demo { story: Story::Training } => training::tell(&*start_real_nodes()?),
         Action::Up { real_nodes: false } => {
             keep_running(&*start(gpu_failure::options(&operator()?))?, gpu_failure::set_the_stage, gpu_failure::APPLY)
@@ -105,8 +109,10 @@ fn run(Arguments { action, operator, image }: Arguments) -> Result<()> {
         }
         Action::Image { profile } => image::operator(&profile).map(|archive| println!("{}", archive.display())),
         Action::Bench { arguments } => {
-            build("kubectl-appwrapper", profile)?;
-            Err(Command::new(build("bench", profile)?).arg("--operator").arg(operator()?).args(arguments).exec().into())
+            cargo::plugin(&profile)?;
+            let mut bench = Command::new(cargo::tool("bench", &profile)?);
+            bench.arg("--operator").arg(operator()?).args(shipped_limits.then_some("--shipped-limits"));
+            Err(bench.args(arguments).exec().into())
         }
         Action::Install => tools::install_all(),
     }

@@ -1,4 +1,4 @@
-//! Builders for the objects that tests submit.
+//! Builders for the objects that tests submit. They leave every field that has a default to its kind.
 
 use serde_json::{Value, json};
 
@@ -44,9 +44,9 @@ pub fn pod(name: &str, pod_spec: Value) -> Value {
     object("v1", "Pod", name, pod_spec)
 }
 
-/// A Job of one pod that fails with that pod.
+/// A Job of one pod.
 pub fn job(name: &str, pod_spec: Value) -> Value {
-    object("batch/v1", "Job", name, json!({"backoffLimit": 0, "template": {"spec": pod_spec}}))
+    object("batch/v1", "Job", name, json!({"template": {"spec": pod_spec}}))
 }
 
 pub fn deployment(name: &str, replicas: u32, pod_spec: Value) -> Value {
@@ -64,7 +64,7 @@ pub fn service(name: &str) -> Value {
     object("v1", "Service", name, json!({"clusterIP": "None", "selector": {"app": name}}))
 }
 
-/// An indexed Job that runs `completions` pods, so many at a time, and fails with any of them.
+/// An indexed Job that runs `completions` pods, so many at a time.
 pub fn sweep(name: &str, at_once: u32, completions: u32, pod_spec: Value) -> Value {
     job(name, pod_spec).parallel(at_once).with("/spec/completions", completions).with("/spec/completionMode", "Indexed")
 }
@@ -76,8 +76,8 @@ pub fn volume_claim(name: &str) -> Value {
 
 /// A PyTorchJob with one master.
 pub fn pytorch_job(name: &str, workers: u32, pod_spec: Value) -> Value {
-    let template = json!({"spec": pod_spec.with("/containers/0/name", "pytorch")});
-    let role = |replicas: u32| json!({"replicas": replicas, "restartPolicy": "Never", "template": template});
+    let template = json!({"spec": pod_spec.with("/containers/0/name", "pytorch").with("/restartPolicy", Value::Null)});
+    let role = |replicas: u32| json!({"replicas": replicas, "template": template});
     let spec = json!({"pytorchReplicaSpecs": {"Master": role(1), "Worker": role(workers)}});
     object("kubeflow.org/v1", "PyTorchJob", name, spec)
 }
@@ -154,6 +154,11 @@ pub trait Edit: Sized {
     /// Makes a Job run so many pods at once, all of which must succeed.
     fn parallel(self, pods: u32) -> Value {
         self.with("/spec/parallelism", pods).with("/spec/completions", pods)
+    }
+
+    /// Makes a Job fail with its first failed pod, for a test of what follows from a component's failure.
+    fn fails_at_once(self) -> Value {
+        self.with("/spec/backoffLimit", 0)
     }
 
     /// Gives the first container of a pod spec so many GPUs.

@@ -29,9 +29,10 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub fn run(&self, operator_binary: &Path) -> Result<()> {
+    pub fn run(&self, operator_binary: &Path, shipped_limits: bool) -> Result<()> {
         let config = json!({}).with("/appwrapper/autoscaler/gangCapacity/fenceBootingNodes", self.fence);
-        let cluster = Cluster::start(gang_options(operator_binary).karpenter().config(config))?;
+        let cluster =
+            Cluster::start(gang_options(operator_binary).karpenter().config(config).shipped_limits(shipped_limits))?;
         let mut wins = 0;
         for batch in Vec::from_iter(0..self.runs).chunks(self.at_once.get()) {
             wins += thread::scope(|scope| {

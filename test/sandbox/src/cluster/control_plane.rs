@@ -7,26 +7,33 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::Options;
 use crate::api::{Api, Transport};
 use crate::background::Lock;
-use crate::host::network::{GATEWAY, KUBERNETES_SERVICE};
+use crate::host::network::GATEWAY;
 use crate::host::{Certificate, Host, Process, loopback};
 use crate::json::{items, text};
 use crate::{audit, tools};
 
 /// High enough that no Go controller ever waits on its own client.
-pub const CLIENT_QPS: u32 = 2000;
+const LIFTED_QPS: u32 = 2000;
 const ADMIN_KUBECONFIG: &str = "admin.kubeconfig";
 const CERTIFICATES: &str = "certificates";
 /// The node lifecycle controller is left out, so that simulated nodes need no heartbeat. No taint evicts a pod.
 const CONTROLLERS: &str = "clusterrole-aggregation,deployment,disruption,garbagecollector,job,namespace,podgc,\
     pvc-protection,replicaset,resourceclaim-controller,resourcequota,serviceaccount,statefulset,ttl-after-finished";
-const FOR_SIMULATED_NODES: [&str; 2] =
-    ["--bind-address=127.0.0.1", "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount"];
-/// All addresses are those of the sandbox's own network. Without kube-proxy, webhooks are called at their endpoints.
-const FOR_REAL_NODES: [&str; 2] = ["--bind-address=0.0.0.0", "--enable-aggregator-routing"];
+const FOR_SIMULATED_NODES: [&str; 4] = [
+    "--bind-address=127.0.0.1",
+    "--advertise-address=127.0.0.1",
+    "--endpoint-reconciler-type=none",
+    "--disable-admission-plugins=TaintNodesByCondition,ServiceAccount",
+];
+/// All addresses are those of the sandbox's own network. No kube-proxy runs beside the API server, so it calls webhooks
+/// at their endpoints.
+const FOR_REAL_NODES: [&str; 4] =
+    ["--bind-address=0.0.0.0", "--advertise-address", GATEWAY, "--enable-aggregator-routing"];
 
 pub struct ControlPlane {
     pub host: Host,
@@ -34,6 +41,7 @@ pub struct ControlPlane {
     pub url: String,
     pub certificate: Certificate,
     pub has_real_nodes: bool,
+    has_shipped_limits: bool,
     admin_token: String,
     api_server_command: Lock<Command>,
     api_server: Lock<Option<Process>>,
@@ -42,7 +50,8 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     /// Starts etcd and the API server, which audits the requests of one user.
-    pub fn start(audited_user: &str, has_real_nodes: bool) -> Result<Self> {
+    pub fn start(audited_user: &str, options: &Options) -> Result<Self> {
+        let Options { has_real_nodes, has_shipped_limits, .. } = *options;
         let host = Host::new()?;
         let certificate = Certificate::for_own_addresses()?;
         host.write(&format!("{CERTIFICATES}/tls.crt"), &certificate.pem)?;
@@ -53,6 +62,7 @@ impl ControlPlane {
         let url = format!("https://127.0.0.1:{port}");
         let mut command = api_server_command(&host, port, &etcd_url, &token, audited_user)?;
         command.args(if has_real_nodes { FOR_REAL_NODES } else { FOR_SIMULATED_NODES });
+        command.arg(format!("--enable-priority-and-fairness={has_shipped_limits}"));
         let plane = Self {
             api: Api::new(Transport::new(&url, &certificate.der, Some(&token))?),
             api_server_command: Lock::new(command),
@@ -62,6 +72,7 @@ impl ControlPlane {
             url,
             certificate,
             has_real_nodes,
+            has_shipped_limits,
             admin_token: token,
         };
         plane.write_kubeconfig(ADMIN_KUBECONFIG, &plane.url, &plane.admin_token)?;
@@ -86,7 +97,7 @@ impl ControlPlane {
         let start = |name: &str, arguments: &[&str]| {
             let mut command = self.host.command(tools::program(name)?);
             command.arg("--kubeconfig").arg(self.admin_kubeconfig()).args(["--leader-elect=false", "--secure-port=0"]);
-            command.args([format!("--kube-api-qps={CLIENT_QPS}"), format!("--kube-api-burst={CLIENT_QPS}")]);
+            command.args(self.limit_flags());
             self.host.spawn(name, command.args(arguments))
         };
         let scheduler = start("kube-scheduler", &[])?;
@@ -99,6 +110,17 @@ impl ControlPlane {
         )?;
         self.other_servers.lock().extend([scheduler, manager]);
         Ok(())
+    }
+
+    /// The flags that lift a controller's request limit, unless that stays as it ships.
+    pub fn limit_flags(&self) -> Vec<String> {
+        let flags = ["qps", "burst"].map(|limit| format!("--kube-api-{limit}={LIFTED_QPS}"));
+        if self.has_shipped_limits { Vec::new() } else { flags.into() }
+    }
+
+    /// The same, as the `clientConnection` of a controller's configuration file.
+    pub fn lifted_limits(&self) -> Option<Value> {
+        (!self.has_shipped_limits).then(|| json!({"qps": LIFTED_QPS, "burst": LIFTED_QPS}))
     }
 
     pub fn admin_kubeconfig(&self) -> PathBuf {
@@ -145,7 +167,7 @@ impl ControlPlane {
     }
 
     pub fn write_kubelet_kubeconfig(&self, file: &str) -> Result<PathBuf> {
-        self.write_kubeconfig(file, &format!("https://{KUBERNETES_SERVICE}"), &self.admin_token)
+        self.write_kubeconfig(file, &format!("https://{GATEWAY}"), &self.admin_token)
     }
 
     /// Where a controller outside any pod serves its webhooks. An endpoint cannot be a loopback address.
@@ -196,12 +218,9 @@ fn api_server_command(host: &Host, port: u16, etcd_url: &str, token: &str, audit
         command.arg(flag).arg(file);
     }
     command.args(["--secure-port", &port.to_string(), "--etcd-servers", etcd_url]).args([
-        "--advertise-address=127.0.0.1",
-        "--endpoint-reconciler-type=none",
         "--service-cluster-ip-range=10.96.0.0/16",
         "--service-account-issuer=https://kubernetes.default.svc",
         "--authorization-mode=RBAC",
-        "--enable-priority-and-fairness=false",
         // With etcd 3.4 its bookkeeping only ever times out.
         "--feature-gates=SizeBasedListCostEstimate=false",
         "--kubelet-preferred-address-types=InternalIP",

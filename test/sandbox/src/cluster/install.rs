@@ -55,17 +55,22 @@ pub fn route_by_endpoints(objects: &mut Vec<Value>, address: &str, port: u16) {
     let mut slices = Vec::new();
     for service in objects.iter_mut().filter(|object| object["spec"]["type"] == "ExternalName") {
         service["spec"] = json!({"ports": [{"port": port}]});
-        let labels = json!({"kubernetes.io/service-name": service.name()});
-        slices.push(json!({
-            "apiVersion": "discovery.k8s.io/v1",
-            "kind": "EndpointSlice",
-            "metadata": {"namespace": service.namespace(), "name": service.name(), "labels": labels},
-            "addressType": "IPv4",
-            "endpoints": [{"addresses": [address], "conditions": {"ready": true}}],
-            "ports": [{"name": "", "port": port}],
-        }));
+        slices.push(endpoint_slice(service, address));
     }
     objects.extend(slices);
+}
+
+/// Leads each port of a Service to the same port of one address.
+pub fn endpoint_slice(service: &Value, address: &str) -> Value {
+    let labels = json!({"kubernetes.io/service-name": service.name()});
+    json!({
+        "apiVersion": "discovery.k8s.io/v1",
+        "kind": "EndpointSlice",
+        "metadata": {"namespace": service.namespace(), "name": service.name(), "labels": labels},
+        "addressType": "IPv4",
+        "endpoints": [{"addresses": [address], "conditions": {"ready": true}}],
+        "ports": service["spec"]["ports"],
+    })
 }
 
 /// Each `clientConfig` of a webhook configuration, or of a CRD's conversion.

@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::control_plane::{CLIENT_QPS, ControlPlane};
+use super::control_plane::ControlPlane;
 use super::install::{self, CRD};
 use crate::background::Lock;
 use crate::host::{Process, loopback};
-use crate::json::{items, merge};
+use crate::json::{from_yaml, items, merge};
 use crate::manifests::{Edit, resource_flavor};
 use crate::object::Object;
 use crate::tools::go::{self, Installed};
 use crate::wait;
 
 const NAMESPACE: &str = "kueue-system";
+const CONFIG_FILE: &str = "controller_manager_config.yaml";
 const CERTIFICATES: &str = "kueue-certificates";
 
 #[derive(Clone)]
@@ -79,8 +80,8 @@ impl Kueue {
         self.stop();
         let ControlPlane { host, api, .. } = &*self.plane;
         let health_port = loopback::free_port()?;
-        let config = self.configuration(options, health_port).to_string();
-        let config_map = json!({"data": {"controller_manager_config.yaml": config}});
+        let config = self.configuration(options, health_port)?.to_string();
+        let config_map = json!({"data": {CONFIG_FILE: config}});
         api.patch("ConfigMap", NAMESPACE, "kueue-manager-config", &config_map)?;
 
         let mut command = host.command(go::KUEUE.install()?.binary);
@@ -142,7 +143,7 @@ impl Kueue {
         install::apply(&self.plane.api, &manifests)
     }
 
-    fn configuration(&self, options: &KueueOptions, health_port: u16) -> Value {
+    fn configuration(&self, options: &KueueOptions, health_port: u16) -> Result<Value> {
         let mut config = json!({
             "apiVersion": "config.kueue.x-k8s.io/v1beta2",
             "kind": "Configuration",
@@ -155,13 +156,20 @@ impl Kueue {
                 "port": self.webhook_port,
                 "certDir": self.plane.host.path(CERTIFICATES),
             },
-            "clientConnection": {"qps": CLIENT_QPS, "burst": CLIENT_QPS},
+            "clientConnection": self.plane.lifted_limits().map_or_else(shipped_limits, Ok)?,
             "controller": {"groupKindConcurrency": {
                 "Job.batch": 5, "Workload.kueue.x-k8s.io": 5, "AppWrapper.workload.codeflare.dev": 5,
             }},
         });
         merge(&mut config, &options.config);
         // The visibility server insists on a folder at the root of the file system.
-        config.with("/featureGates/VisibilityOnDemand", false)
+        Ok(config.with("/featureGates/VisibilityOnDemand", false))
     }
+}
+
+/// Kueue's manifests set a higher limit than its program's default.
+fn shipped_limits() -> Result<Value> {
+    let Installed { manifests, .. } = go::KUEUE.install()?;
+    let file = manifests.iter().find_map(|object| object["data"][CONFIG_FILE].as_str());
+    Ok(from_yaml(file.context("Kueue ships no configuration")?)?[0]["clientConnection"].take())
 }

@@ -73,10 +73,11 @@ impl Cluster {
         if has_real_nodes {
             real_nodes::check_rights()?;
             tools::install_for_real_nodes()?;
+            options.controllers.iter().try_for_each(|controller| controller.parts().0.install().map(drop))?;
             network::enter()?;
         }
         let manifests = Manifests::render(&options.kustomization)?;
-        let plane = Arc::new(ControlPlane::start(&manifests.user(), has_real_nodes)?);
+        let plane = Arc::new(ControlPlane::start(&manifests.user(), options)?);
         let proxy = options.proxy.then(|| Proxy::start(&plane)).transpose()?;
         let operator = Operator::new(plane.clone(), manifests, proxy.clone(), options)?;
         if options.installer.is_none() {

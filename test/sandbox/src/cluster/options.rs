@@ -23,6 +23,7 @@ pub struct Options {
     pub(crate) leader_election: bool,
     pub(crate) mounts_secret: bool,
     pub(crate) watches_promises: bool,
+    pub(crate) has_shipped_limits: bool,
     pub(crate) proxy: bool,
     pub(crate) kueue: Option<KueueOptions>,
     pub(crate) controllers: Vec<Controller>,
@@ -43,6 +44,7 @@ impl Options {
             leader_election: true,
             mounts_secret: false,
             watches_promises: true,
+            has_shipped_limits: false,
             proxy: false,
             kueue: None,
             controllers: Vec::new(),
@@ -53,7 +55,7 @@ impl Options {
 
     /// [`RealNodes`](crate::RealNodes), one of which runs the operator's Deployment from an image's archive. Needs root.
     ///
-    /// Of the other options, Kueue, the configuration and further kinds apply. It must be the first cluster of its
+    /// Of the other options, Kueue, the controllers, the configuration and further kinds apply. It must be the first cluster of its
     /// process, and the only such one at a time.
     pub fn real_nodes(operator_image: impl Into<PathBuf>, installer: Installer) -> Self {
         Self { installer: Some(installer), replicas: 0, ..Self::new(operator_image) }.on_real_nodes()
@@ -61,7 +63,14 @@ impl Options {
 
     /// Real nodes, under an operator that stays a process of the machine.
     pub fn on_real_nodes(self) -> Self {
-        Self { has_real_nodes: true, ..self }
+        Self { has_real_nodes: true, ..self }.shipped_limits(true)
+    }
+
+    /// Leaves each controller's limit on API requests, and the API server's priority and fairness, as they ship.
+    ///
+    /// The limits are otherwise lifted, since dozens of scenarios share one cluster.
+    pub fn shipped_limits(self, has_shipped_limits: bool) -> Self {
+        Self { has_shipped_limits, ..self }
     }
 
     /// Gives each real node a folder of the machine as `/var/lib/sandbox/<name>`, for `hostPath` volumes.

@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::control_plane::{CLIENT_QPS, ControlPlane};
+use super::control_plane::ControlPlane;
 use super::install::{self, CRD};
 use super::ray_dashboard;
 use crate::host::{Process, loopback};
@@ -27,6 +27,20 @@ pub enum Controller {
     KubeRay,
 }
 
+impl Controller {
+    /// Its program, and the namespace and name of its ServiceAccount.
+    pub(super) fn parts(self) -> (go::Controller, &'static str, &'static str) {
+        match self {
+            Self::PyTorchJob => (go::PYTORCH_JOB, "kubeflow", "training-operator"),
+            Self::JobSet => (go::JOB_SET, "jobset-system", "jobset-controller-manager"),
+            Self::Trainer => (go::TRAINER, "default", "kubeflow-trainer-controller-manager"),
+            Self::MpiJob => (go::MPI_JOB, "mpi-operator", "mpi-operator"),
+            Self::LeaderWorkerSet => (go::LEADER_WORKER_SET, "lws-system", "lws-controller-manager"),
+            Self::KubeRay => (go::KUBERAY, "default", "kuberay-operator"),
+        }
+    }
+}
+
 /// A controller whose manifests are applied, and that is yet to be started.
 pub struct TrainingController {
     name: &'static str,
@@ -39,14 +53,7 @@ pub struct TrainingController {
 
 impl TrainingController {
     pub fn prepare(controller: Controller, plane: &ControlPlane) -> Result<Self> {
-        let (tool, namespace, account) = match controller {
-            Controller::PyTorchJob => (go::PYTORCH_JOB, "kubeflow", "training-operator"),
-            Controller::JobSet => (go::JOB_SET, "jobset-system", "jobset-controller-manager"),
-            Controller::Trainer => (go::TRAINER, "default", "kubeflow-trainer-controller-manager"),
-            Controller::MpiJob => (go::MPI_JOB, "mpi-operator", "mpi-operator"),
-            Controller::LeaderWorkerSet => (go::LEADER_WORKER_SET, "lws-system", "lws-controller-manager"),
-            Controller::KubeRay => (go::KUBERAY, "default", "kuberay-operator"),
-        };
+        let (tool, namespace, account) = controller.parts();
         let Installed { binary, mut manifests } = tool.install()?;
         let later = manifests.extract_if(.., |object| object.kind() == "ClusterTrainingRuntime").collect();
         match controller {
@@ -66,7 +73,7 @@ impl TrainingController {
                 "health": {"healthProbeBindAddress": "0"},
                 "metrics": {"bindAddress": "0"},
                 "webhook": {"host": "127.0.0.1", "port": port},
-                "clientConnection": {"qps": CLIENT_QPS, "burst": CLIENT_QPS},
+                "clientConnection": plane.lifted_limits(),
             });
             merge(&mut config, &own);
             let file = plane.host.write(&format!("{}.json", tool.name), config.to_string())?;
@@ -78,6 +85,7 @@ impl TrainingController {
         let probe = match controller {
             Controller::PyTorchJob => {
                 command.arg("--cert-dir").arg(certificates).arg(format!("--webhook-port={port}"));
+                command.args(plane.limit_flags());
                 Some(pytorch_job("probe", 1, runs_forever()))
             }
             Controller::JobSet => {
@@ -97,7 +105,10 @@ impl TrainingController {
                 configure(&mut command, "config.trainer.kubeflow.org/v1alpha1", own)?;
                 Some(object("trainer.kubeflow.org/v1alpha1", "TrainJob", "probe", json!({"runtimeRef": {"name": "a"}})))
             }
-            Controller::MpiJob => None,
+            Controller::MpiJob => {
+                command.args(plane.limit_flags());
+                None
+            }
             Controller::KubeRay => {
                 command.args(["--metrics-addr=0", "--health-probe-bind-address=0", "--enable-leader-election=false"]);
                 command.env("HTTP_PROXY", format!("http://127.0.0.1:{}", ray_dashboard::start(plane)?));

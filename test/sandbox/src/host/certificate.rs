@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::network::KUBERNETES_SERVICE;
+use super::network::{GATEWAY, KUBERNETES_SERVICE};
 
 pub struct Certificate {
     pub der: Vec<u8>,
@@ -12,8 +12,9 @@ pub struct Certificate {
 
 impl Certificate {
     pub fn for_own_addresses() -> Result<Self> {
-        let made =
-            rcgen::generate_simple_self_signed(["127.0.0.1", "localhost", KUBERNETES_SERVICE].map(String::from))?;
+        let made = rcgen::generate_simple_self_signed(
+            ["127.0.0.1", "localhost", GATEWAY, KUBERNETES_SERVICE].map(String::from),
+        )?;
         Ok(Self { der: made.cert.der().to_vec(), pem: made.cert.pem(), key_pem: made.signing_key.serialize_pem() })
     }
 }

@@ -16,7 +16,7 @@ use crate::tools::output;
 pub const BRIDGE: &str = "nodes";
 /// The bridge's address in the nodes' /24.
 pub const GATEWAY: &str = "10.1.0.1";
-/// The address of the `kubernetes` Service. No kube-proxy runs, so the API server itself listens there.
+/// The address of the `kubernetes` Service.
 pub const KUBERNETES_SERVICE: &str = "10.96.0.1";
 
 const OF_THIS_THREAD: &str = "/proc/thread-self/ns/net";
@@ -43,7 +43,6 @@ pub fn configure(script: &str) -> Result<()> {
 fn make() -> Result<File> {
     let script = format!(
         "ip link set lo up
-        ip address add {KUBERNETES_SERVICE}/32 dev lo
         # A fixed address, or it would follow those of the nodes as they come and go.
         ip link add {BRIDGE} address 02:00:00:00:00:01 up type bridge
         ip address add {GATEWAY}/24 dev {BRIDGE}

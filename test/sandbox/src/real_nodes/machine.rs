@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::background::Lock;
 use crate::cluster::control_plane::ControlPlane;
-use crate::host::network::{self, BRIDGE, GATEWAY};
+use crate::host::network::{self, BRIDGE, GATEWAY, KUBERNETES_SERVICE};
 use crate::host::{Host, Process};
 
 /// The machine's user and group that a node's root really is. The node's other users follow it.
@@ -96,6 +96,12 @@ impl Machine {
         // First, so that the node's peers get silence, and not the resets of closed sockets.
         self.set_link("down")?;
         self.first_process.lock().take().map_or(Ok(()), |process| process.close_input_and_wait())
+    }
+
+    /// Whether its kube-proxy has written its first rules.
+    pub fn reaches_services(&self) -> bool {
+        let connect = format!("timeout 1 bash -c ': </dev/tcp/{KUBERNETES_SERVICE}/443'");
+        network::configure(&format!("nsenter --target {} --net {connect}", self.holder.pid())).is_ok()
     }
 
     pub fn set_link(&self, state: &str) -> Result<()> {

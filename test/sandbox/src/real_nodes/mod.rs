@@ -1,7 +1,8 @@
-//! Real nodes: a kubelet, containerd and runc each, in namespaces whose root is an unprivileged user of the machine.
+//! Real nodes: a kubelet, kube-proxy, containerd and runc each, in namespaces whose root is an unprivileged user.
 //!
-//! Without cgroups pods have no limits. There is no cluster DNS and no kube-proxy, and a GPU is only a number.
+//! Without cgroups pods have no limits. A GPU is only a number.
 
+mod dns;
 mod machine;
 mod registry;
 
@@ -19,6 +20,7 @@ use serde_json::{Value, json};
 
 use crate::background::Lock;
 use crate::cluster::control_plane::ControlPlane;
+use crate::host::Process;
 use crate::json::{items, text};
 use crate::names::GPU;
 use crate::object::Object;
@@ -45,6 +47,7 @@ pub struct RealNodes {
     /// What each node has under `/var/lib/sandbox`, by name.
     folders: Vec<(String, PathBuf)>,
     machines: Lock<HashMap<String, Arc<Machine>>>,
+    _dns: Process,
 }
 
 impl RealNodes {
@@ -57,6 +60,7 @@ impl RealNodes {
             ("node", crate::repository().join("test/sandbox/node")),
             ("kubelet", programs.kubelet.clone()),
             ("runtime", programs.runtime.clone()),
+            ("nftables", programs.nftables.clone()),
             ("shared", shared),
         ];
         let folders = folders.into_iter().map(|(name, folder)| (name.to_owned(), folder));
@@ -64,6 +68,7 @@ impl RealNodes {
             folders: folders.chain(extra_folders.iter().cloned()).collect(),
             registry: Registry::start(plane.clone(), &programs)?,
             machines: Lock::default(),
+            _dns: dns::start(&plane, &programs)?,
             programs,
             plane,
         })
@@ -108,7 +113,8 @@ impl RealNodes {
         machine.boot(&self.plane.host)?.wait_until("ready", || {
             let node = node();
             let is_starting = |taint: &Value| text(&taint["key"]).ends_with("/not-ready");
-            boot_id(&node) != last_boot && node.is("Ready") && !items(&node["spec"]["taints"]).iter().any(is_starting)
+            let is_open = node.is("Ready") && !items(&node["spec"]["taints"]).iter().any(is_starting);
+            boot_id(&node) != last_boot && is_open && machine.reaches_services()
         })?;
         // As a device plugin would. A kubelet that starts resets the number.
         let gpus = json!({GPU: machine.gpus.to_string()});

@@ -17,8 +17,10 @@ use crate::{Cluster, Options, tools, wait};
 
 /// The arguments of kubectl that submit the sample.
 pub const APPLY: &[&str] = &["apply", "-k", "test/sandbox/pytorch"];
+/// Two pods have two ranks each.
+const START: &str = "4 ranks start at step ";
 const NAME: &str = "pytorch";
-/// Two for the ranks, and one for each that is lost.
+/// Two for the pods, and one for each that is lost.
 const NODES: [&str; 4] = ["gpu-node-1", "gpu-node-2", "gpu-node-3", "gpu-node-4"];
 const GPUS_PER_NODE: u32 = 4;
 
@@ -55,19 +57,19 @@ pub fn tell(cluster: &Cluster) -> Result<()> {
     println!("\nThen the same from the start, with three faults.");
     let first = Attempt::submit(&narrator)?;
     first.see_line("saved step ")?;
-    let bad_node = first.ranks[1].node();
+    let bad_node = first.pods[1].node();
     narrator.kubectl(&["label", "node", bad_node, &format!("{GPU_HEALTH_LABEL}=EVICT")])?;
     let second = first.see_retry("Disruption")?;
     second.check_that_it_left(bad_node)?;
 
     second.see_line("saved step ")?;
     println!();
-    narrator.say(format_args!("CRASH: rank 1 on {} gets SIGKILL", second.ranks[1].node()));
-    nodes.crash(&second.ranks[1])?;
+    narrator.say(format_args!("CRASH: the torchrun on {} gets SIGKILL", second.pods[1].node()));
+    nodes.crash(&second.pods[1])?;
     let third = second.see_retry("Workload")?;
 
     third.see_line("saved step ")?;
-    let dead_node = third.ranks[1].node();
+    let dead_node = third.pods[1].node();
     println!();
     narrator.say(format_args!("POWER CUT on {dead_node}. Its Lease falls silent"));
     nodes.cut_power(dead_node)?;
@@ -87,16 +89,16 @@ pub fn tell(cluster: &Cluster) -> Result<()> {
 struct Attempt<'a> {
     narrator: &'a Narrator<'a>,
     number: u64,
-    /// The pods, which are named after their ranks and so come in that order.
-    ranks: Vec<Value>,
+    /// The pods are named after their indexes, so the first has rank 0.
+    pods: Vec<Value>,
 }
 
 impl<'a> Attempt<'a> {
     fn submit(narrator: &'a Narrator) -> Result<Self> {
         narrator.kubectl(APPLY)?;
         see_admission(narrator, NAME)?;
-        let attempt = Self { narrator, number: 1, ranks: see_running(narrator, NAME, &[])? };
-        ensure!(attempt.see_line("starting at step ")? == "0", "a new run has found a checkpoint");
+        let attempt = Self { narrator, number: 1, pods: see_running(narrator, NAME, &[])? };
+        ensure!(attempt.see_line(START)? == "0", "a new run has found a checkpoint");
         Ok(attempt)
     }
 
@@ -111,13 +113,13 @@ impl<'a> Attempt<'a> {
         let failure = last_failure(&found)?;
         narrator.say(format_args!("{NAME} is reset ({}): {}", text(&failure["cause"]), describe(&failure)));
         ensure!(failure["cause"] == cause, "the cause should be {cause}");
-        let next = Self { narrator, number: self.number + 1, ranks: see_running(narrator, NAME, &self.ranks)? };
-        ensure!(next.see_line("starting at step ")? != "0", "the work so far is lost");
+        let next = Self { narrator, number: self.number + 1, pods: see_running(narrator, NAME, &self.pods)? };
+        ensure!(next.see_line(START)? != "0", "the work so far is lost");
         Ok(next)
     }
 
     fn check_that_it_left(&self, node: &str) -> Result<()> {
-        ensure!(self.ranks.iter().all(|pod| pod.node() != node), "{NAME} is back on {node}");
+        ensure!(self.pods.iter().all(|pod| pod.node() != node), "{NAME} is back on {node}");
         Ok(())
     }
 
@@ -136,7 +138,7 @@ impl<'a> Attempt<'a> {
         let mut lines_seen = 0;
         loop {
             let (log, pod) = wait::until(&format!("rank 0 to log \"{start}\""), || {
-                let pod = self.narrator.get("Pod", self.ranks[0].name())?;
+                let pod = self.narrator.get("Pod", self.pods[0].name())?;
                 let log = self.narrator.log(&pod).context("reading the log of rank 0")?;
                 let has_news = log.lines().count() > lines_seen || !pod.is_live();
                 Ok(has_news.then_some((log, pod)))

@@ -1,4 +1,4 @@
-//! The workspace's own binaries.
+//! The workspace's own binaries, built as they ship unless `SANDBOX_PROFILE` names another Cargo profile.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -8,17 +8,29 @@ use serde_json::Value;
 
 use super::{output, progress};
 
-/// Builds a binary, and returns the path that Cargo reports for it.
-pub fn build(binary: &str, profile: &str) -> Result<PathBuf> {
-    run(binary, profile, &["build", "--workspace"], &[])
+pub const RELEASE: &str = "release";
+
+pub fn profile() -> String {
+    std::env::var("SANDBOX_PROFILE").unwrap_or_else(|_| RELEASE.into())
 }
 
-/// The same for a binary of the main package that needs no library, linked as the Dockerfile links it.
-pub fn build_static(binary: &str, profile: &str) -> Result<PathBuf> {
-    let linking = ["--", "-C", "target-feature=+crt-static", "-C", "strip=symbols"];
-    run(binary, profile, &["rustc", "--locked", "--package", "appwrapper"], &linking)
+/// The operator, linked as the Dockerfile links it.
+pub fn operator(profile: &str) -> Result<PathBuf> {
+    let action = ["rustc", "--locked", "--package", "appwrapper"];
+    run("appwrapper-operator", profile, &action, &["--", "-C", "target-feature=+crt-static"])
 }
 
+/// The plugin, with the features that `cargo install` gives its dependencies.
+pub fn plugin(profile: &str) -> Result<PathBuf> {
+    run("kubectl-appwrapper", profile, &["build", "--locked", "--package", "appwrapper"], &[])
+}
+
+/// A program that only tests and the benchmark run.
+pub fn tool(binary: &str, profile: &str) -> Result<PathBuf> {
+    run(binary, profile, &["build", "--locked", "--workspace"], &[])
+}
+
+/// Returns the path that Cargo reports for the binary.
 fn run(binary: &str, profile: &str, action: &[&str], for_rustc: &[&str]) -> Result<PathBuf> {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.args(action).args(["--quiet", "--message-format=json-render-diagnostics"]);

@@ -45,11 +45,13 @@ pub fn prometheus(name: &str) -> Result<PathBuf> {
 
 /// What real nodes run, beyond the control plane.
 pub(crate) struct NodePrograms {
-    /// The folder with the kubelet.
+    /// The folder with the kubelet and kube-proxy.
     pub kubelet: PathBuf,
     /// A tree with containerd, runc, the CNI plugins and busybox.
     pub runtime: PathBuf,
+    pub nftables: PathBuf,
     pub crane: PathBuf,
+    pub coredns: PathBuf,
 }
 
 impl NodePrograms {
@@ -58,8 +60,20 @@ impl NodePrograms {
         // conda-forge has no containerd, and its runc cannot run without cgroups.
         let packages = ["containerd", "runc", "containernetworking-plugins", "busybox-static"];
         let files = ["usr/bin/containerd", "usr/sbin/runc", "usr/lib/cni/bridge", "bin/busybox"];
-        Ok(Self { runtime: debian::unpacked("containerd", &packages, &files)?, crane: kubelet.join("crane"), kubelet })
+        Ok(Self {
+            runtime: debian::unpacked("containerd", &packages, &files)?,
+            nftables: nftables()?,
+            crane: kubelet.join("crane"),
+            coredns: conda::environment("coredns", &["coredns"], &["coredns"])?.join("coredns"),
+            kubelet,
+        })
     }
+}
+
+/// A tree with `usr/sbin/nft` and its libraries.
+pub fn nftables() -> Result<PathBuf> {
+    let packages = "nftables libnftables1 libnftnl11 libmnl0 libxtables12 libjansson4 libedit2 libbsd0";
+    debian::unpacked("nftables", &Vec::from_iter(packages.split(' ')), &["usr/sbin/nft"])
 }
 
 /// The root of a Python environment with PyTorch for CPUs, and a mypy that checks the sample against it.

@@ -27,7 +27,7 @@ func main() {
 
 	config, err := clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG"))
 	must(err)
-	config.QPS = -1
+	config.QPS, config.Burst = float32(settings.QPS), settings.Burst
 	client, jobClient := kubernetes.NewForConfigOrDie(config), versioned.NewForConfigOrDie(config)
 	caches := informers.NewSharedInformerFactory(client, 0)
 	jobCaches := externalversions.NewSharedInformerFactory(jobClient, 0)

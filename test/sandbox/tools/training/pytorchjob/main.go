@@ -12,6 +12,7 @@ import (
 	"github.com/kubeflow/training-operator/pkg/controller.v1/pytorch"
 	pytorchwebhook "github.com/kubeflow/training-operator/pkg/webhooks/pytorch"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/util/flowcontrol"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -26,6 +27,9 @@ func main() {
 	serving := webhook.Options{Host: "127.0.0.1"}
 	flag.IntVar(&serving.Port, "webhook-port", 0, "loopback port of the webhook")
 	flag.StringVar(&serving.CertDir, "cert-dir", "", "folder that holds tls.crt and tls.key")
+	// The defaults are those of their own main program.
+	qps := flag.Int("kube-api-qps", 20, "requests a second")
+	burst := flag.Int("kube-api-burst", 30, "requests at once")
 	flag.Parse()
 	ctrl.SetLogger(zap.New())
 
@@ -36,7 +40,9 @@ func main() {
 	must(coscheduling.AddToScheme(scheme.Scheme))
 	must(volcano.AddToScheme(scheme.Scheme))
 
-	manager, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
+	connection := ctrl.GetConfigOrDie()
+	connection.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(float32(*qps), *burst)
+	manager, err := ctrl.NewManager(connection, ctrl.Options{
 		Metrics:       metrics.Options{BindAddress: "0"},
 		WebhookServer: webhook.NewServer(serving),
 	})
