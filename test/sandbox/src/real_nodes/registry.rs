@@ -19,8 +19,9 @@ const PORT: u16 = 5000;
 const IMAGES: [(&str, Option<(&str, &str)>); 4] = [
     ("library/busybox:1.37", None),
     ("library/busybox:latest", None),
-    // A PyTorchJob's workers wait for their master with this. Debian's nslookup fails if any search domain does.
-    ("library/alpine:3.10", Some(("nslookup", r#"exec ping -c 1 -W 1 "$1""#))),
+    // A PyTorchJob's workers wait for their master with `sh -c`. Unlike Alpine's, this nslookup fails if any search
+    // domain does.
+    ("library/alpine:3.10", Some(("sh", r#"exec /bin/sh -c "nslookup() { busybox nslookup \$1 | grep ^Name; }; $2""#))),
     // PyTorch itself is a folder of the node, whose scripts name their interpreter by its path on the machine.
     ("pytorch/pytorch:2.8.0-cuda12.8-cudnn9-runtime", Some(("torchrun", r#"exec python /pytorch/bin/torchrun "$@""#))),
 ];
