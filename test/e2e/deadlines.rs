@@ -11,13 +11,12 @@ use crate::clusters::plain;
 const QUIET_SECONDS: u64 = 3;
 
 fn one_job() -> Value {
-    appwrapper("aw", [job("job", runs_forever())])
+    appwrapper("aw", [job("job", runs_forever()).fails_at_once()])
 }
 
 /// A Job that replaces a failed pod, and so does not fail with it. The failed pod counts all the same.
 fn tolerant_job() -> Value {
-    appwrapper("aw", [job("job", runs_forever()).with("/spec/backoffLimit", 6)])
-        .setting("onPodFailure", "resetAfterGrace")
+    appwrapper("aw", [job("job", runs_forever())]).setting("onPodFailure", "resetAfterGrace")
 }
 
 fn time(timestamp: &Value) -> DateTime<Utc> {

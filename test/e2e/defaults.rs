@@ -62,7 +62,10 @@ fn the_configured_queue_and_scheduler_fill_gaps_only() {
 fn the_configured_fault_tolerance_applies() {
     let s = configured();
     let scheduled = |script| runs(script).with("/schedulerName", "default-scheduler");
-    assert_eq!(s.submit(one_job(scheduled("exit 1"))).wait_failed().retries(), 1);
+    assert_eq!(
+        s.submit(appwrapper("aw", [job("job", scheduled("exit 1")).fails_at_once()])).wait_failed().retries(),
+        1
+    );
     // The annotation cannot raise the TTL above the ceiling.
     let aw = s.submit(appwrapper("kept", [job("kept", scheduled("exit 0"))]).setting("successTTLDuration", "1h"));
     aw.wait("to be torn down", |aw| aw.phase() == "Succeeded" && !aw.is("ResourcesDeployed"));

@@ -20,7 +20,7 @@ fn the_code_of_a_pod_deleted_in_the_wake_of_a_failure_is_not_judged() {
 fn the_code_of_a_deleted_pod_is_not_judged_after_its_kubelet_has_let_go() {
     let s = plain();
     let spec = runs_forever().with("/containers/-", container("slow", "sleep infinity"));
-    let aw = appwrapper("aw", [job("job", spec).parallel(2).with("/spec/backoffLimit", 6)]);
+    let aw = appwrapper("aw", [job("job", spec).parallel(2)]);
     let aw = s.submit(aw.setting("retryableExitCodes", "1").setting("failureGracePeriodDuration", "1h"));
     let pods = aw.wait_running_pods(2);
     let (deleted, failing) = (&pods[0], &pods[1]);

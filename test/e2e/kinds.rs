@@ -106,12 +106,12 @@ fn fails_then_succeeds(template: Value, pod_count: usize) {
 
 #[test]
 fn a_pytorch_job_reports_its_outcome() {
-    fails_then_succeeds(pytorch_job("train", 2, runs_forever()), 3);
+    fails_then_succeeds(pytorch_job("train", 2, runs_forever()).fails_at_once(), 3);
 }
 
 #[test]
 fn a_job_set_reports_its_outcome() {
-    fails_then_succeeds(job_set("set", [(2, job("workers", runs_forever()))]), 2);
+    fails_then_succeeds(job_set("set", [(2, job("workers", runs_forever()).fails_at_once())]), 2);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use sandbox::prelude::*;
 use crate::clusters::plain;
 
 fn one_job() -> Value {
-    appwrapper("aw", [job("job", runs_forever())])
+    appwrapper("aw", [job("job", runs_forever()).fails_at_once()])
 }
 
 #[test]

@@ -48,7 +48,8 @@ fn quota_is_held_for_a_pod_that_the_watch_has_not_shown() {
 #[test]
 fn a_terminal_code_counts_when_the_failure_of_the_job_arrives_first() {
     let s = plain();
-    let aw = s.submit(one_job().impatient().setting("terminalExitCodes", "42"));
+    let aw = appwrapper("aw", [job("job", runs_forever()).fails_at_once()]);
+    let aw = s.submit(aw.impatient().setting("terminalExitCodes", "42"));
     let pod = aw.wait_running_pod();
     let unseen = s.delay_events("pods", Duration::MAX);
     s.kubelet().exit(&pod, 42);

@@ -12,8 +12,7 @@ fn a_pod_reaches_a_service_by_its_name_from_the_same_node_and_from_another() {
     let server =
         deployment("web", 1, on(1, runs("mkdir /www; echo served > /www/index.html; httpd -f -h /www -p 8080")));
     let spec = json!({"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": 8080}]});
-    let client =
-        |number| pod(&format!("client-{number}"), on(number, runs("until wget -qO- web; do sleep 1; done")));
+    let client = |number| pod(&format!("client-{number}"), on(number, runs("until wget -qO- web; do sleep 1; done")));
     s.submit(appwrapper("aw", [server, object("v1", "Service", "web", spec), client(1), client(2)]));
     for name in ["client-1", "client-2"] {
         wait_logged(&s, &s.wait_exists("Pod", name), "served");

@@ -43,7 +43,7 @@ fn exiting_zero_when_evicted_for_its_own_storage_is_no_success() {
     let script = format!("{EXITS_ZERO_ON_SIGTERM}; dd if=/dev/zero of=/scratch/data bs=1M count=5; sleep 9999 & wait");
     let spec = runs(&script).with("/volumes/-", json!({"name": "scratch", "emptyDir": {"sizeLimit": "1Mi"}}));
     let spec = spec.with("/containers/0/volumeMounts/-", json!({"name": "scratch", "mountPath": "/scratch"}));
-    let (phase, failure) = verdict(&s.submit(one_attempt(job("job", spec))));
+    let (phase, failure) = verdict(&s.submit(one_attempt(job("job", spec).fails_at_once())));
     assert_eq!((&*phase, text(&failure["cause"])), ("Resetting", "Workload"), "{failure}");
     assert!(failure["exitCode"] == 137 || text(&failure["message"]).contains("exceeds the limit"), "{failure}");
 }
@@ -111,7 +111,7 @@ fn a_restart_in_place_is_a_failure() {
             .with("/restartPolicy", "OnFailure")
             .with("/volumes/-", json!({"name": "scratch", "emptyDir": {}}))
             .with("/containers/0/volumeMounts/-", json!({"name": "scratch", "mountPath": "/scratch"}));
-        one_attempt(job(name, spec).parallel(pods).with("/spec/backoffLimit", 99)).with("/metadata/name", name)
+        one_attempt(job(name, spec).parallel(pods)).with("/metadata/name", name)
     };
     let terminal = s.submit(fails_once("terminal", 1).setting("terminalExitCodes", "42"));
     let (ranks, lone) = (s.submit(fails_once("ranks", 2)), s.submit(fails_once("lone", 1)));
@@ -178,7 +178,8 @@ fn a_progress_bar_cannot_be_seen_and_the_verdict_says_so() {
 fn the_end_of_a_long_log_is_recorded_with_its_lines() {
     let s = real(1);
     let script = "seq 2000 | sed 's/.*/batch & of the first epoch, and all is well/'; echo out of memory; exit 1";
-    let (_, failure) = verdict(&s.submit(one_attempt(job("job", runs(script))).setting("captureLogTail", "true")));
+    let aw = one_attempt(job("job", runs(script)).fails_at_once()).setting("captureLogTail", "true");
+    let (_, failure) = verdict(&s.submit(aw));
     let end = "\nbatch 2000 of the first epoch, and all is well\nout of memory";
     assert!(text(&failure["message"]).trim_end().ends_with(end), "{failure}");
 }

@@ -8,7 +8,8 @@ use crate::clusters::plain;
 #[test]
 fn a_member_sees_where_the_gpu_time_went() {
     let s = plain();
-    let aw = appwrapper("train", [job("train", runs_forever().gpus(8))]).setting("retryPausePeriodDuration", "3s");
+    let aw = appwrapper("train", [job("train", runs_forever().gpus(8)).fails_at_once()])
+        .setting("retryPausePeriodDuration", "3s");
     let aw = s.submit(aw.with("/spec/suspend", true).labelled("team", "vision"));
     aw.wait_phase("Suspended");
     aw.stays_in("Suspended", 2);

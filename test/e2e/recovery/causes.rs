@@ -23,7 +23,7 @@ fn a_disrupted_pod_is_retried_whatever_its_exit_code() {
 fn a_flag_that_follows_a_failed_pytorch_job_excuses_it() {
     let s = plain();
     s.add_node(node(&s.node(3), 8));
-    let aw = appwrapper("aw", [pytorch_job("train", 1, runs_forever().gpus(8))]);
+    let aw = appwrapper("aw", [pytorch_job("train", 1, runs_forever().gpus(8)).fails_at_once()]);
     let aw = s.submit(aw.setting("failureGracePeriodDuration", NEVER).setting("nodeFlagGracePeriodDuration", NEVER));
     let first = aw.wait_running_pods(2);
     s.kubelet().exit(&first[1], 1);

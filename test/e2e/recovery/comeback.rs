@@ -13,7 +13,7 @@ fn variables(pod: &Value) -> Vec<String> {
 #[test]
 fn a_stable_run_is_retried_with_no_pause_and_one_that_crashes_at_once_is_not() {
     let s = plain();
-    let aw = s.submit(gpu_job("aw").setting("stableRunDuration", "2s"));
+    let aw = s.submit(appwrapper("aw", [job("aw", runs_forever()).fails_at_once()]).setting("stableRunDuration", "2s"));
     let first = aw.wait_running_pod();
     aw.wait_ready();
     aw.stays_in("Running", 3);

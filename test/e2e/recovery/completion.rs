@@ -61,7 +61,7 @@ fn workers_finish_undisturbed_after_their_master() {
 #[test]
 fn workers_that_fail_or_never_end_draw_warnings_and_no_retry() {
     let s = plain();
-    let aw = s.submit(appwrapper("aw", [pytorch_job("train", 2, runs_forever())]).impatient());
+    let aw = s.submit(appwrapper("aw", [pytorch_job("train", 2, runs_forever()).fails_at_once()]).impatient());
     let workers = finish_master(&s, &aw);
     s.kubelet().exit(&workers[0], 1);
     aw.stays_in("Running", 2);

@@ -21,8 +21,13 @@ fn a_claim_lasts_through_every_phase_and_goes_with_the_appwrapper() {
         "devices",
         json!({"spec": {"devices": {"requests": [request]}}}),
     );
-    let components =
-        [volume_claim("data"), config_map("kept"), config_map("fresh"), devices, job("job", runs_forever())];
+    let components = [
+        volume_claim("data"),
+        config_map("kept"),
+        config_map("fresh"),
+        devices,
+        job("job", runs_forever()).fails_at_once(),
+    ];
     let wrapped = appwrapper("aw", components).component_setting(1, "lifetime", "appwrapper");
     let aw = s.submit(patient(wrapped).setting("retryPausePeriodDuration", "0s").setting("successTTLDuration", "1s"));
     let lasting =

@@ -14,11 +14,11 @@ fn with_policy(name: &str) -> Value {
 fn a_failure_by_a_rule_of_the_users_own_is_not_retried() {
     let s = plain();
     let rule = json!({"name": "stop", "action": "FailJobSet"});
-    let set = job_set("set", [(1, job("ranks", runs_forever()))]).with("/spec/failurePolicy/rules/-", rule);
+    let set = job_set("set", [(1, job("ranks", runs_forever()).fails_at_once())]);
+    let set = set.with("/spec/failurePolicy/rules/-", rule);
     let submit = |component: Value| s.submit(alone(component));
     let (ruled, set) = (submit(with_policy("ruled")), submit(set));
-    // With no back-off left, its controller may count the pod that it has just deleted, and blame that instead.
-    let late = submit(job("late", runs_forever()).with("/spec/activeDeadlineSeconds", 2).with("/spec/backoffLimit", 6));
+    let late = submit(job("late", runs_forever()).with("/spec/activeDeadlineSeconds", 2));
     let train = submit(pytorch_job("train", 1, runs_forever()).with("/spec/runPolicy/activeDeadlineSeconds", 2));
     [&ruled, &set].into_iter().for_each(|aw| s.kubelet().exit(&aw.wait_running_pod(), 3));
     // Its controller sets no timer, and looks at the deadline only when something changes.

@@ -32,7 +32,7 @@ fn a_bad_node_costs_a_service_only_the_pod_on_it() {
 #[test]
 fn a_strict_gang_is_reset_with_no_grace_although_its_controller_would_mend_it() {
     let s = plain();
-    let tolerant = |name| job(name, runs_forever()).with("/spec/backoffLimit", 6);
+    let tolerant = |name| job(name, runs_forever());
     let components = [
         tolerant("job").parallel(2),
         job_set("set", [(2, tolerant("ranks"))]),
@@ -50,7 +50,7 @@ fn a_strict_gang_is_reset_with_no_grace_although_its_controller_would_mend_it() 
 #[test]
 fn a_lone_pod_that_its_job_has_replaced_no_longer_counts() {
     let s = plain();
-    let aw = s.submit(patient(appwrapper("aw", [job("job", runs_forever()).with("/spec/backoffLimit", 6)])));
+    let aw = s.submit(patient(appwrapper("aw", [job("job", runs_forever())])));
     let first = aw.wait_running_pod();
     s.kubelet().exit(&first, 1);
     aw.wait_replacement(&first);

@@ -113,7 +113,7 @@ pub fn local_queue(name: &str, cluster_queue: &str) -> Value {
 }
 
 /// Chainable edits to what the builders return.
-pub trait Edit: Sized {
+pub trait Edit: Into<Value> {
     /// Sets the value at a JSON pointer, making maps on the way. In a list, `-` appends.
     fn with(self, pointer: &str, value: impl Into<Value>) -> Value;
 
@@ -156,9 +156,14 @@ pub trait Edit: Sized {
         self.with("/spec/parallelism", pods).with("/spec/completions", pods)
     }
 
-    /// Makes a Job fail with its first failed pod, for a test of what follows from a component's failure.
+    /// Makes a Job or a PyTorchJob fail with its first crash, for a test of what follows from a component's failure.
     fn fails_at_once(self) -> Value {
-        self.with("/spec/backoffLimit", 0)
+        let mut object = self.into();
+        let Some(roles) = object.pointer_mut("/spec/pytorchReplicaSpecs").and_then(Value::as_object_mut) else {
+            return object.with("/spec/backoffLimit", 0);
+        };
+        roles.values_mut().for_each(|role| role["restartPolicy"] = "Never".into());
+        object
     }
 
     /// Gives the first container of a pod spec so many GPUs.
