@@ -34,12 +34,13 @@ fn the_job_in_the_guide_resumes_after_a_restart() {
 #[ignore = "needs root"]
 fn the_kept_log_is_that_of_the_run_that_failed() {
     let s = real(1);
-    let script = "if [ -e /state/ran ]; then echo second run; sleep 9999; fi; touch /state/ran; seq 30000; printf '\\377 end\\n'; sleep 2; exit 1";
+    // The log is longer than what is kept, and shorter than what the sandbox's kubelet rotates.
+    let script = "if [ -e /state/ran ]; then echo second run; sleep 9999; fi; touch /state/ran; seq 15000; printf '\\377 end\\n'; sleep 2; exit 1";
     let pod = runs(script).with("/restartPolicy", "OnFailure").with("/terminationGracePeriodSeconds", 1);
     let pod = pod.with("/volumes/-", json!({"name": "state", "emptyDir": {}}));
     let pod = pod.with("/containers/0/volumeMounts/-", json!({"name": "state", "mountPath": "/state"}));
     let manifest = appwrapper("aw", [job("job", pod).with("/spec/backoffLimit", 9)]).setting("onPodFailure", "reset");
     s.submit(manifest.setting("captureLogTail", "true").setting("retryLimit", "0")).wait_failed();
     let said = shell(&s, "kubectl appwrapper logs aw --previous --tail 2 | cut -d ' ' -f 2-");
-    assert!(said.trim_end().ends_with("30000\n\u{fffd} end"), "{said}");
+    assert!(said.trim_end().ends_with("15000\n\u{fffd} end"), "{said}");
 }
