@@ -163,6 +163,12 @@ spec:
               attempt:
                 description: The current or last attempt.
                 properties:
+                  concludedAt:
+                    description: >-
+                      When the last component so far was seen to succeed, or the workload failed for
+                      good.
+                    format: date-time
+                    type: string
                   firstFailure:
                     description: >-
                       The first sign of trouble, kept while a grace period runs because its pod may
@@ -173,13 +179,15 @@ spec:
                         format: int32
                         type: integer
                       cause:
-                        description: "Whose fault it was: Workload, Disruption or Preemption."
+                        description: "The party at fault: Workload, Disruption or Preemption."
                         type: string
                       container:
-                        description: Its first container to fail.
+                        description: That pod's first container to fail.
                         type: string
                       disruption:
-                        description: "For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Unschedulable or Obstructed."
+                        description: |-
+                          For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
+                          Obstructed or Stalled.
                         type: string
                       exitCode:
                         description: The container's exit code.
@@ -200,14 +208,19 @@ spec:
                       node:
                         description: The node that the pod was on.
                         type: string
+                      nodeIsBlameless:
+                        description: "The failure says nothing against that node: the pod's own spec or memory use caused it, or the evidence is a tie."
+                        type: boolean
                       pod:
                         description: The first pod to fail.
                         type: string
                       provisional:
-                        description: Present while a node may yet turn out to have been at fault.
+                        description: >-
+                          Present while the blame may yet shift to a node, or to a pod that failed
+                          earlier.
                         properties:
                           resources:
-                            description: Those that the pod asked for. If absent, any flag on its node counts.
+                            description: The resources that the pod asked for. If absent, any flag on its node counts.
                             items:
                               type: string
                             type: array
@@ -222,6 +235,14 @@ spec:
                         type: string
                       reason:
                         description: The reason that the Unhealthy condition gave.
+                        type: string
+                      recurs:
+                        description: >-
+                          The crash came after about the same running time as the one before it, so its
+                          retry never lapses.
+                        type: boolean
+                      remedy:
+                        description: "What was done about it: Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases."
                         type: string
                       startedAt:
                         description: When the attempt started.
@@ -238,15 +259,41 @@ spec:
                     type: integer
                   podsAreStamped:
                     description: >-
-                      Whether its pods carry the AppWrapper's UID, so that those without it are
+                      The attempt's pods carry the AppWrapper's UID, so that pods without it are
                       somebody else's.
                     type: boolean
+                  progressedAt:
+                    description: "When the components last moved on: they were created, began a stage, restarted or got past an obstacle."
+                    format: date-time
+                    type: string
+                  readinessChangedAt:
+                    description: When enough pods last came to run, or ceased to.
+                    format: date-time
+                    type: string
                   readyAt:
-                    description: When they first did. It is stored once they no longer do.
+                    description: When enough pods first ran.
+                    format: date-time
+                    type: string
+                  removalBeganAt:
+                    description: When the removal of the attempt's resources began.
+                    format: date-time
+                    type: string
+                  removedAt:
+                    description: When the last of the attempt's resources had gone.
+                    format: date-time
+                    type: string
+                  startedAt:
+                    description: When the attempt began.
+                    format: date-time
+                    type: string
+                  troubledAt:
+                    description: >-
+                      When the present trouble was noticed. The failure grace and the pause before a
+                      retry run from this time.
                     format: date-time
                     type: string
                   wasReady:
-                    description: Whether enough pods have run at some time in this attempt.
+                    description: Enough pods have run at some time in this attempt.
                     type: boolean
                 type: object
               componentStatus:
@@ -333,6 +380,10 @@ spec:
                         - path
                         type: object
                       type: array
+                    restarts:
+                      description: How often its own controller has restarted all its pods in this attempt.
+                      format: int32
+                      type: integer
                   required:
                   - name
                   - kind
@@ -403,6 +454,9 @@ spec:
                     cause:
                       description: Workload or Disruption.
                       type: string
+                    recurs:
+                      description: The charge never lapses.
+                      type: boolean
                     time:
                       description: When the trouble began.
                       format: date-time
@@ -419,13 +473,15 @@ spec:
                       format: int32
                       type: integer
                     cause:
-                      description: "Whose fault it was: Workload, Disruption or Preemption."
+                      description: "The party at fault: Workload, Disruption or Preemption."
                       type: string
                     container:
-                      description: Its first container to fail.
+                      description: That pod's first container to fail.
                       type: string
                     disruption:
-                      description: "For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Unschedulable or Obstructed."
+                      description: |-
+                        For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
+                        Obstructed or Stalled.
                       type: string
                     exitCode:
                       description: The container's exit code.
@@ -446,14 +502,19 @@ spec:
                     node:
                       description: The node that the pod was on.
                       type: string
+                    nodeIsBlameless:
+                      description: "The failure says nothing against that node: the pod's own spec or memory use caused it, or the evidence is a tie."
+                      type: boolean
                     pod:
                       description: The first pod to fail.
                       type: string
                     provisional:
-                      description: Present while a node may yet turn out to have been at fault.
+                      description: >-
+                        Present while the blame may yet shift to a node, or to a pod that failed
+                        earlier.
                       properties:
                         resources:
-                          description: Those that the pod asked for. If absent, any flag on its node counts.
+                          description: The resources that the pod asked for. If absent, any flag on its node counts.
                           items:
                             type: string
                           type: array
@@ -469,6 +530,14 @@ spec:
                     reason:
                       description: The reason that the Unhealthy condition gave.
                       type: string
+                    recurs:
+                      description: >-
+                        The crash came after about the same running time as the one before it, so its
+                        retry never lapses.
+                      type: boolean
+                    remedy:
+                      description: "What was done about it: Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases."
+                      type: string
                     startedAt:
                       description: When the attempt started.
                       format: date-time
@@ -479,6 +548,10 @@ spec:
                       type: string
                   type: object
                 type: array
+              finishedAt:
+                description: When it had ended and given up its quota.
+                format: date-time
+                type: string
               lastFailureReason:
                 description: The reason of the last entry of failures.
                 type: string

@@ -87,10 +87,8 @@ fn the_annotations_are_listed_with_their_defaults() {
     let written: Strings =
         rows.iter().map(|row| (format!("{ANNOTATION_PREFIX}{}", row[0]), row[1].to_owned())).collect();
     assert_eq!(Policy::warnings(&written), [""; 0]);
-    let (mut listed, default) =
+    let (listed, default) =
         (Policy::new(&FaultTolerance::default(), &written), Policy::new(&FaultTolerance::default(), &Strings::new()));
-    // Writing the pause at all makes it apply to disruptions.
-    listed.is_pause_annotated = false;
     assert_eq!(listed, default);
 }
 

@@ -13,6 +13,7 @@ spec:
       metadata:
         name: gang
       spec:
+        completionMode: Indexed
         parallelism: 4
         completions: 4
         backoffLimit: 0

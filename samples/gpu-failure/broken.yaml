@@ -15,6 +15,7 @@ spec:
       metadata:
         name: broken
       spec:
+        completionMode: Indexed
         parallelism: 2
         completions: 2
         backoffLimit: 0

@@ -13,6 +13,7 @@ spec:
       metadata:
         name: training
       spec:
+        completionMode: Indexed
         parallelism: 2
         completions: 2
         backoffLimit: 0

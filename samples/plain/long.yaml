@@ -4,6 +4,7 @@ kind: Job
 metadata:
   name: long
 spec:
+  completionMode: Indexed
   parallelism: 2
   completions: 2
   backoffLimit: 0

@@ -15,7 +15,6 @@ spec:
         completionMode: Indexed
         parallelism: 2
         completions: 2
-        backoffLimit: 0  # one pod cannot rejoin, so the AppWrapper restarts both
         template:
           spec:
             subdomain: pytorch

@@ -5,9 +5,10 @@ use chrono::SubsecRound;
 use super::Time;
 use super::appwrapper::AppWrapper;
 use super::meta::Meta;
-use super::status::{Failure, PODS_READY, Phase, QUOTA_RESERVED, Status, TimeSpent, UNHEALTHY};
+use super::status::{Failure, Phase, Status, TimeSpent, UNHEALTHY};
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, strum::IntoStaticStr, Ord, PartialEq, PartialOrd)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Activity {
     Queued,
     Starting,
@@ -19,12 +20,7 @@ impl Activity {
     pub const ALL: [Self; 4] = [Self::Queued, Self::Starting, Self::Running, Self::Recovering];
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Queued => "queued",
-            Self::Starting => "starting",
-            Self::Running => "running",
-            Self::Recovering => "recovering",
-        }
+        self.into()
     }
 }
 
@@ -75,8 +71,9 @@ impl Status {
     /// Adds the time up to `end` to what it was doing `during` another status.
     fn book(&mut self, during: &Status, metadata: &Meta, end: Time) {
         let end = end.trunc_subsecs(0);
-        // Without sums, it has only just been created or was last written by an earlier release.
-        let last_change = || [QUOTA_RESERVED, PODS_READY].iter().filter_map(|it| during.conditions.since(it)).max();
+        // Without sums, it has only just been created or adopted.
+        let attempt = &during.attempt;
+        let last_change = || attempt.started_at.max(attempt.readiness_changed_at).max(attempt.removed_at);
         let start = during.time_spent.until.or_else(last_change).or(metadata.creation_timestamp).unwrap_or(end);
         let (seconds, spent) = ((end - start).num_seconds().max(0), &mut self.time_spent);
         spent.until = Some(end.max(start));

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::adopt::adopt;
 use super::meta::Meta;
 use super::pod_set::PodSet;
 use super::status::Status;
@@ -34,6 +35,7 @@ impl AppWrapper {
     pub fn read(json: &str) -> serde_json::Result<Self> {
         let mut appwrapper = serde_json::from_str(json).or_else(|error| Self::salvage(json, error))?;
         appwrapper.metadata.annotations.remove(names::LAST_APPLIED);
+        adopt(&mut appwrapper.status);
         // Decoding leaves spare room in every list. A clone has none, which counts with thousands in the cache.
         Ok(appwrapper.clone())
     }

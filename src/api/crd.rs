@@ -1,13 +1,38 @@
-//! Generates the CRD in `crds/`. `UPDATE_GENERATED=1 cargo test crd` rewrites it.
+//! The CRD that this release needs. `UPDATE_GENERATED=1 cargo test crd` rewrites the copy in `crds/`.
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::appwrapper::Spec;
 use super::names;
-use super::status::{QUOTA_RESERVED, RESOURCES_DEPLOYED, Status, UNHEALTHY};
+use super::status::Status;
+use crate::util::json::items;
+
+/// What an admin does about a CRD that lacks a field.
+pub(crate) const INSTALL: &str = "kubectl apply --server-side --force-conflicts -k crds";
+
+pub(crate) fn name() -> String {
+    format!("{}.{}", names::PLURAL, names::GROUP)
+}
+
+/// The path of a status field that the API server would drop under this CRD. Limits and graces rest on those fields.
+pub(crate) fn lacking_field(installed: &Value) -> Option<String> {
+    let served = items(&installed["spec"]["versions"]).iter().find(|version| version["name"] == "v1beta2");
+    let status = served.and_then(|version| version.pointer("/schema/openAPIV3Schema/properties/status"));
+    first_lacking(&schema_of::<Status>(), status.unwrap_or(&Value::Null), "status")
+}
+
+fn first_lacking(needed: &Value, declared: &Value, path: &str) -> Option<String> {
+    if declared.is_null() {
+        return Some(path.to_owned());
+    }
+    if let Some(item) = needed.get("items") {
+        return first_lacking(item, &declared["items"], path);
+    }
+    let mut fields = needed["properties"].as_object()?.iter();
+    fields.find_map(|(name, field)| first_lacking(field, &declared["properties"][name], &format!("{path}.{name}")))
+}
 
 fn schema_of<T: JsonSchema>() -> Value {
     // The API server prunes a null unless the field is nullable, and would store a default that nobody wrote.
@@ -20,13 +45,19 @@ fn schema_of<T: JsonSchema>() -> Value {
     settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
+#[cfg(test)]
 pub(crate) fn crd() -> Value {
+    use serde_json::json;
+
+    use super::appwrapper::Spec;
+    use super::status::{QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY};
+
     let column = |name: &str, r#type: &str, path: &str| json!({"name": name, "type": r#type, "jsonPath": path});
     let condition = |name, r#type| column(name, "string", &format!(".status.conditions[?(@.type==\"{type}\")].status"));
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{}.{}", names::PLURAL, names::GROUP)},
+        "metadata": {"name": name()},
         "spec": {
             "group": names::GROUP,
             "names": {
@@ -65,6 +96,20 @@ pub(crate) fn crd() -> Value {
             }],
         },
     })
+}
+
+#[test]
+fn a_crd_fits_only_if_it_keeps_every_field_of_the_status() {
+    let without = |parent: &str, field: &str| {
+        let mut crd = crd();
+        let at = format!("/spec/versions/0/schema/openAPIV3Schema/properties/status{parent}/properties");
+        crd.pointer_mut(&at).and_then(Value::as_object_mut).unwrap().remove(field);
+        lacking_field(&crd)
+    };
+    assert_eq!(lacking_field(&crd()), None);
+    assert_eq!(lacking_field(&Value::Null).unwrap(), "status");
+    assert_eq!(without("", "attempt").unwrap(), "status.attempt");
+    assert_eq!(without("/properties/failures/items", "remedy").unwrap(), "status.failures.remedy");
 }
 
 #[test]

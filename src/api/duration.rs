@@ -28,7 +28,7 @@ impl FromStr for GoDuration {
         if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') || unsigned.contains(['-', '+']) {
             return Err(FORM);
         }
-        // Its sums panic past 2^64 seconds, which no text this short with numbers this short can reach.
+        // The parser's sums panic past 2^64 seconds, which no text this short with numbers this short can reach.
         if unsigned.len() > 64 || unsigned.split(char::is_alphabetic).any(|number| number.parse().unwrap_or(0.0) > 1e13)
         {
             return Err(FORM);

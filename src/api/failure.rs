@@ -5,6 +5,7 @@ use std::fmt;
 use chrono::TimeDelta;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::Time;
 use crate::util::json::is_default;
@@ -28,36 +29,47 @@ pub(crate) struct Failure {
     pub ready_at: Option<Time>,
     /// When the trouble began.
     pub time: Time,
-    /// Whose fault it was: Workload, Disruption or Preemption.
+    /// The party at fault: Workload, Disruption or Preemption.
     #[schemars(with = "String")]
     pub cause: Cause,
+    /// What was done about it: Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
+    pub remedy: Option<Remedy>,
     /// The reason that the Unhealthy condition gave.
     pub reason: String,
     /// What happened, in at most 1 KiB. The end of a log keeps its lines.
     pub message: String,
-    /// For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Unschedulable or Obstructed.
+    /// For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
+    /// Obstructed or Stalled.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub disruption: Option<Disruption>,
     /// The first pod to fail.
     #[serde(skip_serializing_if = "is_default")]
     pub pod: Option<String>,
-    /// Its first container to fail.
+    /// That pod's first container to fail.
     #[serde(skip_serializing_if = "is_default")]
     pub container: Option<String>,
     /// The node that the pod was on.
     #[serde(skip_serializing_if = "is_default")]
     pub node: Option<String>,
+    /// The failure says nothing against that node: the pod's own spec or memory use caused it, or the evidence is a tie.
+    #[serde(skip_serializing_if = "is_default")]
+    pub node_is_blameless: bool,
     /// The container's exit code.
     #[serde(skip_serializing_if = "is_default")]
     pub exit_code: Option<i32>,
     /// The exit-code rules pass over this code, as the kubelet or the node caused it, or it is a sidecar's.
     #[serde(skip_serializing_if = "is_default")]
     pub exit_code_exempt: bool,
+    /// The crash came after about the same running time as the one before it, so its retry never lapses.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recurs: bool,
     /// The time spent recovering from it, up to timeSpent.until.
     #[serde(skip_serializing_if = "is_default")]
     pub lost_seconds: i64,
-    /// Present while a node may yet turn out to have been at fault.
+    /// Present while the blame may yet shift to a node, or to a pod that failed earlier.
     #[serde(skip_serializing_if = "is_default")]
     pub provisional: Option<Provisional>,
 }
@@ -68,7 +80,7 @@ pub(crate) struct Failure {
 pub(crate) struct Provisional {
     /// When the wait for word of a node began.
     pub since: Time,
-    /// Those that the pod asked for. If absent, any flag on its node counts.
+    /// The resources that the pod asked for. If absent, any flag on its node counts.
     #[serde(skip_serializing_if = "is_default")]
     pub resources: Option<Vec<String>>,
 }
@@ -82,18 +94,37 @@ pub(crate) struct Charge {
     /// Workload or Disruption.
     #[schemars(with = "String")]
     pub cause: Cause,
+    /// The charge never lapses.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recurs: bool,
 }
 
 impl Failure {
-    /// What a reset for it costs.
-    pub(super) fn charge(&self) -> Option<Charge> {
-        let is_free = self.cause == Cause::Preemption || self.disruption == Some(Disruption::Drained);
-        (!is_free).then_some(Charge { time: self.time, cause: self.cause })
+    /// What it has cost. The cluster's faults count only where they interrupt real work, and drains never do.
+    pub fn charge(&self) -> Option<Charge> {
+        let is_counted = match self.cause {
+            Cause::Workload => true,
+            Cause::Disruption => self.ready_at.is_some() && self.disruption != Some(Disruption::Drained),
+            Cause::Preemption => false,
+        };
+        let charge =
+            Charge { time: self.time, cause: self.cause, recurs: self.recurs && self.cause == Cause::Workload };
+        (is_counted && self.remedy != Some(Remedy::Fail)).then_some(charge)
     }
 
-    /// Whether its attempt was ready for so long before the trouble began.
+    /// How long its attempt had been ready when the trouble began.
+    pub fn running_time(&self) -> Option<TimeDelta> {
+        self.ready_at.map(|ready| self.time - ready)
+    }
+
+    /// The record says no more than that somebody deleted the pod.
+    pub fn is_plain_deletion(&self) -> bool {
+        self.cause == Cause::Workload && self.pod.is_some() && self.node.is_none() && self.container.is_none()
+    }
+
+    /// The attempt was ready for so long before the trouble began.
     pub fn ran_for(&self, period: TimeDelta) -> bool {
-        self.ready_at.is_some_and(|ready| self.time - ready >= period)
+        self.running_time() >= Some(period)
     }
 
     pub fn excuse(&mut self, disruption: Disruption) {
@@ -104,10 +135,12 @@ impl Failure {
     /// The node that this failure speaks against. Somebody's choice to move a pod says nothing about its node.
     pub fn suspect_node(&self) -> Option<&str> {
         let suspicious = match self.disruption {
-            Some(disruption) => !matches!(disruption, Disruption::Evicted | Disruption::Drained),
+            Some(disruption) => {
+                matches!(disruption, Disruption::NodeFlagged | Disruption::NodeLost | Disruption::NodeFault)
+            }
             None => self.cause == Cause::Workload,
         };
-        self.node.as_deref().filter(|_| suspicious)
+        self.node.as_deref().filter(|_| suspicious && !self.node_is_blameless)
     }
 }
 
@@ -131,7 +164,24 @@ impl fmt::Display for Failure {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+/// What can be done about a fault, from the least to the most. Only the last three end an attempt.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+pub(crate) enum Remedy {
+    /// The workload runs on.
+    Ignore,
+    /// The component's own controller gets the failure grace to mend it, and a reset follows if it does not.
+    Await,
+    /// The one pod is removed and made again.
+    ReplacePod,
+    /// Everything is deleted and made again, under the same quota.
+    Reset,
+    /// Everything is deleted, and the quota is given up for a while.
+    Requeue,
+    Fail,
+}
+
+/// The names of the variants reach users as `APPWRAPPER_LAST_CAUSE` and as a label of metrics.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, IntoStaticStr, Ord, PartialEq, PartialOrd, Serialize)]
 pub(crate) enum Cause {
     #[default]
     Workload,
@@ -149,10 +199,14 @@ pub(crate) enum Disruption {
     NodeFault,
     /// The eviction API or the scheduler removed the pod.
     Evicted,
-    /// Evicted from a cordoned node.
+    /// The pod was evicted or deleted from a cordoned node.
     Drained,
-    /// No room was found after an earlier disruption.
+    /// Somebody deleted the pod, or it went without a trace.
+    Deleted,
+    /// No node had room.
     Unschedulable,
-    /// The wait for a ResourceQuota, a webhook, a right or a name did not end.
+    /// The wait for a ResourceQuota, a webhook, a right, a kind or a name did not end.
     Obstructed,
+    /// The start came to a halt, and nothing shows that to be the job's doing.
+    Stalled,
 }

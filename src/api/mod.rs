@@ -1,9 +1,10 @@
 //! What is stored: the AppWrapper, its status, and the names in them.
 
 pub(crate) mod accounts;
+mod adopt;
 pub(crate) mod appwrapper;
+mod attempt;
 pub(crate) mod condition;
-#[cfg(test)]
 pub(crate) mod crd;
 pub(crate) mod duration;
 mod failure;

@@ -30,6 +30,8 @@ pub(crate) const MIN_PODS: &str = "workload.codeflare.dev.appwrapper/minPods";
 pub(crate) const LIFETIME: &str = "workload.codeflare.dev.appwrapper/lifetime";
 /// On a pod: the index of the component that it belongs to.
 pub(crate) const COMPONENT_INDEX: &str = "workload.codeflare.dev.appwrapper/component";
+/// On a pod: the index of its pod set within that component.
+pub(crate) const POD_SET_INDEX: &str = "workload.codeflare.dev.appwrapper/pod-set";
 /// On a pod: the number of the attempt that it belongs to.
 pub(crate) const ATTEMPT: &str = "workload.codeflare.dev.appwrapper/attempt";
 /// On a pod, written by its own program: when it last made progress.

@@ -1,16 +1,17 @@
 //! The AppWrapper's status, which is all the memory that the operator has.
 //!
-//! The Go operator's CRD prunes the fields that it lacks, such as `attempt` and `failures`. So they may be absent at any
-//! time, and are only ever added beside some other change, or the operator would write them again for ever.
+//! Conditions are for readers. Decisions take their times from `attempt`, and never from a condition.
 
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::Time;
+pub(crate) use super::attempt::Attempt;
 use super::condition::Conditions;
-pub(crate) use super::failure::{Cause, Charge, Disruption, Failure, Provisional};
+pub(crate) use super::failure::{Cause, Charge, Disruption, Failure, Provisional, Remedy};
 use super::pod_set::PodSet;
 use crate::util::json::{is_default, null_as_default};
 
@@ -23,12 +24,14 @@ pub(crate) const DELETING_RESOURCES: &str = "DeletingResources";
 pub(crate) const NODE_LEAVING: &str = "NodeLeaving";
 /// Absent until something that is not the job's fault keeps its components or pods from being created.
 pub(crate) const OBSTRUCTED: &str = "Obstructed";
-/// On a component that starts in stages: true while some pods' turn has not come. Its time is the stage's start.
+/// On a component that starts in stages: true while some pods' turn has not come.
 pub(crate) const STAGED: &str = "Staged";
 /// On a component too. Absent until it is true, as `Failed` is.
 pub(crate) const SUCCEEDED: &str = "Succeeded";
 pub(crate) const FAILED: &str = "Failed";
 
+/// The reason of a true `PodsReady` while a pod that runs does not pass its readiness probe.
+pub(crate) const READINESS_PROBE_FAILS: &str = "ReadinessProbeFails";
 /// Reasons of `PodsReady` that gang capacity gives.
 pub(crate) const WAITING_FOR_CAPACITY: &str = "WaitingForCapacity";
 pub(crate) const CAPACITY_REJECTED: &str = "CapacityRejected";
@@ -72,13 +75,16 @@ pub(crate) struct Status {
     /// What the records that have left failures were charged, for the retry window. The last 100, oldest first.
     #[serde(skip_serializing_if = "is_default")]
     pub earlier_charges: Vec<Charge>,
+    /// When it had ended and given up its quota.
+    #[serde(skip_serializing_if = "is_default")]
+    pub finished_at: Option<Time>,
     /// Where its time has gone.
     #[serde(skip_serializing_if = "is_default")]
     pub time_spent: TimeSpent,
 }
 
 impl Status {
-    /// Whether pods may exist. This is the condition that Kueue reads before it frees quota.
+    /// Pods may exist. This is the condition that Kueue reads before it frees quota.
     pub fn is_active(&self) -> bool {
         self.conditions.is_true(QUOTA_RESERVED)
     }
@@ -87,11 +93,16 @@ impl Status {
         self.conditions.is_true(RESOURCES_DEPLOYED)
     }
 
+    /// Enough pods run, and each passes its readiness probe.
+    pub fn is_serving(&self) -> bool {
+        self.is_ready() && self.conditions.reason(PODS_READY) != READINESS_PROBE_FAILS
+    }
+
     pub fn is_ready(&self) -> bool {
         self.conditions.is_true(PODS_READY)
     }
 
-    /// Whether it will never need quota again.
+    /// The AppWrapper will never need quota again.
     pub fn is_finished(&self) -> bool {
         self.phase == Phase::Succeeded || (self.phase == Phase::Failed && !self.is_deployed())
     }
@@ -115,34 +126,38 @@ impl Status {
         self.earlier_charges.drain(..self.earlier_charges.len().saturating_sub(EARLIER_CHARGES_KEPT));
     }
 
-    /// The charges for a cause from `start` on. Those that are on no record count, unless a later one is too old.
+    /// The charges for a cause from `start` on, and those that never lapse. Charges that are on no record count, unless
+    /// a later one is too old.
     pub fn charges_since(&self, cause: Cause, start: Time) -> i64 {
         let all = self.earlier_charges.iter().copied().chain(self.failures.iter().filter_map(Failure::charge));
         let total = if cause == Cause::Workload { self.resetting_count } else { self.disruption_count };
         let times = self.earlier_charges.iter().map(|it| it.time).chain(self.failures.iter().map(|it| it.time));
-        match times.min().is_some_and(|oldest| oldest < start) {
-            true => total.min(all.filter(|charge| charge.cause == cause && charge.time >= start).count() as i64),
-            false => total,
+        let standing = all.filter(|charge| charge.cause == cause && (charge.time >= start || charge.recurs));
+        if times.min().is_some_and(|oldest| oldest < start) { total.min(standing.count() as i64) } else { total }
+    }
+
+    /// Adds what a record costs to the counts, or with -1 takes it off them.
+    pub fn count(&mut self, record: &Failure, times: i64) {
+        match record.charge().map(|charge| charge.cause) {
+            Some(Cause::Workload) => self.resetting_count += times,
+            Some(_) => self.disruption_count += times,
+            None => {}
         }
     }
 
-    /// When the attempt's pods were first ready.
-    pub fn ready_at(&self) -> Option<Time> {
-        self.attempt.ready_at.or(self.conditions.holding(PODS_READY).map(|ready| ready.last_transition_time))
+    /// How many of the last records in a row are like this.
+    pub fn streak(&self, is_alike: impl Fn(&Failure) -> bool) -> usize {
+        self.failures.iter().rev().take_while(|record| is_alike(record)).count()
     }
 
-    /// The attempt's number, also where the field has been pruned.
-    pub fn attempt_number(&self) -> i64 {
-        match self.attempt.number {
-            // The count already includes the attempt that is ending.
-            0 if self.phase == Phase::Resetting => self.resetting_count.max(1),
-            0 if self.conditions.get(QUOTA_RESERVED).is_some() => self.resetting_count.saturating_add(1),
-            number => number,
-        }
+    /// The last attempt has ended in a requeue, and the next has not begun.
+    pub fn is_requeued(&self) -> bool {
+        let last = self.failures.last().filter(|last| last.attempt == self.attempt.number);
+        last.is_some_and(|last| last.remedy == Some(Remedy::Requeue))
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Hash, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Hash, IntoStaticStr, PartialEq, Serialize)]
 pub(crate) enum Phase {
     #[default]
     #[serde(rename = "")]
@@ -159,17 +174,7 @@ pub(crate) enum Phase {
 
 impl Phase {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::New => "New",
-            Self::Suspended => "Suspended",
-            Self::Resuming => "Resuming",
-            Self::Running => "Running",
-            Self::Resetting => "Resetting",
-            Self::Suspending => "Suspending",
-            Self::Succeeded => "Succeeded",
-            Self::Failed => "Failed",
-            Self::Terminating => "Terminating",
-        }
+        self.into()
     }
 }
 
@@ -189,6 +194,10 @@ pub(crate) struct ComponentStatus {
     /// ResourcesDeployed, Staged if it starts in stages, and Succeeded once that has been seen.
     #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Conditions,
+    /// How often its own controller has restarted all its pods in this attempt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "i32")]
+    pub restarts: i64,
 }
 
 impl ComponentStatus {
@@ -209,27 +218,6 @@ impl fmt::Display for ComponentStatus {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{} {}", self.kind, self.name)
     }
-}
-
-/// One deployment of the components.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(crate) struct Attempt {
-    /// Counts from 1, across retries, disruptions and preemptions.
-    #[schemars(with = "i32")]
-    pub number: i64,
-    /// Whether enough pods have run at some time in this attempt.
-    #[serde(skip_serializing_if = "is_default")]
-    pub was_ready: bool,
-    /// When they first did. It is stored once they no longer do.
-    #[serde(skip_serializing_if = "is_default")]
-    pub ready_at: Option<Time>,
-    /// Whether its pods carry the AppWrapper's UID, so that those without it are somebody else's.
-    #[serde(skip_serializing_if = "is_default")]
-    pub pods_are_stamped: bool,
-    /// The first sign of trouble, kept while a grace period runs because its pod may not last.
-    #[serde(skip_serializing_if = "is_default")]
-    pub first_failure: Option<Box<Failure>>,
 }
 
 /// Seconds in each state, over the AppWrapper's life.
@@ -254,16 +242,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_attempt_of_the_go_operator_is_numbered_by_its_retries() {
-        let number = |phase| {
-            let mut status = Status { phase, resetting_count: 1, ..Status::default() };
-            status.conditions.set(QUOTA_RESERVED, true, "Resuming", "", Time::UNIX_EPOCH);
-            status.attempt_number()
-        };
-        assert_eq!([number(Phase::Resetting), number(Phase::Running)], [1, 2]);
-    }
-
-    #[test]
     fn a_window_counts_the_charges_in_it_however_many_records_have_been_dropped() {
         let hour = |number| Time::UNIX_EPOCH + chrono::TimeDelta::hours(number);
         // Crashes that no record tells of, then crashes and preemptions an hour apart, the window's start, the count.
@@ -278,5 +256,12 @@ mod tests {
             let counts = [Cause::Workload, Cause::Disruption].map(|cause| status.charges_since(cause, hour(start)));
             assert_eq!(counts, [expected, 0], "{unrecorded} {crashes} {preemptions} {start}");
         }
+    }
+
+    #[test]
+    fn a_crash_that_recurs_never_lapses() {
+        let mut status = Status { resetting_count: 12, ..Status::default() };
+        (0..12).for_each(|number| status.add_record(Failure { recurs: number % 4 == 0, ..Failure::default() }));
+        assert_eq!(status.charges_since(Cause::Workload, Time::MAX_UTC), 3);
     }
 }

@@ -31,6 +31,11 @@ impl Backoff {
         // Out of step, so that a server that has just come back is not met by everything at once.
         pause.mul_f64(0.5 + fastrand::f64() / 2.0).max(error.retry_after())
     }
+
+    /// Whether the failures are more than routine.
+    pub fn is_persistent(&self) -> bool {
+        self.failures >= WORTH_A_WARNING
+    }
 }
 
 /// Tries until it works.

@@ -74,6 +74,8 @@ pub(crate) struct Watch {
 pub(crate) struct Interruption {
     pub error: ApiError,
     pub pause: Duration,
+    /// Several tries in a row have failed, so this is more than a dropped connection.
+    pub is_persistent: bool,
 }
 
 type Sink = Box<dyn Fn(Result<Update, Interruption>) + Send + Sync>;
@@ -145,7 +147,7 @@ async fn follow(client: kube::Client, subject: Subject, progress: watch::Sender<
                     events = open();
                 }
                 let pause = backoff.after(&task, &error);
-                sink(Err(Interruption { error, pause }));
+                sink(Err(Interruption { error, pause, is_persistent: backoff.is_persistent() }));
                 tokio::time::sleep(pause).await;
             }
             Ok(None) | Err(_) => events = open(),

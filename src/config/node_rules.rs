@@ -10,7 +10,8 @@ use crate::api::duration::GoDuration;
 
 pub(crate) const GPU: &str = "nvidia.com/gpu";
 
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+/// The names of the variants are also the values of our labels on nodes.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, strum::IntoStaticStr, Ord, PartialEq, PartialOrd, Serialize)]
 pub(crate) enum Effect {
     PreferNoSchedule,
     NoSchedule,

@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::{Map, Value};
 
 use super::file::Config;
+use super::older_keys;
 
 pub(crate) struct Parsed {
     pub config: Config,
@@ -18,7 +19,10 @@ pub(crate) fn parse(text: &str) -> Result<Parsed> {
     }
     let mut document = documents.pop().unwrap_or_else(|| Map::new().into());
     drop_nulls(&mut document);
-    let parsed = decode(&document)?;
+    older_keys::translate(&mut document);
+    let withdrawn = older_keys::drop_withdrawn(&mut document);
+    let mut parsed = decode(&document)?;
+    parsed.unknown_keys.extend(withdrawn);
     parsed.config.appwrapper.validate().map_err(|problem| anyhow!("appwrapper.{problem}"))?;
     Ok(parsed)
 }

@@ -8,14 +8,9 @@ use super::profile::Lifetime;
 use super::settings::FaultTolerance;
 use crate::api::duration::GoDuration;
 use crate::api::names::{self, ANNOTATION_PREFIX};
-use crate::api::status::{Cause, Status, UNHEALTHY};
+use crate::api::status::{Cause, Status};
 use crate::api::{Strings, Time};
 use crate::util::text::{nearest, one_line};
-
-/// A crash loop with no pause would take the API server's time from everybody else.
-const UNPACED_ATTEMPTS: i64 = 5;
-/// Stored times are cut to the second, so this is at least one.
-const SHORTEST_PAUSE: TimeDelta = TimeDelta::seconds(2);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Policy {
@@ -29,12 +24,9 @@ pub(crate) struct Policy {
     pub deletion_on_failure_grace: TimeDelta,
     pub completion_grace: TimeDelta,
     pub node_flag_grace: TimeDelta,
-    /// It waits out that grace even where no flag could change the remedy.
-    pub waits_for_node_flag: bool,
     pub silent_node_grace: Option<TimeDelta>,
-    pub honors_termination_grace: bool,
     pub retry_window: Option<TimeDelta>,
-    stable_run: Option<TimeDelta>,
+    pub stable_run: Option<TimeDelta>,
     pub success_ttl: TimeDelta,
     pub progress_timeout: Option<TimeDelta>,
     pub capacity_timeout: Option<GoDuration>,
@@ -42,16 +34,11 @@ pub(crate) struct Policy {
     restart_attempt: i64,
     pub capture_log_tail: bool,
     pub avoid_failed_nodes: bool,
-    /// No annotation can turn it off.
-    pub limits_pods_to_quota: bool,
     pub on_pod_failure: OnPodFailure,
     pub honors_do_not_retry: bool,
-    pub waits_for_obstacles: bool,
     pub paused: bool,
-    /// An annotated pause holds after a disruption or a stable run too.
-    pub is_pause_annotated: bool,
-    retry_pause: TimeDelta,
-    retry_pause_growth: f64,
+    pub retry_pause: TimeDelta,
+    pub(super) retry_pause_growth: f64,
     pub ceiling: TimeDelta,
     terminal_exit_codes: ExitCodes,
     retryable_exit_codes: ExitCodes,
@@ -81,21 +68,8 @@ impl Policy {
     fn read(defaults: &FaultTolerance, reader: &mut Reader) -> Self {
         let ceiling = defaults.grace_period_ceiling.0;
         let clamp = |period: GoDuration| period.0.min(ceiling).max(TimeDelta::zero());
-        let pause = reader.duration("retryPausePeriodDuration");
-        let own_retry_limit = reader.count("retryLimit");
-        let retry_limit = own_retry_limit.unwrap_or(defaults.retry_limit.into());
+        let retry_limit = reader.count("retryLimit").unwrap_or(defaults.retry_limit.into());
         let never_twice = (retry_limit == 0).then_some(0);
-        // Somebody who has written one of these means it, whatever would otherwise cut it short or draw it out.
-        let [own_flag_grace, own_forceful_grace, own_dead_node_grace] = [
-            "nodeFlagGracePeriodDuration",
-            "forcefulDeletionGracePeriodDuration",
-            "deadNodeDeletionGracePeriodDuration",
-        ]
-        .map(|name| reader.duration(name));
-        let silent_node_grace = match defaults.silent_node_grace_period {
-            off if off.0.is_zero() => off,
-            grace => grace.max(own_dead_node_grace.unwrap_or_default()),
-        };
         let unless_off = |period: TimeDelta| Some(period).filter(|period| *period > TimeDelta::zero());
         let mut period = |name, default| clamp(reader.duration(name).unwrap_or(default));
         let failure_grace = period("failureGracePeriodDuration", defaults.failure_grace_period);
@@ -103,19 +77,19 @@ impl Policy {
             admission_grace: period("admissionGracePeriodDuration", defaults.admission_grace_period),
             warmup_grace: period("warmupGracePeriodDuration", defaults.warmup_grace_period),
             failure_grace,
-            forceful_deletion_grace: clamp(own_forceful_grace.unwrap_or(defaults.deletion_grace_period)),
-            dead_node_deletion_grace: clamp(own_dead_node_grace.unwrap_or(defaults.dead_node_deletion_grace_period)),
-            silent_node_grace: unless_off(period("silentNodeGracePeriodDuration", silent_node_grace)),
+            forceful_deletion_grace: period("forcefulDeletionGracePeriodDuration", defaults.deletion_grace_period),
+            dead_node_deletion_grace: period(
+                "deadNodeDeletionGracePeriodDuration",
+                defaults.dead_node_deletion_grace_period,
+            ),
+            silent_node_grace: unless_off(period("silentNodeGracePeriodDuration", defaults.silent_node_grace_period)),
             stable_run: unless_off(period("stableRunDuration", defaults.stable_run)),
             deletion_on_failure_grace: period("deletionOnFailureGracePeriodDuration", GoDuration::default()),
             completion_grace: period("completionGracePeriodDuration", defaults.completion_grace_period),
-            node_flag_grace: clamp(own_flag_grace.unwrap_or(defaults.node_flag_grace_period)).min(failure_grace),
+            node_flag_grace: period("nodeFlagGracePeriodDuration", defaults.node_flag_grace_period).min(failure_grace),
             progress_timeout: unless_off(period("progressTimeoutDuration", defaults.progress_timeout)),
+            retry_pause: period("retryPausePeriodDuration", defaults.reset_pause),
             retry_window: unless_off(reader.duration("retryWindowDuration").unwrap_or(defaults.retry_window).0),
-            waits_for_node_flag: (reader.switch("waitForNodeFlag"))
-                .unwrap_or(defaults.wait_for_node_flag || own_flag_grace.is_some()),
-            honors_termination_grace: (reader.switch("honorTerminationGracePeriod"))
-                .unwrap_or(defaults.honor_termination_grace_period && own_forceful_grace.is_none()),
             success_ttl: (reader.duration("successTTLDuration").filter(|ttl| ttl.0 > TimeDelta::zero()))
                 .map_or(defaults.success_ttl_ceiling, |ttl| ttl.min(defaults.success_ttl_ceiling))
                 .0,
@@ -131,15 +105,11 @@ impl Policy {
                 .count("disruptionLimit")
                 .or(never_twice)
                 .unwrap_or(defaults.disruption_limit.into()),
-            retry_pause: clamp(pause.unwrap_or(defaults.reset_pause)),
-            is_pause_annotated: pause.is_some(),
             retry_pause_growth: reader.factor("retryPauseGrowthFactor").unwrap_or(defaults.retry_pause_growth_factor),
             capture_log_tail: reader.switch("captureLogTail").unwrap_or(defaults.capture_log_tail),
             avoid_failed_nodes: reader.switch("avoidFailedNodes").unwrap_or(defaults.avoid_failed_nodes),
-            limits_pods_to_quota: defaults.limit_pods_to_quota,
             on_pod_failure: reader.read("onPodFailure", str::parse).unwrap_or(defaults.on_pod_failure),
             honors_do_not_retry: reader.switch("honorDoNotRetry").unwrap_or(defaults.honor_do_not_retry),
-            waits_for_obstacles: reader.switch("waitForObstacles").unwrap_or(defaults.wait_for_obstacles),
             paused: reader.switch("paused").unwrap_or(false),
             terminal_exit_codes: reader.exit_codes("terminalExitCodes"),
             retryable_exit_codes: reader.exit_codes("retryableExitCodes"),
@@ -147,36 +117,9 @@ impl Policy {
         }
     }
 
-    /// Whether its owner has asked for this attempt to end. Where an older CRD prunes the number, it would never move on.
+    /// The job's owner has asked for this attempt to end.
     pub fn restarts(&self, status: &Status) -> bool {
         self.restart_attempt > 0 && self.restart_attempt == status.attempt.number
-    }
-
-    /// The pause before the retry that brought the count to `retries`.
-    fn retry_pause(&self, retries: i64) -> TimeDelta {
-        let growth = self.retry_pause_growth.powi(retries.clamp(1, 1000) as i32 - 1);
-        let milliseconds = self.retry_pause.num_milliseconds() as f64 * growth.min(1e15);
-        TimeDelta::milliseconds(milliseconds.min(self.ceiling.num_milliseconds() as f64) as i64)
-    }
-
-    /// The pause between the attempt that has just ended and the next.
-    pub fn pause_after(&self, status: &Status) -> TimeDelta {
-        let disrupted = match status.failures.last() {
-            Some(last) => last.cause == Cause::Disruption,
-            None => status.conditions.reason(UNHEALTHY) == "AutopilotNoExecute",
-        };
-        let was_stable = status.failures.last().zip(self.stable_run).is_some_and(|(last, run)| last.ran_for(run));
-        let pause = match self.is_pause_annotated {
-            _ if self.restarts(status) => TimeDelta::zero(),
-            false if disrupted || was_stable => TimeDelta::zero(),
-            true if disrupted => self.retry_pause,
-            _ => self.retry_pause(self.used(
-                Cause::Workload,
-                status,
-                status.failures.last().map_or(Time::default(), |last| last.time),
-            )),
-        };
-        if status.attempt_number() > UNPACED_ATTEMPTS { pause.max(SHORTEST_PAUSE) } else { pause }
     }
 
     /// How much of a cause's limit is used up.
@@ -184,15 +127,18 @@ impl Policy {
         status.charges_since(cause, self.retry_window.map_or(Time::MIN_UTC, |window| now - window))
     }
 
-    /// Whether a verdict can be given at once and corrected later. That needs the records, which an older CRD prunes.
-    pub fn judges_later(&self, status: &Status) -> bool {
-        !self.waits_for_node_flag && status.attempt.number > 0
+    pub fn has_exit_code_rules(&self) -> bool {
+        !self.terminal_exit_codes.is_empty() || !self.retryable_exit_codes.is_empty()
     }
 
-    /// Whether a container that ends with `code` rules out a retry.
+    pub fn lists_as_terminal(&self, code: i32) -> bool {
+        code != 0 && self.terminal_exit_codes.contains(code)
+    }
+
+    /// A container that ends with `code` rules out a retry.
     pub fn is_terminal(&self, code: i32) -> bool {
         let retryable = self.retryable_exit_codes.is_empty() || self.retryable_exit_codes.contains(code);
-        code != 0 && (self.terminal_exit_codes.contains(code) || !retryable)
+        self.lists_as_terminal(code) || (code != 0 && !retryable)
     }
 }
 
@@ -344,20 +290,14 @@ mod tests {
     }
 
     #[test]
-    fn an_annotated_grace_is_neither_cut_short_nor_drawn_out() {
-        let cases: [(&[(&str, &str)], _); 7] = [
-            (&[], (false, true, Some(30))),
-            (&[("nodeFlagGracePeriodDuration", "9s")], (true, true, Some(30))),
-            (&[("nodeFlagGracePeriodDuration", "9s"), ("waitForNodeFlag", "false")], (false, true, Some(30))),
-            (&[("forcefulDeletionGracePeriodDuration", "9s")], (false, false, Some(30))),
-            (&[("deadNodeDeletionGracePeriodDuration", "9s")], (false, true, Some(30))),
-            (&[("deadNodeDeletionGracePeriodDuration", "1h")], (false, true, Some(3600))),
-            (&[("silentNodeGracePeriodDuration", "0s")], (false, true, None)),
-        ];
-        for (pairs, expected) in cases {
-            let it = policy(pairs);
-            let silence = it.silent_node_grace.map(|grace| grace.num_seconds());
-            assert_eq!((it.waits_for_node_flag, it.honors_termination_grace, silence), expected, "{pairs:?}");
+    fn a_switch_that_is_gone_draws_a_warning_and_changes_nothing() {
+        for pair in [
+            ("waitForNodeFlag", "true"),
+            ("honorTerminationGracePeriod", "false"),
+            ("waitForObstacles", "false"),
+            ("onPodFailure", "resetAfterGrace"),
+        ] {
+            assert_eq!((policy(&[pair]), Policy::warnings(&annotations(&[pair])).len()), (policy(&[]), 1), "{pair:?}");
         }
     }
 
@@ -369,22 +309,6 @@ mod tests {
             let ttl = Policy::new(&defaults, &annotation.into_iter().collect()).ttl_after_finished;
             assert_eq!(ttl.map(|ttl| ttl.num_seconds()), seconds, "{value:?}");
         }
-    }
-
-    #[test]
-    fn the_pause_grows_up_to_the_ceiling() {
-        let policy = policy(&[("retryPausePeriodDuration", "10s"), ("retryPauseGrowthFactor", "3")]);
-        assert_eq!([1, 2, 3, 5000].map(|retries| policy.retry_pause(retries).num_seconds()), [10, 30, 90, 86_400]);
-    }
-
-    #[test]
-    fn a_crash_loop_is_paced_after_its_first_attempts() {
-        let pause = |number| {
-            let mut status = Status::default();
-            status.attempt.number = number;
-            policy(&[("retryPausePeriodDuration", "0s")]).pause_after(&status).num_seconds()
-        };
-        assert_eq!([1, 5, 6, 900].map(pause), [0, 0, 2, 2]);
     }
 
     #[test]

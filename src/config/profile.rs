@@ -26,9 +26,17 @@ pub(crate) struct Profile {
     /// Where a template has rules that could make a pod's failure such a one.
     #[serde(default)]
     pub failure_rules_path: Option<String>,
-    /// Any one of these makes `replace` the default of `onPodFailure`.
+    /// Any one of these means that its pods do not need each other.
     #[serde(default)]
     pub independent_pods: Vec<Report>,
+    /// Its pods are ranks that need each other only while this holds. Without it they always are.
+    #[serde(default)]
+    pub ranked_when: Option<Report>,
+    /// Where a template gives the seconds after which its controller stops it.
+    #[serde(default)]
+    pub deadline_path: Option<String>,
+    #[serde(default)]
+    pub own_restarts: Option<OwnRestarts>,
     #[serde(default)]
     pub work: Option<Work>,
     #[serde(default)]
@@ -104,6 +112,12 @@ pub(crate) struct PodSetRule {
     /// Any one of these makes the count 0.
     #[serde(default)]
     pub none_when: Vec<Report>,
+    /// While this holds, its pod starts the work on the others, and its own retries start that afresh.
+    #[serde(default)]
+    pub launcher: Option<Report>,
+    /// While this holds, the others meet at its first pod, however few of them the workload needs.
+    #[serde(default)]
+    pub first_is_head: Option<Report>,
     /// Its pods are created only once this holds.
     #[serde(default)]
     pub due_when: Option<Report>,
@@ -152,8 +166,19 @@ pub(crate) struct Report {
     pub fields: Strings,
     /// There is something at this path.
     pub present: Option<String>,
+    /// There is nothing at this path.
+    pub absent: Option<String>,
     /// The number at the first path is above that at the second, which is 1 if absent.
     pub exceeds: Option<[String; 2]>,
+}
+
+/// Its controller answers a failure by making all its pods anew, as JobSet's does.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct OwnRestarts {
+    pub limit: String,
+    /// Without it, only the new pods show a restart.
+    #[serde(default)]
+    pub count: Option<String>,
 }
 
 /// Where a resource counts its units of work, each of which is one pod's.
@@ -221,7 +246,7 @@ pub(crate) enum LeftoverPods {
 
 impl Report {
     fn paths(&self) -> impl Iterator<Item = &String> {
-        self.fields.keys().chain(&self.present).chain(self.exceeds.iter().flatten())
+        self.fields.keys().chain(&self.present).chain(&self.absent).chain(self.exceeds.iter().flatten())
     }
 }
 
@@ -231,9 +256,14 @@ impl Profile {
         let lists = [&self.succeeded, &self.failed, &self.do_not_retry, &self.independent_pods, &self.restarting];
         let in_order = self.groups.iter().flat_map(|groups| &groups.in_order);
         let of_rules = self.pod_sets.iter().flat_map(|rule| {
-            [&rule.autoscaled, &rule.due_when, &rule.indexed_from_one].into_iter().flatten().chain(&rule.none_when)
+            let tests = [&rule.autoscaled, &rule.due_when, &rule.indexed_from_one, &rule.launcher, &rule.first_is_head];
+            tests.into_iter().flatten().chain(&rule.none_when)
         });
-        let others = of_order.chain(in_order).chain(of_rules).chain(self.overrides.iter().flat_map(|it| &it.when));
+        let others = of_order
+            .chain(in_order)
+            .chain(&self.ranked_when)
+            .chain(of_rules)
+            .chain(self.overrides.iter().flat_map(|it| &it.when));
         let reports: Vec<&Report> = lists.into_iter().flatten().chain(others).collect();
         if reports.iter().any(|report| report.condition.is_none() && report.paths().next().is_none()) {
             return Err(
@@ -253,12 +283,19 @@ impl Profile {
             let optional = [&rule.if_present, &rule.if_absent, &rule.min_replicas, &rule.max_replicas];
             optional.into_iter().flatten().chain([&rule.path])
         });
-        let of_kind =
-            [&self.ttl_path, &self.cleanup_path, &self.failure_rules_path, &self.min_pods_path, &self.suspend_path];
+        let of_kind = [
+            &self.ttl_path,
+            &self.cleanup_path,
+            &self.failure_rules_path,
+            &self.min_pods_path,
+            &self.suspend_path,
+            &self.deadline_path,
+        ];
+        let of_restarts = self.own_restarts.iter().flat_map(|own| own.count.iter().chain([&own.limit]));
         let of_work = self.work.iter().flat_map(|work| work.failed.iter().chain([&work.total, &work.succeeded]));
         let of_groups = self.groups.iter().flat_map(|groups| [&groups.path, &groups.status_path]);
         let of_reports = reports.into_iter().flat_map(Report::paths);
-        let optional = of_kind.into_iter().flatten().chain(of_work).chain(of_groups);
+        let optional = of_kind.into_iter().flatten().chain(of_work).chain(of_groups).chain(of_restarts);
         for written in of_rules.chain(of_factors).chain(of_reports).chain(optional) {
             path::pointer(&written.replacen("[*]", "[0]", 1)).map_err(|form| format!("{written:?}: {form}"))?;
         }

@@ -46,7 +46,7 @@ mod tests {
             ("", slack, slack, &[]),
             ("", "appwrapper: {slackQueueName: a, kueue: {mode: builtin}}", slack, &["appwrapper.kueue.mode"]),
             ("", "webhooksEnabled: false\ncertManagement: {namespace: a}", "", &["certManagement", "webhooksEnabled"]),
-            ("", "appwrapper: {enableKueueIntegrations: true}", "", &["appwrapper.enableKueueIntegrations"]),
+            ("", "appwrapper: {enableKueueIntegrations: false}", "", &["appwrapper.enableKueueIntegrations"]),
             (off, "appwrapper: {slackQueueName: a, kueue: {mode: off}}", off, &["appwrapper.slackQueueName"]),
         ];
         for (running, wanted, in_force, waiting) in cases {

@@ -2,7 +2,6 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use serde_json::Value;
 
 use super::autoscaler::Autoscaler;
 use super::node_rules::{Autopilot, NodeHealth};
@@ -34,9 +33,6 @@ pub(crate) struct Settings {
     pub kueue: Kueue,
     #[serde(deserialize_with = "lenient_option", skip_serializing_if = "is_default")]
     pub enable_kueue_integrations: Option<bool>,
-    /// The double l is the Go operator's spelling.
-    #[serde(rename = "kueueJobReconciller", skip_serializing_if = "is_default")]
-    pub kueue_job_reconciler: KueueJobReconciler,
     pub kinds: Vec<Profile>,
 }
 
@@ -54,7 +50,6 @@ impl Default for Settings {
             slack_queue_name: String::new(),
             kueue: Kueue::default(),
             enable_kueue_integrations: None,
-            kueue_job_reconciler: KueueJobReconciler::default(),
             kinds: Vec::new(),
         }
     }
@@ -82,10 +77,6 @@ pub(crate) struct FaultTolerance {
     pub silent_node_grace_period: GoDuration,
     pub stable_run: GoDuration,
     pub retry_window: GoDuration,
-    #[serde(deserialize_with = "lenient")]
-    pub wait_for_node_flag: bool,
-    #[serde(deserialize_with = "lenient")]
-    pub honor_termination_grace_period: bool,
     pub progress_timeout: GoDuration,
     #[serde(deserialize_with = "lenient")]
     pub retry_pause_growth_factor: f64,
@@ -96,10 +87,6 @@ pub(crate) struct FaultTolerance {
     pub on_pod_failure: OnPodFailure,
     #[serde(deserialize_with = "lenient")]
     pub honor_do_not_retry: bool,
-    #[serde(deserialize_with = "lenient")]
-    pub wait_for_obstacles: bool,
-    #[serde(deserialize_with = "lenient")]
-    pub limit_pods_to_quota: bool,
 }
 
 impl Default for FaultTolerance {
@@ -120,17 +107,13 @@ impl Default for FaultTolerance {
             dead_node_deletion_grace_period: GoDuration::seconds(60),
             silent_node_grace_period: GoDuration::seconds(30),
             stable_run: GoDuration::seconds(60),
-            retry_window: GoDuration::seconds(0),
-            wait_for_node_flag: false,
-            honor_termination_grace_period: true,
+            retry_window: GoDuration::seconds(24 * 3600),
             progress_timeout: GoDuration::seconds(0),
             retry_pause_growth_factor: 1.0,
             capture_log_tail: false,
             avoid_failed_nodes: true,
             on_pod_failure: OnPodFailure::Auto,
             honor_do_not_retry: true,
-            wait_for_obstacles: true,
-            limit_pods_to_quota: true,
         }
     }
 }
@@ -143,6 +126,10 @@ pub(crate) struct Kueue {
     pub mode: Option<Mode>,
     #[serde(skip_serializing_if = "is_default")]
     pub managed_jobs_namespace_selector: Option<LabelSelector>,
+    #[serde(deserialize_with = "lenient")]
+    pub manage_jobs_without_queue_name: bool,
+    /// The labels that a Workload takes from its AppWrapper.
+    pub label_keys_to_copy: Vec<String>,
     /// Delete an AppWrapper this long after Kueue itself deactivated its Workload.
     #[serde(skip_serializing_if = "is_default")]
     pub after_deactivated_by_kueue: Option<GoDuration>,
@@ -158,6 +145,8 @@ impl Default for Kueue {
         Self {
             mode: None,
             managed_jobs_namespace_selector: None,
+            manage_jobs_without_queue_name: false,
+            label_keys_to_copy: Vec::new(),
             after_deactivated_by_kueue: None,
             count_claims: true,
             pods_ready_timeout: GoDuration::seconds(30 * 60),
@@ -211,24 +200,7 @@ mod auto_mode {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase", default)]
-pub(crate) struct KueueJobReconciler {
-    #[serde(deserialize_with = "lenient_option", skip_serializing_if = "is_default")]
-    pub manage_jobs_without_queue_name: Option<bool>,
-    /// Accepted and without effect: `PodsReady` is always reported, and Kueue ignores it unless told otherwise.
-    #[serde(skip_serializing_if = "is_default")]
-    pub wait_for_pods_ready: Value,
-    #[serde(skip_serializing_if = "is_default")]
-    pub label_keys_to_copy: Vec<String>,
-}
-
 impl Settings {
-    pub fn manages_jobs_without_queue_name(&self) -> bool {
-        let written = self.kueue_job_reconciler.manage_jobs_without_queue_name;
-        written.unwrap_or(self.enable_kueue_integrations == Some(true))
-    }
-
     /// An error starts with the key's path.
     pub fn validate(&self) -> Result<(), String> {
         let require = |holds: bool, key: &str, rule: &str| if holds { Ok(()) } else { Err(format!("{key}: {rule}")) };
@@ -332,12 +304,6 @@ mod tests {
     fn taints_for_another_resource_add_to_the_default() {
         let settings = read("autopilot: {resourceTaints: {amd.com/gpu: [{key: k, value: v, effect: NoExecute}]}}");
         assert_eq!(Vec::from_iter(settings.autopilot.resource_taints.keys()), ["amd.com/gpu", "nvidia.com/gpu"]);
-    }
-
-    #[test]
-    fn writing_the_old_switch_brings_the_old_default() {
-        assert!(read("enableKueueIntegrations: true").manages_jobs_without_queue_name());
-        assert!(!Settings::default().manages_jobs_without_queue_name());
     }
 
     #[test]

@@ -39,7 +39,9 @@ pub(crate) enum Read {
     Workloads,
     ComponentsAndPods,
     NodeLeases,
-    /// Those of this reservation.
+    /// Find out why components have too few pods, and why the pod of this UID has not started.
+    Events(Option<String>),
+    /// The placeholders of this reservation.
     Placeholders(String),
     /// Look for a log line written after this time.
     Logs(Time),

@@ -4,6 +4,7 @@ pub(crate) mod by_owner;
 pub(crate) mod components;
 pub(crate) mod error;
 pub(crate) mod gang;
+pub(crate) mod inquiry;
 pub(crate) mod kueue;
 pub(crate) mod node_leases;
 pub(crate) mod nodes;

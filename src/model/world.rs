@@ -148,7 +148,12 @@ impl World {
                 let changes = stores.catalog.entry(*kind).or_default().apply(update, |json| kind.read(json));
                 changes.into_iter().for_each(|change| self.kueue.catalog_changed(*kind, change, wakeups));
             }
-            Collection::Namespaces => drop(self.namespaces.apply(update, |json| Ok(Meta::read(json)?.is_deleting()))),
+            Collection::Namespaces => {
+                self.namespaces.apply(update, |json| Ok(Meta::read(json)?.is_deleting()));
+                if rules.settings.kueue.managed_jobs_namespace_selector.is_some() {
+                    self.apply(&Collection::Catalog(Kind::Namespace), update, now);
+                }
+            }
             Collection::Unwatched(_) => {}
         }
     }

@@ -57,7 +57,7 @@ impl ClusterIo {
         Self {
             shared: Arc::new(SharedWorld::new(World::new(Arc::new(rules)))),
             discovery: Discovery::new(cluster.clone()),
-            events: Events::default(),
+            events: Events::new(metrics.dropped_events.clone()),
             gpu_meter: GpuMeter::default(),
             component_watches: Mutex::default(),
             cluster,
@@ -92,6 +92,7 @@ impl ClusterIo {
 
     /// Feeds the world with a collection until the watch is dropped.
     pub fn feed(&self, collection: Collection, resource: Resource) -> Watch {
+        // The kind is a label of metrics.
         let (label, kind) = match &collection {
             Collection::AppWrappers => ("", names::KIND.to_owned()),
             Collection::Pods => (names::APPWRAPPER_LABEL, "Pod".into()),
@@ -99,8 +100,13 @@ impl ClusterIo {
                 (names::APPWRAPPER_LABEL, format!("{kind}.{}", resource.group()).trim_end_matches('.').into())
             }
             Collection::Placeholders => (placeholder::LABEL, "Placeholder".into()),
-            Collection::Catalog(kind) => ("", format!("{kind:?}")),
-            other => ("", format!("{other:?}").trim_end_matches('s').into()),
+            Collection::Catalog(kind) => ("", <&str>::from(kind).into()),
+            Collection::Nodes => ("", "Node".into()),
+            Collection::NodeClaims => ("", "NodeClaim".into()),
+            Collection::ResourceSlices => ("", "ResourceSlice".into()),
+            Collection::Namespaces => ("", "Namespace".into()),
+            Collection::Workloads => ("", "Workload".into()),
+            Collection::Unwatched(resource) => ("", resource.plural.clone()),
         };
         let (shared, metrics) = (self.shared.clone(), self.metrics.clone());
         let [size, stale] =
@@ -153,13 +159,14 @@ impl ClusterIo {
 /// After a long outage a Go controller waits up to a minute to watch again, and then as long again to list.
 const CATCH_UP: Duration = Duration::from_mins(2);
 
-fn note_interruption(world: &mut World, collection: &Collection, Interruption { error, pause }: &Interruption) {
+fn note_interruption(world: &mut World, collection: &Collection, interruption: &Interruption) {
+    let Interruption { error, pause, is_persistent } = interruption;
     let was_listed = world.inventory(collection).is_some();
     if error.is(Refusal::Forbidden) && was_listed && world.stale.insert(collection.clone()) {
         world.wake_all();
     }
     // No tenant can make the watch on pods fail, as one can that on a kind with a conversion webhook.
-    if error.suggests_outage() && *collection == Collection::Pods {
+    if *is_persistent && error.suggests_outage() && *collection == Collection::Pods {
         let catching_up = CATCH_UP.mul_f64(pause.div_duration_f64(backoff::LONGEST).min(1.0));
         world.steady_since = world.steady_since.max(Utc::now() + catching_up);
     }
@@ -237,15 +244,30 @@ impl Io for ClusterIo {
     fn report(&self, about: &AppWrapper, report: Report) {
         match report {
             Report::Event(event) => self.events.on_appwrapper(about, event),
-            Report::PodReplaced(cause) => {
-                self.metrics.pod_replacements.with_label_values(&[&format!("{cause:?}")]).inc()
-            }
+            Report::PodReplaced(cause) => self.metrics.pod_replacements.with_label_values(&[<&str>::from(cause)]).inc(),
             Report::Stored(status) => {
                 transitions::record(&self.metrics, about, status);
                 if about.status.activity().is_some() && status.activity().is_none() {
                     self.gpu_meter.close(about, status, &self.rules().kinds, &self.metrics);
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lasting_outage_of_the_pod_watch_starts_the_graces_afresh() {
+        for (collection, is_persistent, expected) in
+            [(Collection::Pods, true, true), (Collection::Pods, false, false), (Collection::Nodes, true, false)]
+        {
+            let mut world = World::new(Arc::new(Ruleset::new(Settings::default())));
+            let error = ApiError::Unanswered("connection reset".into());
+            note_interruption(&mut world, &collection, &Interruption { error, pause: Duration::ZERO, is_persistent });
+            assert_eq!(world.steady_since > Time::default(), expected, "{collection:?} {is_persistent}");
         }
     }
 }

@@ -26,7 +26,7 @@ fn is_looping(status: &Status, now: Time) -> bool {
         status.failures.iter().rev().take_while(|it| it.cause == Cause::Workload && !it.ran_for(SHORT_RUN));
     matches!(status.phase, Phase::Resuming | Phase::Running | Phase::Resetting)
         && short_runs.count() >= SHORT_RUNS_IN_A_LOOP
-        && (status.phase != Phase::Running || status.ready_at().is_none_or(|ready| now - ready < SHORT_RUN))
+        && (status.phase != Phase::Running || status.attempt.ready_at.is_none_or(|ready| now - ready < SHORT_RUN))
 }
 
 #[cfg(test)]

@@ -1,19 +1,23 @@
 //! Kubernetes Events, sent in the background: a slow or failed one must not hold up or fail a pass.
 
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Mutex;
 
-use chrono::{SubsecRound, Utc};
+use chrono::{SubsecRound, TimeDelta, Utc};
+use prometheus::IntCounter;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tracing::debug;
 
 use super::fair_line::FairLine;
 use crate::api::appwrapper::AppWrapper;
-use crate::api::meta::Meta;
-use crate::api::names;
+use crate::api::meta::{Key, Meta};
 use crate::api::status::MESSAGE_LIMIT;
+use crate::api::{Time, names};
 use crate::client::requests::Cluster;
 use crate::decide::plan::Event;
+use crate::model::patch::Patch;
 use crate::model::resource;
 use crate::util::json::text;
 use crate::util::lock;
@@ -28,14 +32,41 @@ struct QueuedEvent {
     body: Vec<u8>,
 }
 
+/// An event that comes again within this time raises the count of the first.
+const SERIES: TimeDelta = TimeDelta::minutes(10);
+
+/// By the hash of what an event says and of whom: the name of its object, its count and its last time.
 #[derive(Default)]
+struct Series(HashMap<u64, (String, u64, Time)>);
+
+impl Series {
+    /// Returns the name and the count of the earlier event that this one repeats.
+    fn join(&mut self, event: &Value, now: Time) -> Option<(String, u64)> {
+        if self.0.len() >= BACKLOG {
+            self.0.clear();
+        }
+        let key = BuildHasherDefault::<DefaultHasher>::default()
+            .hash_one(["involvedObject", "reason", "message"].map(|it| &event[it]));
+        let earlier =
+            self.0.remove(&key).filter(|(.., last)| now - *last < SERIES).map(|(name, count, _)| (name, count + 1));
+        let (name, count) = earlier.clone().unwrap_or_else(|| (text(&event["metadata"]["name"]).into(), 1));
+        self.0.insert(key, (name, count, now));
+        earlier
+    }
+}
+
 pub(super) struct Events {
     /// Warnings first, so that a flood of submissions neither delays nor displaces word of a failure.
     lines: Mutex<[FairLine<QueuedEvent>; 2]>,
     queued: Notify,
+    dropped: IntCounter,
 }
 
 impl Events {
+    pub fn new(dropped: IntCounter) -> Self {
+        Self { lines: Mutex::default(), queued: Notify::new(), dropped }
+    }
+
     fn next(&self) -> Option<QueuedEvent> {
         lock(&self.lines).iter_mut().find_map(|line| line.pop(|_| true))
     }
@@ -75,6 +106,7 @@ impl Events {
         });
         let line = &mut lock(&self.lines)[usize::from(!event.warning)];
         if line.waiting_in(namespace) * line.namespaces() >= BACKLOG {
+            self.dropped.inc();
             return debug!(reason = event.reason, "dropped an event");
         }
         line.push(namespace, QueuedEvent { namespace: namespace.to_owned(), body: body.to_string().into_bytes() });
@@ -82,13 +114,21 @@ impl Events {
     }
 
     pub async fn deliver(&self, cluster: &Cluster) {
+        let mut series = Series::default();
         loop {
             let Some(QueuedEvent { namespace, body }) = self.next() else {
                 self.queued.notified().await;
                 continue;
             };
-            let Ok(event) = serde_json::from_slice(&body) else { continue };
+            let Ok(event) = serde_json::from_slice::<Value>(&body) else { continue };
+            if let Some((name, count)) = series.join(&event, Utc::now()) {
+                let repeat = Patch::Merge(json!({"count": count, "lastTimestamp": event["lastTimestamp"]}));
+                if cluster.patch(&resource::events(), &Key::new(&namespace, &name), &repeat).await.is_ok() {
+                    continue;
+                }
+            }
             if let Err(error) = cluster.create(&resource::events(), &namespace, &event).await {
+                self.dropped.inc();
                 debug!(%error, "cannot record an event");
                 tokio::time::sleep(error.retry_after()).await;
             }
@@ -102,12 +142,30 @@ mod tests {
 
     #[test]
     fn a_warning_and_another_namespace_pass_a_flood() {
-        let events = Events::default();
+        let events = Events::new(IntCounter::new("dropped", "dropped").unwrap());
         (0..=BACKLOG).for_each(|_| events.send("noisy", json!({}), &Event::normal("Routine", "")));
         events.send("quiet", json!({}), &Event::normal("Neighbour", ""));
         events.send("noisy", json!({}), &Event::warning("Trouble", ""));
         let reasons =
             [(); 3].map(|()| serde_json::from_slice::<Value>(&events.next().unwrap().body).unwrap()["reason"].take());
         assert_eq!(reasons, ["Trouble", "Routine", "Neighbour"]);
+        assert_eq!(events.dropped.get(), 1);
+    }
+
+    #[test]
+    fn a_repeat_joins_the_first_event_until_its_series_has_paused() {
+        let (mut series, start) = (Series::default(), Time::default());
+        let cases = [
+            ("a", "no", 0, None),
+            ("b", "no", 9, Some(2)),
+            ("c", "other", 9, None),
+            ("d", "no", 18, Some(3)),
+            ("e", "no", 28, None),
+        ];
+        for (name, message, minute, count) in cases {
+            let joined = series
+                .join(&json!({"metadata": {"name": name}, "message": message}), start + TimeDelta::minutes(minute));
+            assert_eq!(joined, count.map(|count| ("a".to_owned(), count)), "{name}");
+        }
     }
 }

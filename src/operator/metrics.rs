@@ -13,6 +13,7 @@ pub(crate) struct Metrics {
     pub appwrappers: IntGaugeVec,
     pub resets: IntCounterVec,
     pub refunds: IntCounter,
+    pub dropped_events: IntCounter,
     pub gpu_seconds: CounterVec,
     pub lost_gpu_seconds: CounterVec,
     pub pod_replacements: IntCounterVec,
@@ -47,6 +48,8 @@ impl Metrics {
             appwrappers: new.gauges("appwrapper_appwrappers", "AppWrappers in each phase", &["phase"]),
             resets: new.counters("appwrapper_resets_total", "Attempts that ended in a reset", &["cause", "reason"]),
             refunds: new.add(IntCounter::new("appwrapper_refunds_total", "Retries that were given back")),
+            dropped_events: new
+                .add(IntCounter::new("appwrapper_dropped_events_total", "Events that were not recorded")),
             gpu_seconds: new.gpu_time("appwrapper_gpu_seconds_total", "GPU time in each state", "state"),
             lost_gpu_seconds: new.gpu_time("appwrapper_lost_gpu_seconds_total", "GPU time spent recovering", "cause"),
             pod_replacements: new.counters("appwrapper_pod_replacements_total", "Pods lost with no reset", &["cause"]),

@@ -18,6 +18,8 @@ mod workers;
 
 use std::sync::Arc;
 
+use tokio::sync::watch;
+
 use crate::api::meta::Meta;
 use crate::client::requests::{Cluster, WritePermit};
 use crate::config::settings::Settings;
@@ -47,6 +49,11 @@ impl Operator {
 
     pub async fn synced(&self) {
         self.watches.synced().await;
+    }
+
+    /// Tells whether the installed CRD keeps all that the operator stores. It may lead only then.
+    pub fn crd_fits(&self) -> watch::Receiver<bool> {
+        self.watches.crd_fits.clone()
     }
 
     /// The settings that `config::reload` holds back must be those that it started with.

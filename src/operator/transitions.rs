@@ -12,7 +12,7 @@ pub(crate) fn record(metrics: &Metrics, before: &AppWrapper, after: &Status) {
         metrics.phase_total.with_label_values(&[&before.metadata.namespace, after.phase.name()]).inc();
         match after.failures.last().filter(|_| matches!(after.phase, Phase::Resetting | Phase::Failed)) {
             Some(failure) => {
-                let cause = format!("{:?}", failure.cause);
+                let cause = <&str>::from(failure.cause);
                 info!(
                     phase = after.phase.name(),
                     cause,
@@ -22,7 +22,7 @@ pub(crate) fn record(metrics: &Metrics, before: &AppWrapper, after: &Status) {
                 );
                 metrics
                     .resets
-                    .with_label_values(&[&cause, &failure.reason])
+                    .with_label_values(&[cause, &failure.reason])
                     .inc_by((after.phase == Phase::Resetting).into());
             }
             None => info!(phase = after.phase.name(), "phase changed"),
@@ -36,7 +36,7 @@ pub(crate) fn record(metrics: &Metrics, before: &AppWrapper, after: &Status) {
     if after.is_ready() && !before.status.is_ready() && !before.status.attempt.was_ready {
         let fault =
             after.failures.last().filter(|failure| failure.cause != Cause::Preemption).map(|failure| failure.time);
-        let admitted = after.conditions.since(QUOTA_RESERVED);
+        let admitted = after.conditions.get(QUOTA_RESERVED).map(|reserved| reserved.last_transition_time);
         let histogram = if fault >= admitted { &metrics.fault_to_ready } else { &metrics.admission_to_ready };
         histogram.observe((Utc::now() - fault.max(admitted).unwrap_or_else(Utc::now)).as_seconds_f64().max(0.0));
     }

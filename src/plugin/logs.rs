@@ -156,10 +156,10 @@ impl Reader<'_> {
             "following takes the rights list and watch on pods and appwrappers"
         );
         let (mut begun, mut streams, mut complete) = (HashSet::new(), FuturesUnordered::new(), true);
-        let mut attempt = self.appwrapper.status.attempt_number();
+        let mut attempt = self.appwrapper.status.attempt.number;
         loop {
             let latest = watched.get(&metadata.key()).filter(|latest| latest.metadata.uid == metadata.uid);
-            let number = latest.as_ref().map_or(attempt, |latest| latest.status.attempt_number());
+            let number = latest.as_ref().map_or(attempt, |latest| latest.status.attempt.number);
             if std::mem::replace(&mut attempt, number) != number && number > 1 {
                 remark("--- ", &format!("attempt {number}"));
             }

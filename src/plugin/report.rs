@@ -15,7 +15,7 @@ use crate::api::Time;
 use crate::api::accounts::Activity;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::duration::GoDuration;
-use crate::api::status::{Cause, Failure, RESOURCES_DEPLOYED, Status};
+use crate::api::status::{Cause, Failure, Status};
 use crate::model::components::devices;
 use crate::model::components::kinds::Kinds;
 
@@ -143,9 +143,9 @@ fn since(status: &Status, created: Time, start: Time, ended: Option<Time>) -> Ve
             last.filter(|_| !is_preemption),
         ));
     }
-    if last.is_none_or(|last| last.attempt < status.attempt_number()) {
-        let started = status.conditions.holding(RESOURCES_DEPLOYED).map(|it| it.last_transition_time);
-        changes.extend([(started, getting_ready(last), last), (status.ready_at(), Activity::Running, None)]);
+    if last.is_none_or(|last| last.attempt < status.attempt.number) {
+        let started = status.attempt.started_at.filter(|_| status.attempt.removed_at.is_none());
+        changes.extend([(started, getting_ready(last), last), (status.attempt.ready_at, Activity::Running, None)]);
     }
     let changes =
         Vec::from_iter(changes.into_iter().filter_map(|(time, activity, cause)| Some((time?, activity, cause))));
@@ -210,10 +210,8 @@ mod tests {
 
     #[test]
     fn a_period_gets_its_share_of_each_state_and_loss() {
-        let condition = |kind, second| json!({"type": kind, "status": "True", "reason": "", "message": "", "lastTransitionTime": at(second)});
         let status: Status = serde_json::from_value(json!({
-            "phase": "Running", "attempt": {"number": 2, "wasReady": true},
-            "conditions": [condition("QuotaReserved", 100), condition("ResourcesDeployed", 520), condition("PodsReady", 530)],
+            "phase": "Running", "attempt": {"number": 2, "startedAt": at(520), "wasReady": true, "readyAt": at(530)},
             "failures": [{"attempt": 1, "startedAt": at(100), "readyAt": at(110), "time": at(500), "node": "a", "lostSeconds": 30}],
             "timeSpent": {"queued": 100, "starting": 10, "running": 860, "recovering": 30, "until": at(1000)},
         }))

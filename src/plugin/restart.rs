@@ -21,9 +21,6 @@ async fn ask(session: &Session, appwrapper: &AppWrapper) -> Result<Outcome> {
     let (metadata, attempt) = (&appwrapper.metadata, appwrapper.status.attempt.number);
     let done = match appwrapper.status.phase {
         Phase::Succeeded | Phase::Failed => return Ok(has_ended(appwrapper)),
-        Phase::Resuming | Phase::Running | Phase::Resetting if attempt == 0 => {
-            return Ok(Outcome::Unfit("has no numbered attempt to restart; suspend and resume it instead".into()));
-        }
         Phase::Resuming | Phase::Running => "restarts: it keeps its quota, and no retry is charged",
         Phase::Resetting => "starts again as soon as its pods are gone",
         phase => return Ok(Outcome::Unfit(format!("is {}, and so has nothing to restart", phase.name()))),

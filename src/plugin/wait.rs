@@ -132,7 +132,7 @@ async fn look(session: &Session, options: &Options, queues: &Queues, all: &mut [
         *end = match phase {
             Phase::Succeeded => Some(End::Reached),
             Phase::Failed => Some(End::Failed),
-            Phase::Running if options.goal == Goal::Ready && appwrapper.status.is_ready() => Some(End::Reached),
+            Phase::Running if options.goal == Goal::Ready && appwrapper.status.is_serving() => Some(End::Reached),
             _ => stop.map(|_| End::Failed),
         };
     }

@@ -88,6 +88,11 @@ pub(super) fn why(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
     let fault = conditions.message(UNHEALTHY);
     match status.phase {
         Phase::New => sentences(&["The operator has not looked at it yet"]),
+        Phase::Suspended | Phase::Suspending | Phase::Resetting if status.is_requeued() && !is_paused(appwrapper) => {
+            let cause = status.failures.last().map(ToString::to_string).unwrap_or_default();
+            let standing = queueing.workload().filter(|it| it.active && !status.is_active()).map(in_queue);
+            sentences(&["It has let go of its pods, and will try again", &cause, &standing.unwrap_or_default(), holder])
+        }
         Phase::Suspended => sentences(&[&stopped(appwrapper, queueing)]),
         Phase::Suspending => sentences(&[&stopped(appwrapper, queueing), "Its pods are being removed", holder]),
         Phase::Resuming => {
@@ -96,7 +101,7 @@ pub(super) fn why(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
             sentences(&["Its resources are being created", of_components.max().unwrap_or_default()])
         }
         Phase::Running if conditions.is_true(UNHEALTHY) => sentences(&[fault]),
-        Phase::Running if status.is_ready() => sentences(&["Its pods are ready"]),
+        Phase::Running if status.is_serving() => sentences(&["Its pods are ready"]),
         Phase::Running => sentences(&[&not_ready(conditions.message(PODS_READY))]),
         Phase::Resetting => {
             sentences(&[fault, holder, said_of_pods(appwrapper, WAITING_FOR_CAPACITY).unwrap_or_default()])

@@ -50,7 +50,9 @@ pub(super) async fn create(
                     .await
                     .or_else(|error| classify(error).map(Some))?
             }
-            Err(Unusable::ForNow(problem)) => Some(CreateError::Transient(problem)),
+            Err(Unusable::ForNow(problem)) => {
+                Some(CreateError::Obstructed(Obstacle::new(ObstacleKind::Missing, &problem)))
+            }
             Err(Unusable::ForGood(problem)) => Some(CreateError::Fatal(problem)),
         };
         if let Some(error) = error {
@@ -89,19 +91,28 @@ async fn create_one(
             Some(CreateError::Obstructed(Obstacle { kind: ObstacleKind::Leftover, words }))
         }
         Some((_, existing)) if !existing.is_deleting() => Some(CreateError::NameTaken),
-        _ => Some(CreateError::Transient("an object of that name is being deleted".into())),
+        _ => Some(CreateError::Obstructed(Obstacle::new(
+            ObstacleKind::Leftover,
+            "an object of that name is being deleted",
+        ))),
     })
 }
 
 /// What a refused create means for the job. The API server's own trouble is the pass's error, and not the job's.
 fn classify(error: ApiError) -> Result<CreateError> {
     let words = error.to_string();
+    let obstructed = |kind| CreateError::Obstructed(Obstacle::new(kind, &words));
     Ok(match error.refusal() {
-        _ if matches!(error, ApiError::NoSuchKind(_) | ApiError::ClusterScoped) => CreateError::Fatal(words),
+        _ if matches!(error, ApiError::ClusterScoped) => CreateError::Fatal(words),
+        // A CRD is missing for a moment while it is upgraded.
+        _ if matches!(error, ApiError::NoSuchKind(_)) => obstructed(ObstacleKind::ApiServer),
         None | Some(Refusal::TooManyRequests) => return Err(error),
+        Some(Refusal::NotFound) => obstructed(ObstacleKind::ApiServer),
+        Some(Refusal::BadRequest | Refusal::TooLarge | Refusal::Invalid) if !words.contains("webhook") => {
+            CreateError::Fatal(words)
+        }
         _ if let Some(obstacle) = Obstacle::in_refusal(&words) => CreateError::Obstructed(obstacle),
-        Some(Refusal::BadRequest) if !words.contains("webhook") => CreateError::Fatal(words),
-        Some(Refusal::TooLarge | Refusal::Invalid) => CreateError::Fatal(words),
-        _ => CreateError::Transient(words),
+        Some(Refusal::Forbidden) => obstructed(ObstacleKind::Missing),
+        _ => obstructed(ObstacleKind::ApiServer),
     })
 }

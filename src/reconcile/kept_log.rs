@@ -28,7 +28,7 @@ const MOST_READS: usize = 5;
 enum Run {
     Current,
     Previous,
-    /// It has ended, and is restarted with no back-off. So it may be the previous one before the pod's status says so.
+    /// The run has ended and restarts with no back-off, so it may be the previous one before the status says so.
     First,
 }
 

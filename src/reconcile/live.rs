@@ -17,7 +17,6 @@ use crate::decide::kueue::defaults::prebuilt_name;
 use crate::decide::kueue::desired::workload_name;
 use crate::model::components::kinds::Outcome;
 use crate::model::components::object::Object;
-use crate::model::components::obstacle::Obstacle;
 use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::kueue::workload::Workload;
 use crate::model::node_leases;
@@ -35,10 +34,9 @@ const EVIDENCE_WAIT: (usize, Duration) = (60, Duration::from_millis(50));
 pub(super) struct Snapshot {
     pub pods: PodGroup,
     pub objects: Vec<Object>,
-    pub obstacle: Option<Obstacle>,
-    /// It has a component that the world lacks.
+    /// The snapshot has a component that the world lacks.
     pub has_unwatched: bool,
-    /// Only while it runs is all that a verdict needs read.
+    /// A snapshot has all that a verdict needs only if it was read in `Running`.
     pub is_for_verdicts: bool,
 }
 
@@ -70,52 +68,22 @@ pub(super) async fn snapshot(io: &impl Io, rules: &Ruleset, key: &Key, appwrappe
         await_unseen_pods(io, key, appwrapper, &objects, &listed).await;
     }
 
-    let (cached, mut pods) = {
+    let (cached, pods) = {
         let (now, world) = (io.now(), io.world());
         (world.objects_of(key, appwrapper), world.pods.of(key).refreshed(listed, now))
     };
     if is_for_verdicts && rules.settings.autopilot.monitor_nodes {
         read_telling_nodes(io, &pods).await?;
     }
-    if let Some(pod) = pods.slowest_starter().filter(|_| is_for_verdicts) {
-        // Events only add to a message, so a verdict does without them if they cannot be read.
-        let warnings = requests::events(io, key.namespace(), &events::warnings_about(&pod.uid)).await;
-        pods.start_warning = events::latest_warning(&warnings.unwrap_or_default());
-    }
     let is_own = |object: &&Object| object.controller.as_ref() == Some(&appwrapper.metadata.uid);
     let has_unwatched = objects.iter().filter(is_own).any(|object| !cached.iter().any(|held| held.uid == object.uid));
     // Ours, but under no recorded name: the Go operator can create a generated name several times.
     let is_recorded = |object: &Object| components.iter().any(|component| may_exist(component) && object.is(component));
     objects.extend(cached.into_iter().filter(|object| !is_recorded(object)));
-    let obstacle = find_obstacle(io, appwrapper, &objects, &pods).await;
-    Ok(Snapshot { pods, objects, obstacle, has_unwatched, is_for_verdicts })
+    Ok(Snapshot { pods, objects, has_unwatched, is_for_verdicts })
 }
 
-/// Only a controller's events say why it has made too few pods. Without them, the shortage is the job's.
-async fn find_obstacle(io: &impl Io, appwrapper: &AppWrapper, objects: &[Object], pods: &PodGroup) -> Option<Obstacle> {
-    let (status, namespace) = (&appwrapper.status, &appwrapper.metadata.namespace);
-    let since = status.conditions.since(RESOURCES_DEPLOYED).filter(|_| status.phase == Phase::Running)?;
-    let mut of_children = None;
-    for (index, component) in status.component_status.iter().enumerate().filter(|(_, it)| !it.is_pod()) {
-        let counts = pods.count(|own| own.is_none_or(|own| own == index));
-        // A crash that has only just been seen explains it. A later read finds out if its replacement is refused.
-        let is_short = counts.live < component.expected_pods() && !(status.is_ready() && counts.failed > 0);
-        let open = objects.iter().find(|object| object.is(component) && object.outcome == Outcome::Open);
-        let Some(object) = open.filter(|_| is_short) else { continue };
-        let warnings = events::warnings_about(&object.uid);
-        let mut events = requests::events(io, namespace, &warnings).await.unwrap_or_default();
-        if of_children.is_none() {
-            of_children = requests::events(io, namespace, "reason=FailedCreate").await.ok();
-        }
-        events.extend(of_children.iter().flatten().cloned());
-        if let Some(obstacle) = Obstacle::in_events(&events, object, since) {
-            return Some(obstacle);
-        }
-    }
-    None
-}
-
-/// Those that the world knows of, and the one that it could have missed.
+/// The Workloads that the world knows of, and the one that it could have missed.
 pub(super) async fn workloads(io: &impl Io, key: &Key, appwrapper: &AppWrapper) -> Result<Vec<Arc<Workload>>> {
     let metadata = &appwrapper.metadata;
     let mut names = BTreeSet::from([prebuilt_name(metadata).map_or_else(|| workload_name(metadata), str::to_owned)]);
@@ -189,8 +157,7 @@ async fn await_unseen_pods(io: &impl Io, key: &Key, appwrapper: &AppWrapper, obj
     };
     let Some(index) = status.component_status.iter().position(has_failed) else { return };
     let is_its = |pod: &Pod| {
-        pod.component.is_none_or(|own| own == index)
-            && pod.attempt.is_none_or(|number| number == status.attempt_number())
+        pod.component.is_none_or(|own| own == index) && pod.attempt.is_none_or(|number| number == status.attempt.number)
     };
     let is_explained = || {
         let world = io.world();

@@ -2,7 +2,9 @@
 
 use super::io::Io;
 use crate::api::Time;
+use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
+use crate::model::components::protection::is_auxiliary;
 use crate::model::pods::group::PodGroup;
 use crate::model::pods::log_search::{EmptyLogs, LogSearch};
 use crate::model::pods::pod::{Pod, State};
@@ -16,9 +18,11 @@ pub(super) struct Source {
     placed: Time,
 }
 
-pub(super) fn sources(pods: &PodGroup) -> Vec<Source> {
+/// What only helps the work says nothing of its progress.
+pub(super) fn sources(appwrapper: &AppWrapper, pods: &PodGroup) -> Vec<Source> {
     let source = |pod: &Pod| Source { pod: pod.name.clone(), containers: pod.containers.clone(), placed: pod.placed };
-    pods.iter().filter(|pod| pod.state == State::Running).map(source).collect()
+    let helps = |pod: &Pod| pod.component.is_some_and(|index| is_auxiliary(appwrapper, index));
+    pods.iter().filter(|pod| pod.state == State::Running && !helps(pod)).map(source).collect()
 }
 
 /// The time of some sign of life after `since`, if there is one. Stops at the first.

@@ -57,7 +57,9 @@ pub(crate) async fn send(io: &impl Io, write: &Write) -> Result<()> {
         Verb::Delete { uid, .. } => metadata().is_none_or(|left| !left.is_deleting()).then(|| Identity::of(uid)),
         // The reply to the removal of the last finalizer does not say that the object went.
         Verb::Patch(_) => metadata()
-            .filter(|left| left.is_deleting() && left.finalizers.is_empty())
+            .filter(|left| {
+                left.is_deleting() && left.finalizers.is_empty() && left.deletion_grace_period_seconds <= Some(0)
+            })
             .map(|left| Identity::of(&left.uid)),
         Verb::Create(_) | Verb::PatchStatus(_) => None,
     };

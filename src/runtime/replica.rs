@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use axum_server::tls_rustls::RustlsConfig;
 use futures::FutureExt;
+use futures::future::OptionFuture;
 use kube::Client;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -97,6 +98,9 @@ impl Replica<'_> {
         self.certificate.loaded().await;
         self.stage.send_replace(Stage::FillingCaches);
         operator.synced().await;
+        // A rollout stops here, so the replicas that it would replace keep working.
+        self.stage.send_replace(Stage::AwaitingCrd);
+        operator.crd_fits().wait_for(|fits| *fits).await?;
         self.stage.send_replace(Stage::Ready);
         info!("ready");
         Ok(())
@@ -110,7 +114,8 @@ impl Replica<'_> {
     ) -> Result<()> {
         let resign = CancellationToken::new();
         // A task of its own, so that busy reconcilers cannot delay a renewal.
-        let candidate = tenure.clone().map(|tenure| Candidate::new(self.client.clone(), &self.config, tenure));
+        let candidate =
+            tenure.clone().map(|tenure| Candidate::new(self.client.clone(), &self.config, tenure, operator.crd_fits()));
         let campaign = candidate.map(|candidate| tokio::spawn(candidate.campaign(resign.clone())));
         let ended_early =
             self.stop.run_until_cancelled(self.lead_while_elected(operator, reloader, tenure)).await.is_some();
@@ -136,12 +141,14 @@ impl Replica<'_> {
                 () = reloader.report() => {}
             }
         };
-        let Some(tenure) = tenure else { return lead().await };
+        let crd_fits = async |expected: bool| drop(operator.crd_fits().wait_for(|fits| *fits == expected).await);
         loop {
-            tenure.gained().await;
+            crd_fits(true).await;
+            OptionFuture::from(tenure.as_ref().map(Tenure::gained)).await;
             tokio::select! {
                 biased;
-                () = tenure.lost() => warn!("no longer leading"),
+                Some(()) = OptionFuture::from(tenure.as_ref().map(Tenure::lost)) => warn!("no longer leading"),
+                () = crd_fits(false) => warn!("no longer leading"),
                 () = lead() => return,
             }
             self.metrics.leader.set(0);

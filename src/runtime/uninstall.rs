@@ -28,7 +28,10 @@ pub(super) async fn run(client: Client, config_name: &str, deployment: &str) -> 
 
     // Holding the Lease shows that no replica is left to put a finalizer back.
     let (tenure, resign) = (Tenure::new(), CancellationToken::new());
-    let campaign = tokio::spawn(Candidate::new(client.clone(), &config, tenure.clone()).campaign(resign.clone()));
+    // An uninstall stores no status, so any CRD will do.
+    let (_, is_eligible) = tokio::sync::watch::channel(true);
+    let campaign =
+        tokio::spawn(Candidate::new(client.clone(), &config, tenure.clone(), is_eligible).campaign(resign.clone()));
     let outcome = match timeout(HANDOVER_DEADLINE, tenure.gained()).await {
         Ok(()) => clean_up(client, &config).await,
         Err(elapsed) => Err(elapsed).context("an operator still holds the Lease: stop it, then run this again"),

@@ -6,7 +6,7 @@ use super::cluster::Cluster;
 use super::promises::{Kept, require, status_of};
 use super::server::Stored;
 use crate::api::names::ANNOTATION_PREFIX;
-use crate::api::status::{Cause, Failure, PODS_READY, Phase, Status};
+use crate::api::status::{Cause, Disruption, Failure, PODS_READY, Phase, Status};
 use crate::model::request::Collection;
 use crate::util::json::text;
 
@@ -47,21 +47,30 @@ impl Cluster {
                 new.failures.iter().find(|later| later.attempt == record.attempt && !was_own(later))
             });
         for corrected in changed {
-            require(self.was_flagged(corrected.node.as_deref().unwrap_or_default()), "a refund has a cause")?;
+            let node = corrected.node.as_deref().unwrap_or_default();
+            let is_told_by_pod = matches!(corrected.disruption, Some(Disruption::NodeFault | Disruption::Evicted));
+            require(
+                self.was_flagged(node) || self.ailments.ever_dead.contains(node) || is_told_by_pod,
+                "a refund has a cause",
+            )?;
             self.refunds += 1;
             self.reach("refund");
         }
         let charged = &new.failures[..new.failures.len() - usize::from(new.phase == Phase::Failed)];
-        let own = charged.iter().filter(|record| was_own(record)).count()
-            + new.earlier_charges.iter().filter(|charge| charge.cause == Cause::Workload).count();
-        let is_exact = new.resetting_count == own as i64 || new.phase == Phase::Terminating;
-        require(is_exact, "restart anywhere: the retries are those on record")?;
+        let count = |cause, is_counted: fn(&Failure) -> bool| {
+            let on_record = charged.iter().filter(|record| record.cause == cause && is_counted(record)).count();
+            (on_record + new.earlier_charges.iter().filter(|charge| charge.cause == cause).count()) as i64
+        };
+        let on_record =
+            (count(Cause::Workload, |_| true), count(Cause::Disruption, |record| record.ready_at.is_some()));
+        let is_exact = (new.resetting_count, new.disruption_count) == on_record || new.phase == Phase::Terminating;
+        require(is_exact, "restart anywhere: the counts are those on record")?;
 
         let setting = |name| text(&appwrapper["metadata"]["annotations"][format!("{ANNOTATION_PREFIX}{name}")]);
-        let (limit, has_window) =
-            (setting("retryLimit").parse().unwrap_or(3), !setting("retryWindowDuration").is_empty());
+        let limit = setting("retryLimit").parse().unwrap_or(3);
+        let window = if setting("retryWindowDuration").is_empty() { TimeDelta::days(1) } else { WINDOW };
         let within = |window| {
-            let is_recent = |record: &&Failure| !has_window || self.server.now - record.time <= window;
+            let is_recent = |record: &&Failure| record.recurs || self.server.now - record.time <= window;
             charged
                 .iter()
                 .filter(|record| was_own(record) && record.attempt < new.attempt.number)
@@ -70,9 +79,9 @@ impl Cluster {
         };
         if new.phase == Phase::Failed && old.phase != Phase::Failed {
             let is_used_up = new.conditions.message(PODS_READY).starts_with("The retry limit");
-            require(!is_used_up || within(WINDOW + PASS) >= limit, "only recent failures use up the limit")?;
+            require(!is_used_up || within(window + PASS) >= limit, "only recent failures use up the limit")?;
         } else if new.resetting_count > old.resetting_count {
-            require(within(WINDOW) < limit, "no retry past the limit")?;
+            require(within(window) < limit, "no retry past the limit")?;
             if new.resetting_count > limit as i64 {
                 self.reach("old retry forgiven");
             }

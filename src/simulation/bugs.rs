@@ -1,4 +1,4 @@
-//! Faults planted between the pass and the cluster, to show that the simulation can fail.
+//! Faults planted between the pass and the cluster, and in the store, to show that the simulation can fail.
 
 use std::ops::DerefMut;
 use std::rc::Rc;
@@ -19,6 +19,7 @@ pub(super) enum Bug {
     ListsNoPods,
     WritesStatusUnconditionally,
     NeverForces,
+    StoreKeepsUnlisted,
 }
 
 pub(super) struct Planted(pub Rc<SimIo>, pub Option<Bug>);

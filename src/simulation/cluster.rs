@@ -14,6 +14,7 @@ use crate::util::json::text;
 
 pub(super) static JOBS: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("batch/v1", "Job"));
 pub(super) static DEPLOYMENTS: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("apps/v1", "Deployment"));
+pub(super) static STATEFUL_SETS: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("apps/v1", "StatefulSet"));
 pub(super) static SERVICES: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("v1", "Service"));
 pub(super) static CLAIMS: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("v1", "PersistentVolumeClaim"));
 pub(super) const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
@@ -24,6 +25,11 @@ pub(super) struct Cluster {
     pub server: Server,
     /// None without Kueue.
     pub queue: Option<Queue>,
+    /// Its jobs keep every default, their code never fails, and nobody deletes their components.
+    pub has_sound_jobs: bool,
+    pub ailments: Ailments,
+    /// By AppWrapper, the attempts in which its own code has failed.
+    pub own_faults: BTreeSet<(Key, i64)>,
     /// By AppWrapper.
     pub facts: BTreeMap<Key, Facts>,
     /// The attempts whose node was flagged in time for a refund, and still is.
@@ -44,6 +50,28 @@ pub(super) struct Queue {
     /// How many Workloads may hold quota at once.
     pub slots: usize,
     pub checks_capacity: bool,
+    /// It places each Workload on one host, as topology-aware scheduling does.
+    pub pins_hosts: bool,
+}
+
+/// What is amiss with the nodes, which only their effects show to the operator.
+#[derive(Default)]
+pub(super) struct Ailments {
+    /// Since when each has been silent.
+    pub dead: BTreeMap<String, Time>,
+    pub ever_dead: BTreeSet<String>,
+    /// How many more pods each kubelet refuses.
+    pub refusals: BTreeMap<String, u8>,
+    pub is_registry_slow: bool,
+    pub is_full: bool,
+}
+
+pub(super) fn is_flagged(node: &Stored) -> bool {
+    node["metadata"]["labels"][HEALTH_LABEL] == "EVICT"
+}
+
+pub(super) fn is_unreachable(node: &Stored) -> bool {
+    node["status"]["conditions"][0]["status"] == "Unknown"
 }
 
 /// What has really happened in an AppWrapper's attempt, for judging the verdicts.
@@ -51,8 +79,8 @@ pub(super) struct Queue {
 pub(super) struct Facts {
     /// Something went wrong that could rightly end the attempt.
     pub harmed: bool,
-    /// The job's own code failed, or its pods were late, or somebody deleted one.
-    pub to_blame: bool,
+    /// A rank has exited because it missed a peer, which only a refund may show in the end.
+    pub has_victim: bool,
     /// Something went wrong other than a flag on a node.
     pub harmed_beyond_flags: bool,
     pub component_removed: bool,
@@ -63,6 +91,12 @@ pub(super) struct Facts {
     pub finished: usize,
     /// Since when no pod has worked or logged.
     pub hung: Option<Time>,
+}
+
+impl Facts {
+    pub fn suffer(&mut self) {
+        (self.harmed, self.harmed_beyond_flags) = (true, true);
+    }
 }
 
 /// The AppWrapper whose label it carries.
@@ -77,7 +111,16 @@ pub(super) fn is_forged(object: &Stored) -> bool {
 
 /// The completions of a Job that has more of them than pods at once.
 pub(super) fn sweep_size(appwrapper: &Stored) -> Option<usize> {
-    appwrapper["spec"]["components"][0]["template"]["spec"]["completions"].as_u64().map(|count| count as usize)
+    let spec = &appwrapper["spec"]["components"][0]["template"]["spec"];
+    spec["completions"].as_u64().filter(|_| spec["completions"] != spec["parallelism"]).map(|count| count as usize)
+}
+
+pub(super) fn is_elastic(appwrapper: &Stored) -> bool {
+    appwrapper["spec"]["components"][0]["annotations"].is_object()
+}
+
+pub(super) fn is_service(appwrapper: &Stored) -> bool {
+    appwrapper["spec"]["components"][0]["template"]["kind"] == "StatefulSet"
 }
 
 impl Cluster {
@@ -91,7 +134,10 @@ impl Cluster {
 
     /// The components other than bare Pods, and objects that merely have a component's name.
     pub fn objects(&self) -> Vec<Rc<Stored>> {
-        [&JOBS, &DEPLOYMENTS, &SERVICES, &CLAIMS].iter().flat_map(|kind| self.server.list(kind)).collect()
+        [&JOBS, &DEPLOYMENTS, &STATEFUL_SETS, &SERVICES, &CLAIMS]
+            .iter()
+            .flat_map(|kind| self.server.list(kind))
+            .collect()
     }
 
     pub fn genuine(&self, collection: &Collection) -> Vec<Rc<Stored>> {
@@ -146,11 +192,8 @@ impl fmt::Display for Cluster {
             let (node, going) = (text(&pod["spec"]["nodeName"]), if pod.is_deleting() { "-" } else { "" });
             write!(formatter, " {}@{node}:{}{going}", pod.key.name(), pod.phase())?;
         }
-        let flagged = |node: &Rc<Stored>| node["metadata"]["labels"][HEALTH_LABEL] == "EVICT";
-        self.server
-            .list(&Collection::Nodes)
-            .into_iter()
-            .filter(flagged)
-            .try_for_each(|node| write!(formatter, " !{}", node.key.name()))
+        let flagged = self.server.list(&Collection::Nodes).into_iter().filter(|node| is_flagged(node));
+        flagged.into_iter().try_for_each(|node| write!(formatter, " !{}", node.key.name()))?;
+        self.ailments.dead.keys().try_for_each(|node| write!(formatter, " dead:{node}"))
     }
 }

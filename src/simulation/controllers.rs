@@ -4,16 +4,24 @@ use std::rc::Rc;
 
 use serde_json::json;
 
-use super::cluster::{Cluster, DEPLOYMENTS, JOB_TRACKING, JOBS};
+use super::cluster::{Cluster, DEPLOYMENTS, JOB_TRACKING, JOBS, STATEFUL_SETS};
 use super::server::Stored;
 use crate::api::meta::Key;
 use crate::model::request::Collection;
 use crate::util::json::items;
 
+const DEFAULT_BACKOFF_LIMIT: u64 = 6;
+
 impl Cluster {
     /// Makes one change that somebody other than the operator owes, chosen by `pick`. Returns false if nobody does.
     pub fn control(&mut self, pick: usize) -> bool {
-        let others = [Collection::Pods, Collection::Placeholders, Collection::Workloads, Collection::AppWrappers];
+        let others = [
+            Collection::Pods,
+            Collection::Placeholders,
+            Collection::Workloads,
+            Collection::AppWrappers,
+            Collection::Nodes,
+        ];
         let mut all = self.objects();
         all.extend(others.iter().flat_map(|collection| self.genuine(collection)));
         (0..all.len()).map(|step| &all[(pick + step) % all.len()]).any(|object| {
@@ -27,7 +35,8 @@ impl Cluster {
                     Collection::Pods | Collection::Placeholders => self.run_pod(object),
                     Collection::Workloads => self.run_workload(object),
                     kind if *kind == *JOBS && object.owner_uid().is_some() => self.run_job(object),
-                    kind if *kind == *DEPLOYMENTS => self.run_deployment(object),
+                    Collection::Nodes => self.run_node(object),
+                    kind if *kind == *DEPLOYMENTS || *kind == *STATEFUL_SETS => self.run_deployment(object),
                     _ => false,
                 }
         })
@@ -69,7 +78,7 @@ impl Cluster {
             self.server.merge(pod, json!({"metadata": {"finalizers": null}}));
         } else if job.is("Failed") || job.is("Complete") {
             return false;
-        } else if count("failed") > backoff_limit.unwrap_or(0) {
+        } else if count("failed") > backoff_limit.unwrap_or(DEFAULT_BACKOFF_LIMIT) {
             match pods.iter().find(|pod| pod.is_live() && !pod.is_deleting()) {
                 Some(pod) => self.server.delete(pod, false),
                 None if pods.iter().any(|pod| pod.is_live()) => return false,

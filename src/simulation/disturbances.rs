@@ -1,13 +1,15 @@
 //! What users, programs and nodes do to a running cluster.
 
+use std::rc::Rc;
+
 use chrono::TimeDelta;
 use fastrand::Rng;
 use serde_json::json;
 
-use super::cluster::{Cluster, HEALTH_LABEL, appwrapper_of};
+use super::cluster::{Cluster, appwrapper_of, is_service};
 use super::kueue::uses_quota;
 use super::server::Stored;
-use crate::api::meta::Key;
+use crate::api::names::ATTEMPT;
 use crate::model::request::Collection;
 use crate::util::json::{items, text};
 
@@ -15,11 +17,14 @@ impl Cluster {
     pub fn disturb(&mut self, random: &mut Rng) {
         let pod = random.choice(self.running_pods());
         let appwrapper = random.choice(self.server.list(&Collection::AppWrappers));
-        match (random.u8(..28), pod, appwrapper) {
+        let node = random.choice(self.server.list(&Collection::Nodes)).unwrap();
+        let node = pod.as_ref().map_or(node.key.name(), |pod| text(&pod["spec"]["nodeName"])).to_owned();
+        match (random.u8(..37), pod, appwrapper) {
             (0..3, ..) => random.choice(self.working_pods()).into_iter().for_each(|pod| self.finish_pod(&pod)),
-            (kind @ 3..16, Some(pod), _) => self.harm(&pod, kind - 3, random),
+            (3..9, Some(pod), _) if !self.has_sound_jobs => self.break_code(&pod, random),
+            (3..16, Some(pod), _) => self.harm(&pod, random),
             (16..18, Some(pod), _) => _ = self.stubborn.insert(pod.uid().to_owned()),
-            (18..20, Some(pod), _) => self.flag(text(&pod["spec"]["nodeName"]), "EVICT"),
+            (18..20, ..) => self.flag(&node, "EVICT"),
             (20, ..) => self.clear_flags(),
             (21..25, _, Some(appwrapper)) => match self.workload_of(&appwrapper).filter(|own| uses_quota(own)) {
                 Some(workload) if random.u8(..4) > 0 => self.evict(&workload, "Preempted"),
@@ -28,43 +33,85 @@ impl Cluster {
                 }
             },
             (25, _, Some(appwrapper)) => self.server.delete(&appwrapper, false),
-            (26, ..) => {
+            (26..28, ..) if !self.has_sound_jobs => {
                 if let Some(object) = random.choice(self.objects()).filter(|object| object.owner_uid().is_some()) {
-                    let facts = self.facts_about(&object);
-                    (facts.harmed, facts.to_blame, facts.component_removed) = (true, true, true);
-                    facts.harmed_beyond_flags = true;
+                    self.facts_about(&object).suffer();
+                    self.facts_about(&object).component_removed = true;
                     self.server.delete(&object, false);
                 }
             }
-            (27, ..) => random
+            (28, ..) => random
                 .choice(self.server.list(&Collection::Placeholders))
                 .iter()
                 .for_each(|pod| self.server.delete(pod, true)),
+            (29..31, ..) => {
+                self.flag(&node, "EVICT");
+                self.clear_flags();
+                self.reach("flapping flag");
+            }
+            (31, ..) => self.cut_power(&node),
+            (32, ..) => _ = self.ailments.refusals.insert(node, random.u8(1..6)),
+            (33, ..) => self.ailments.is_registry_slow = true,
+            (34..36, ..) => self.ailments.is_full = true,
+            (36, ..) => self.heal(),
             _ => {}
         }
     }
 
-    fn harm(&mut self, pod: &Stored, kind: u8, random: &mut Rng) {
+    fn break_code(&mut self, pod: &Stored, random: &mut Rng) {
+        let attempt = text(&pod["metadata"]["annotations"][ATTEMPT]).parse().unwrap();
+        self.own_faults.insert((appwrapper_of(pod), attempt));
+        self.facts_about(pod).suffer();
+        match random.u8(..3) {
+            0 => self.hang(pod),
+            _ => self.crash(pod, [1, 42][random.usize(..2)], "Error"),
+        }
+    }
+
+    fn harm(&mut self, pod: &Stored, random: &mut Rng) {
         let is_bare = pod["metadata"]["ownerReferences"][0]["kind"] == "AppWrapper";
+        // Deleting a bare Pod is deleting a component.
+        let kind = random.u8(u8::from(is_bare && self.has_sound_jobs)..7);
         let facts = self.facts_about(pod);
-        (facts.harmed, facts.harmed_beyond_flags) = (true, true);
-        facts.to_blame |= kind < 7;
-        facts.pod_deleted |= (6..10).contains(&kind);
-        facts.component_removed |= is_bare && (6..10).contains(&kind);
+        facts.suffer();
+        facts.pod_deleted |= kind < 4;
+        facts.component_removed |= is_bare && kind < 4;
         match kind {
-            0..4 => self.end_pod(pod, [1, 42][random.usize(..2)], "Error"),
-            4..6 => self.hang(pod),
-            6 => self.server.delete(pod, false),
-            7..10 => {
+            0 => self.server.delete(pod, false),
+            1..4 => {
                 self.target_for_disruption(pod, "EvictionByEvictionAPI");
                 self.server.delete(pod, false);
             }
-            10..12 => {
+            4..6 => {
                 self.target_for_disruption(pod, "TerminationByKubelet");
                 self.stop_pod(pod);
             }
-            _ => self.end_pod(pod, 255, "Unknown"),
+            _ => self.crash(pod, 255, "Unknown"),
         }
+    }
+
+    /// A rank's node loses power, and a peer on another node gives up on it. Returns whether there was such a gang.
+    pub fn strand_a_rank(&mut self) -> bool {
+        // With no failure grace, a job on its last retry has declined to wait for word of a node.
+        let waits = |owner: Rc<Stored>| !owner["metadata"]["annotations"].to_string().contains("failureGrace");
+        let is_rank = |pod: &Stored| {
+            let owner = self.server.get(&Collection::AppWrappers, &appwrapper_of(pod));
+            pod["metadata"]["labels"]["role"] == "rank"
+                && pod["spec"]["restartPolicy"] == "Never"
+                && owner.is_some_and(waits)
+        };
+        let pods =
+            Vec::from_iter(self.running_pods().into_iter().filter(|pod| is_rank(pod) && self.ailments.dead.is_empty()));
+        let are_peers = |one: &Stored, other: &Stored| {
+            one.owner_uid() == other.owner_uid() && one["spec"]["nodeName"] != other["spec"]["nodeName"]
+        };
+        let pair = pods.iter().find_map(|lost| Some((lost, pods.iter().find(|victim| are_peers(lost, victim))?)));
+        let Some((lost, victim)) = pair else { return false };
+        self.cut_power(text(&lost["spec"]["nodeName"]));
+        self.facts_about(victim).has_victim = true;
+        self.end_pod(victim, 1, "Error");
+        self.reach("victim");
+        true
     }
 
     /// Its peers wait for it. Without a timeout that would last for ever, and rightly.
@@ -75,25 +122,7 @@ impl Cluster {
         }
     }
 
-    pub fn flag(&mut self, node: &str, health: &str) {
-        for pod in self.pods().iter().filter(|pod| pod["spec"]["nodeName"] == node && health == "EVICT") {
-            self.facts_about(pod).harmed = true;
-        }
-        let node = self.server.get(&Collection::Nodes, &Key::cluster_wide(node)).unwrap();
-        self.server.merge(&node, json!({"metadata": {"labels": {HEALTH_LABEL: health}}}));
-    }
-
-    pub fn clear_flags(&mut self) {
-        self.refunds_owed.clear();
-        let flagged = self
-            .server
-            .list(&Collection::Nodes)
-            .into_iter()
-            .filter(|node| node["metadata"]["labels"][HEALTH_LABEL] == "EVICT");
-        flagged.for_each(|node| self.flag(node.key.name(), "PASS"));
-    }
-
-    /// Pods that are late may miss a deadline, and word of an eviction may grow too old to count.
+    /// An attempt whose pods are late may end, although never at the job's expense.
     pub fn let_time_pass(&mut self, time: TimeDelta) {
         for appwrapper in self.server.list(&Collection::AppWrappers) {
             let pod_sets =
@@ -104,19 +133,23 @@ impl Cluster {
                 pods.iter().filter(|pod| matches!(pod.phase(), "Running" | "Succeeded") && !pod.is_deleting()).count();
             let running = pods.iter().filter(|pod| pod.key.name().contains("work") && pod.phase() == "Running").count();
             let facts = self.facts.entry(appwrapper.key.clone()).or_default();
-            if (well as u64) < expected || facts.harmed {
-                (facts.harmed, facts.to_blame) = (true, true);
-                // A replacement that finds no node is late too.
-                facts.harmed_beyond_flags |= (well as u64) < expected || running == 0;
+            if (well as u64) < expected || (running == 0 && !is_service(&appwrapper)) {
+                facts.suffer();
             }
         }
         self.server.now += time;
     }
 
-    /// The only word of an eviction may have been in what the operator has just lost.
+    /// A service never ends, so its owner deletes it once it runs. Returns whether there was one.
+    pub fn retire_services(&mut self) -> bool {
+        let all = self.server.list(&Collection::AppWrappers);
+        let serving = all.iter().find(|it| is_service(it) && it.is("PodsReady") && !it.is_deleting());
+        serving.inspect(|appwrapper| self.server.delete(appwrapper, false)).is_some()
+    }
+
+    /// The only word of a deletion may have been in what the operator has just lost.
     pub fn lose_evidence(&mut self) {
         for facts in self.facts.values_mut() {
-            facts.to_blame |= facts.harmed;
             facts.deletion_may_be_unseen |= facts.pod_deleted;
         }
     }

@@ -24,6 +24,8 @@ struct History {
     cluster: Rc<RefCell<Cluster>>,
     workers: Workers,
     bug: Option<Bug>,
+    /// This watch delivers nothing for now, while the others go on.
+    stalled: Option<Collection>,
     /// The true state after each change, kept only when a failed history is played again.
     trace: Option<Vec<String>>,
 }
@@ -48,10 +50,11 @@ impl History {
         let cluster = stage::cluster(&mut random);
         let (rules, cluster) = (stage::rules(&cluster), Rc::new(RefCell::new(cluster)));
         let workers = Workers::new(SimIo::start(cluster.clone(), rules, random.u8(..4) > 0, || 0), bug);
-        Self { random, cluster, workers, bug, trace }
+        Self { random, cluster, workers, bug, stalled: None, trace }
     }
 
     fn check(&mut self) -> Kept {
+        self.workers.io.note_unseen_deletions();
         let cluster = self.cluster.borrow();
         if let Some(trace) = &mut self.trace {
             trace.push(cluster.to_string());
@@ -71,7 +74,14 @@ impl History {
                 }
             }
             36..58 => (0..4).for_each(|_| _ = self.cluster.borrow_mut().control(random.usize(..16))),
-            58..82 => (0..8).for_each(|_| random.choice(io.lagging()).iter().for_each(|watch| io.deliver(watch))),
+            58..80 => {
+                let flowing = || io.lagging().into_iter().filter(|watch| Some(watch) != self.stalled.as_ref());
+                (0..8)
+                    .for_each(|_| random.choice(Vec::from_iter(flowing())).iter().for_each(|watch| io.deliver(watch)));
+            }
+            80..82 => {
+                self.stalled = random.choice([None, None, Some(Collection::Nodes), Some(Collection::Pods)]).flatten()
+            }
             82 => {
                 let Some(watch) = random.choice(io.lagging()) else { return Ok(()) };
                 io.relist(&watch);
@@ -92,6 +102,7 @@ impl History {
                     .borrow_mut()
                     .let_time_pass(TimeDelta::seconds([1, 3, 20, 100, 700][random.usize(..choices)]));
             }
+            93 if random.bool() && self.cluster.borrow_mut().strand_a_rank() => self.outlast_a_death()?,
             93.. if random.bool() && self.cluster.borrow_mut().flag_after_verdict() => {
                 io.mishap.set(random.choice([Mishap::ReplyLost(0), Mishap::Killed(0), Mishap::Throttled]));
             }
@@ -141,10 +152,24 @@ impl History {
         self.cluster.borrow_mut().check_refunds()
     }
 
+    /// The operator keeps up, or its successor does, for as long as Kubernetes takes to notice a dead node.
+    fn outlast_a_death(&mut self) -> Kept {
+        self.workers.io.mishap.take();
+        for _ in 0..15 {
+            if self.workers.io.is_killed.get() || self.random.u8(..10) == 0 {
+                self.restart(0);
+            }
+            (0..2).try_for_each(|_| self.catch_up().map(drop))?;
+            self.cluster.borrow_mut().let_time_pass(TimeDelta::seconds(5));
+        }
+        Ok(())
+    }
+
     /// No more faults: work ends, and time moves only when nothing else does.
     fn settle(&mut self) -> Kept {
         self.collect_refunds()?;
         self.cluster.borrow_mut().clear_flags();
+        self.cluster.borrow_mut().heal();
         self.cluster.borrow_mut().remove_forged_pods();
         for _ in 0..400 {
             if self.catch_up()? {
@@ -153,11 +178,13 @@ impl History {
             let mut cluster = self.cluster.borrow_mut();
             match (cluster.working_pods().first(), self.workers.next_timer()) {
                 (Some(pod), _) => cluster.finish_pod(pod),
+                (None, Some(_)) if cluster.retire_services() => {}
                 (None, Some(timer)) => {
                     // Late, so that a poll does not make ten minutes two hundred passes.
                     let wait = timer - cluster.server.now + TimeDelta::seconds(self.random.i64(0..60));
                     cluster.let_time_pass(wait);
                 }
+                (None, None) if cluster.retire_services() => {}
                 (None, None) => {
                     drop(cluster);
                     return self.check_quiet();
@@ -169,6 +196,7 @@ impl History {
 
     fn check_quiet(&mut self) -> Kept {
         self.cluster.borrow().check_at_rest()?;
+        require(self.workers.io.agrees_with_the_server(), "the caches are true at rest")?;
         let version = self.cluster.borrow().server.version();
         self.restart(0);
         self.catch_up()?;

@@ -4,43 +4,96 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, HEALTH_LABEL};
+use super::cluster::{Cluster, appwrapper_of, is_flagged, is_unreachable};
 use super::server::Stored;
+use crate::api::names::HOSTNAME_LABEL;
 use crate::model::request::Collection;
-use crate::util::json::items;
+use crate::util::json::{items, text};
 
 const TERMINATED: i32 = 143;
+
+/// Whether the taints, the flag and the pod's required affinity for hosts let it onto the node.
+fn admits(node: &Stored, pod: &Stored) -> bool {
+    let tolerates =
+        |taint: &Value| items(&pod["spec"]["tolerations"]).iter().any(|held| held["value"] == taint["value"]);
+    let terms =
+        &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"];
+    let rules_it_out =
+        |rule: &Value| rule["key"] == HOSTNAME_LABEL && items(&rule["values"]).contains(&node.key.name().into());
+    let is_closed =
+        is_flagged(node) || is_unreachable(node) || items(&terms[0]["matchExpressions"]).iter().any(rules_it_out);
+    !is_closed && items(&node["spec"]["taints"]).iter().all(tolerates)
+}
 
 impl Cluster {
     /// Makes the pod's next change. Returns false if none is owed.
     pub fn run_pod(&mut self, pod: &Stored) -> bool {
         match (pod.is_deleting(), pod.is_live()) {
+            _ if self.is_on_dead_node(pod) => return false,
             (true, _) if pod["metadata"]["deletionGracePeriodSeconds"] == 0 && !pod.is_live() => return false,
             (true, true) if self.stubborn.contains(pod.uid()) => return false,
             (true, true) => self.stop_pod(pod),
             (true, false) => self.server.delete(pod, true),
             (false, _) if pod["spec"]["nodeName"].is_null() => return self.schedule(pod),
-            (false, _) if pod.phase() == "Pending" => {
-                let running = json!({"name": "main", "state": {"running": {"startedAt": self.server.stamp()}}});
-                self.server.merge(pod, json!({"status": {"phase": "Running", "containerStatuses": [running]}}));
-            }
+            (false, _) if pod.phase() == "Pending" => return self.start_pod(pod),
             (false, _) => return false,
         }
         true
     }
 
+    fn start_pod(&mut self, pod: &Stored) -> bool {
+        let (version, main) = (self.server.version(), |state| json!([{"name": "main", "state": state}]));
+        let refusals = self.ailments.refusals.get_mut(text(&pod["spec"]["nodeName"])).filter(|left| **left > 0);
+        let status = match refusals {
+            Some(left) if pod.collection == Collection::Pods => {
+                *left -= 1;
+                self.facts_about(pod).suffer();
+                self.reach("pod refused");
+                json!({"phase": "Failed", "reason": "OutOfnvidia.com/gpu", "message": "Pod was rejected: Node didn't have enough resource"})
+            }
+            _ if self.ailments.is_registry_slow => {
+                self.reach("slow pull");
+                json!({"containerStatuses": main(json!({"waiting": {"reason": "ContainerCreating"}}))})
+            }
+            _ => {
+                json!({"phase": "Running", "containerStatuses": main(json!({"running": {"startedAt": self.server.stamp()}}))})
+            }
+        };
+        self.server.merge(pod, json!({"status": status}));
+        self.server.version() > version
+    }
+
     fn schedule(&mut self, pod: &Stored) -> bool {
-        let tolerates =
-            |taint: &Value| items(&pod["spec"]["tolerations"]).iter().any(|held| held["value"] == taint["value"]);
-        let mut nodes = self.server.list(&Collection::Nodes);
-        nodes.retain(|node| {
-            node["metadata"]["labels"][HEALTH_LABEL] != "EVICT" && items(&node["spec"]["taints"]).iter().all(tolerates)
-        });
-        let Some(node) = nodes.get(self.server.version() as usize % nodes.len().max(1)) else { return false };
+        let (version, mut nodes) = (self.server.version(), self.server.list(&Collection::Nodes));
+        let pin = self.server.get(&Collection::AppWrappers, &appwrapper_of(pod)).and_then(|it| self.pinned_host(&it));
+        let is_full = self.ailments.is_full && pod.collection == Collection::Pods;
+        nodes.retain(|node| !is_full && admits(node, pod) && pin.as_ref().is_none_or(|pin| pin == node.key.name()));
+        let Some(node) = nodes.get(version as usize % nodes.len().max(1)) else {
+            let no_room =
+                json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no room"});
+            self.server.merge(pod, json!({"status": {"phase": "Pending", "conditions": [no_room]}}));
+            return self.server.version() > version;
+        };
         let scheduled = json!({"type": "PodScheduled", "status": "True", "lastTransitionTime": self.server.stamp()});
         let status = json!({"phase": "Pending", "conditions": [scheduled]});
         self.server.merge(pod, json!({"spec": {"nodeName": node.key.name()}, "status": status}));
+        if self.ailments.dead.contains_key(node.key.name()) {
+            self.facts_about(pod).suffer();
+        }
         true
+    }
+
+    /// The kubelet starts the container again, if the pod's restart policy says so.
+    pub fn crash(&mut self, pod: &Stored, code: i32, reason: &str) {
+        if pod["spec"]["restartPolicy"] == "Never" || pod.is_deleting() {
+            return self.end_pod(pod, code, reason);
+        }
+        let (end, start) =
+            (json!({"exitCode": code, "reason": reason, "finishedAt": self.server.stamp()}), self.server.stamp());
+        let main =
+            json!({"name": "main", "state": {"running": {"startedAt": start}}, "lastState": {"terminated": end}});
+        self.server.merge(pod, json!({"status": {"containerStatuses": [main]}}));
+        self.reach("restart in place");
     }
 
     /// As on SIGTERM.
@@ -69,7 +122,10 @@ impl Cluster {
     }
 
     pub fn running_pods(&self) -> Vec<Rc<Stored>> {
-        self.pods().into_iter().filter(|pod| pod.phase() == "Running" && !pod.is_deleting()).collect()
+        self.pods()
+            .into_iter()
+            .filter(|pod| pod.phase() == "Running" && !pod.is_deleting() && !self.is_on_dead_node(pod))
+            .collect()
     }
 
     /// The running pods that will end by themselves.

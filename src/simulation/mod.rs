@@ -11,6 +11,7 @@ mod disturbances;
 mod history;
 mod kubelet;
 mod kueue;
+mod nodes;
 mod promises;
 mod server;
 mod sim_io;
@@ -26,7 +27,7 @@ use bugs::Bug;
 const HISTORIES: u64 = 600;
 /// Histories that never got anywhere would keep every promise too, so each state must be reached by this many.
 const OFTEN_ENOUGH: usize = 2;
-const STATES: [&str; 30] = [
+const STATES: &[&str] = &[
     "Suspended",
     "Resuming",
     "Running",
@@ -45,9 +46,22 @@ const STATES: [&str; 30] = [
     "Evicted",
     "NodeFault",
     "NodeFlagged",
+    "NodeLost",
+    "Deleted",
+    "Unschedulable",
+    "Stalled",
+    "requeued",
+    "relocated",
+    "dead node",
+    "Lease of a dead node read",
+    "victim",
+    "restart in place",
+    "slow pull",
+    "flapping flag",
+    "pod refused",
+    "helper remade",
     "refund",
     "refund owed",
-    "old retry forgiven",
     "forced deletion",
     "log read",
     "pod replaced",
@@ -98,21 +112,25 @@ fn play(seeds: Range<u64>) -> BTreeMap<String, usize> {
 fn no_history_breaks_a_promise_and_each_settles() {
     let reached = play(0..HISTORIES);
     let crashes = CRASH_POINTS.iter().flat_map(|write| [format!("killed: {write}"), format!("reply lost: {write}")]);
-    let mut rare = Vec::from_iter(STATES.map(str::to_owned).into_iter().chain(crashes));
+    let mut rare = Vec::from_iter(STATES.iter().map(ToString::to_string).chain(crashes));
     rare.retain(|state| reached.get(state).is_none_or(|times| *times < OFTEN_ENOUGH));
     assert!(rare.is_empty(), "too seldom reached: {rare:?}, of {reached:#?}");
 }
 
 #[test]
-fn nor_do_two_rare_ones_in_which_one_watch_is_far_behind_another() {
-    for (seed, case) in
-        [(5489, "a silent pod is cached, and a busy one runs"), (7094, "an attempt's pods come and go unseen")]
-    {
-        assert_eq!(history::run(seed, None).err(), None, "{case}");
+fn nor_do_the_rare_ones_and_each_still_reaches_its_case() {
+    let cases = [
+        (57, "the log of a stale pod is read"),
+        (10, "a pod comes and goes unseen"),
+        (14, "a cleared flag is seen after a later pod"),
+        (840, "old retry forgiven"),
+    ];
+    for (seed, case) in cases {
+        let reached = history::run(seed, None).unwrap_or_else(|broken| panic!("history {seed}: {broken}"));
+        assert!(reached.contains(case), "history {seed} no longer reaches its case: {case}");
     }
 }
 
-/// History 8846 fails: a flag that is cleared while the watch on nodes lags moves a pod that was placed after it.
 #[test]
 #[ignore = "takes minutes"]
 fn nor_does_any_of_ten_thousand_more() {
@@ -121,13 +139,14 @@ fn nor_does_any_of_ten_thousand_more() {
 
 #[test]
 fn each_planted_bug_is_caught() {
-    let cases: [(Bug, &[&str]); 3] = [
+    let cases: [(Bug, &[&str]); 4] = [
         (
             Bug::ListsNoPods,
             &["quota covers pods", "no verdict from a stale cache", "one copy", "a disruption", "settles"],
         ),
         (Bug::WritesStatusUnconditionally, &["restart anywhere", "quota covers pods", "one copy", "no verdict"]),
         (Bug::NeverForces, &["settles"]),
+        (Bug::StoreKeepsUnlisted, &["the caches are true", "settles"]),
     ];
     for (bug, promises) in cases {
         let broken = (0..HISTORIES).find_map(|seed| history::run(seed, Some(bug)).err());

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::cluster::{CLAIMS, Cluster, Facts, appwrapper_of, is_forged, sweep_size};
+use super::cluster::{CLAIMS, Cluster, Facts, appwrapper_of, is_elastic, is_forged, sweep_size};
 use super::kueue::uses_quota;
 use super::server::Stored;
 use super::tenant;
@@ -56,9 +56,15 @@ impl Cluster {
             (Verb::Create(object), None) => {
                 let owner = text(&object["metadata"]["ownerReferences"][0]["uid"]);
                 let all = self.server.list(&Collection::AppWrappers);
-                let resumes =
-                    all.iter().any(|appwrapper| appwrapper.uid() == owner && appwrapper.phase() == "Resuming");
-                require(resumes, "quota covers pods: a component was created outside Resuming")?;
+                let is_helper = ["peers", "board"].iter().any(|part| write.key.name().ends_with(part));
+                let phase = all.iter().find(|appwrapper| appwrapper.uid() == owner).map_or("", |it| it.phase());
+                if is_helper && phase == "Running" {
+                    self.reach("helper remade");
+                }
+                require(
+                    phase == "Resuming" || (is_helper && phase == "Running"),
+                    "quota covers pods: a component was created outside Resuming",
+                )?;
                 let placeholders = self.genuine(&Collection::Placeholders);
                 require(placeholders.iter().all(|pod| pod.owner_uid() != Some(owner)), "room is handed over first")
             }
@@ -82,8 +88,8 @@ impl Cluster {
             (Verb::PatchStatus(_), Some(pod)) => {
                 self.reach("pod replaced");
                 let appwrapper = self.server.get(&Collection::AppWrappers, &appwrapper_of(&pod));
-                let is_independent =
-                    pod.key.name().contains("board") || appwrapper.is_some_and(|it| sweep_size(&it).is_some());
+                let is_independent = pod.key.name().contains("board")
+                    || appwrapper.is_some_and(|it| sweep_size(&it).is_some() || is_elastic(&it));
                 let was_flagged = self.was_flagged(text(&pod["spec"]["nodeName"]));
                 require(is_independent && was_flagged, "only ours: it evicted a pod without cause")
             }
@@ -94,9 +100,10 @@ impl Cluster {
     /// Judges a status that has just been stored.
     pub fn judge_status(&mut self, before: &Stored, after: &Stored) -> Kept {
         let (old, new) = (status_of(before), status_of(after));
-        let charged = |status: &Status| status.resetting_count + status.disruption_count;
         let resets = new.phase == Phase::Resetting && old.phase != Phase::Resetting;
-        require(charged(&new) - charged(&old) == i64::from(resets), "restart anywhere: each reset is counted once")?;
+        let has_new_record =
+            new.failures.last().is_some_and(|last| old.failures.last().is_none_or(|it| it.attempt < last.attempt));
+        require(!resets || has_new_record, "restart anywhere: each reset is recorded once")?;
         self.judge_budgets(&old, &new, after)?;
         if new.phase == old.phase {
             return Ok(());
@@ -107,6 +114,7 @@ impl Cluster {
         if has_claim && new.phase == Phase::Resuming {
             self.reach("claim kept");
         }
+        let is_own_fault = self.own_faults.contains(&(after.key.clone(), new.attempt.number));
         let facts = self.facts.entry(after.key.clone()).or_default();
         match (new.phase, new.failures.last()) {
             // A claim can be deleted just after the read that found it.
@@ -122,7 +130,7 @@ impl Cluster {
             }
             (Phase::Resetting | Phase::Failed, Some(failure)) => {
                 let grounded = match failure.reason.as_str() {
-                    "CreateFailed" => is_name_taken || facts.to_blame,
+                    "CreateFailed" => is_name_taken || facts.harmed,
                     "MissingComponent" => facts.component_removed,
                     _ => facts.harmed,
                 };
@@ -133,8 +141,19 @@ impl Cluster {
                 let is_needless =
                     sweep_size(after).is_some() && !facts.harmed_beyond_flags && failure.reason != "CreateFailed";
                 require(!is_needless, &format!("finished work is kept: {} for a flag alone", failure.reason))?;
-                let unjust = resets && failure.cause == Cause::Workload && !facts.to_blame;
-                require(!unjust, &format!("a disruption is not charged to the job: {}", failure.reason))?;
+                let is_excusable = facts.has_victim && failure.provisional.is_some();
+                let is_deserved =
+                    is_own_fault || is_excusable || matches!(&*failure.reason, "MissingComponent" | "CreateFailed");
+                let promise = format!("a disruption is not charged to the job: {} ({failure})", failure.reason);
+                require(failure.cause != Cause::Workload || is_deserved, &promise)?;
+                let is_worn_out = new.disruption_count >= 20;
+                require(
+                    new.phase != Phase::Failed || !self.has_sound_jobs || is_worn_out,
+                    "a sound job does not fail",
+                )?;
+                if new.is_requeued() {
+                    self.reach("requeued");
+                }
                 self.reach(format!("{} {}", new.phase.name(), failure.reason));
                 self.reach(failure.disruption.map_or("Workload".into(), |disruption| format!("{disruption:?}")));
             }
@@ -147,6 +166,9 @@ impl Cluster {
     pub fn check_at_rest(&self) -> Kept {
         for appwrapper in self.server.list(&Collection::AppWrappers) {
             let (status, workload) = (status_of(&appwrapper), self.workload_of(&appwrapper));
+            let own_faults = self.own_faults.iter().filter(|(key, _)| *key == appwrapper.key).count() as i64;
+            let was_blocked = status.failures.iter().any(|it| it.reason == "CreateFailed");
+            require(status.resetting_count <= own_faults || was_blocked, "a sound job is charged no retry")?;
             let is_held =
                 workload.as_ref().map_or(self.queue.is_none(), |workload| workload["spec"]["active"] == false);
             // The ill-behaved tenant may wait for ever, but on no quota.

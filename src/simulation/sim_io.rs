@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use super::cluster::{Cluster, SERVICES};
-use super::server::refused;
+use super::cluster::{Cluster, SERVICES, appwrapper_of, is_flagged};
+use super::server::{Stored, refused};
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::config::settings::Mode;
@@ -19,7 +19,7 @@ use crate::model::kueue::version::Version;
 use crate::model::request::{Collection, Query, Verb, Write};
 use crate::model::resource::Raw;
 use crate::model::ruleset::Ruleset;
-use crate::model::store::Update;
+use crate::model::store::{Identity, Update};
 use crate::model::world::World;
 use crate::reconcile::io::{Io, Report};
 
@@ -43,6 +43,8 @@ pub(super) struct SimIo {
     pub mishap: Cell<Option<Mishap>>,
     pub is_killed: Cell<bool>,
     pub may_watch_services: bool,
+    /// A planted fault: the store does not drop what a new list lacks.
+    pub keeps_unlisted: Cell<bool>,
 }
 
 async fn pause() {
@@ -66,8 +68,8 @@ impl SimIo {
         let has_kueue = cluster.borrow().queue.is_some();
         world.kueue.mode = Some(if has_kueue { Mode::External } else { Mode::Off });
         world.kueue.version = has_kueue.then_some(Version::V1beta2);
-        let (watches, mishap, is_killed) = Default::default();
-        let io = Self { cluster, world: world.into(), watches, mishap, is_killed, may_watch_services };
+        let (watches, mishap, is_killed, keeps_unlisted) = Default::default();
+        let io = Self { cluster, world: world.into(), watches, mishap, is_killed, may_watch_services, keeps_unlisted };
         for kind in [Kind::AdmissionCheck, Kind::ResourceFlavor] {
             io.list(&Collection::Catalog(kind), 0);
         }
@@ -95,7 +97,9 @@ impl SimIo {
         for stored in latest.values().filter(|stored| !stored.deleted) {
             world.apply(collection, Update::Listed(&stored.raw), now);
         }
-        world.apply(collection, Update::ListEnded, now);
+        if !self.keeps_unlisted.get() {
+            world.apply(collection, Update::ListEnded, now);
+        }
         let mut watches = self.watches.borrow_mut();
         watches.retain(|(watched, _)| watched != collection);
         watches.push((collection.clone(), seen.len()));
@@ -110,14 +114,52 @@ impl SimIo {
 
     /// Skips all that the watch had to deliver.
     pub fn relist(&self, collection: &Collection) {
+        let position = self.watches.borrow().iter().find(|(watched, _)| watched == collection).map_or(0, |it| it.1);
+        let log = self.cluster.borrow().server.log(collection).to_vec();
+        let (seen, skipped) = log.split_at(position);
+        let is_unseen = |gone: &Rc<Stored>| gone.deleted && seen.iter().all(|it| it.uid() != gone.uid());
+        if *collection == Collection::Pods && skipped.iter().any(is_unseen) {
+            self.cluster.borrow_mut().reach("a pod comes and goes unseen");
+        }
         self.list(collection, 0);
     }
 
+    /// A pod whose whole life the watch has yet to report looks like one that finished and was collected.
+    pub fn note_unseen_deletions(&self) {
+        let (mut cluster, world) = (self.cluster.borrow_mut(), self.world.borrow());
+        let is_unknown =
+            |pod: &Stored| world.inventory(&Collection::Pods).is_some_and(|it| it.identity(&pod.key).is_none());
+        for pod in cluster.pods().iter().filter(|pod| pod.is_deleting() && is_unknown(pod)) {
+            let facts = cluster.facts_about(pod);
+            facts.deletion_may_be_unseen |= facts.pod_deleted;
+        }
+    }
+
+    /// Whether each cache holds just the objects that exist, once its watch has nothing more to deliver.
+    pub fn agrees_with_the_server(&self) -> bool {
+        let (cluster, world) = (self.cluster.borrow(), self.world.borrow());
+        self.watches.borrow().iter().all(|(collection, _)| {
+            let (Some(store), objects) = (world.inventory(collection), cluster.server.list(collection)) else {
+                return true;
+            };
+            store.count() == objects.len()
+                && objects.iter().all(|it| store.identity(&it.key) == Some(Identity::of(it.uid())))
+        })
+    }
+
     pub fn deliver(&self, collection: &Collection) {
-        let (cluster, mut watches) = (self.cluster.borrow(), self.watches.borrow_mut());
+        let (mut cluster, mut watches) = (self.cluster.borrow_mut(), self.watches.borrow_mut());
         let Some((_, position)) = watches.iter_mut().find(|(watched, _)| watched == collection) else { return };
-        let Some(stored) = cluster.server.log(collection).get(*position) else { return };
+        let Some(stored) = cluster.server.log(collection).get(*position).cloned() else { return };
         *position += 1;
+        let is_cleared = || cluster.server.get(collection, &stored.key).is_some_and(|node| !is_flagged(&node));
+        let is_later = |pod: &Rc<Stored>| {
+            pod.raw.version() > stored.raw.version()
+                && !cluster.facts.get(&appwrapper_of(pod)).is_some_and(|it| it.harmed)
+        };
+        if is_flagged(&stored) && is_cleared() && cluster.pods_on(stored.key.name()).iter().any(is_later) {
+            cluster.reach("a cleared flag is seen after a later pod");
+        }
         let update = if stored.deleted { Update::Deleted(&stored.raw) } else { Update::Watched(&stored.raw) };
         self.world().apply(collection, update, cluster.server.now);
     }
@@ -138,6 +180,7 @@ impl SimIo {
         let mut cluster = self.cluster.borrow_mut();
         let found = match query {
             Query::Get(collection, key) => Vec::from_iter(cluster.server.get(collection, key)),
+            Query::List(Collection::Unwatched(resource), _) if resource.plural == "leases" => return cluster.leases(),
             Query::List(collection, selection) => {
                 let (label, value) = selection.labels.split_once('=').unwrap_or_default();
                 let all = cluster
@@ -149,7 +192,11 @@ impl SimIo {
             }
             Query::LastLogTime { pod, .. } | Query::LogTail { pod, .. } => {
                 cluster.reach("log read");
-                let hung = cluster.server.get(&Collection::Pods, pod).and_then(|pod| cluster.hung_since(&pod));
+                let found = cluster.server.get(&Collection::Pods, pod);
+                if found.as_ref().is_none_or(|pod| !pod.is_live()) {
+                    cluster.reach("the log of a stale pod is read");
+                }
+                let hung = found.and_then(|pod| cluster.hung_since(&pod));
                 return vec![hung.unwrap_or(cluster.server.now).to_rfc3339()];
             }
         };
@@ -163,6 +210,13 @@ impl SimIo {
         let after = cluster.server.get(&write.collection, &write.key);
         if let Some((before, after)) = before.zip(after).filter(|_| write.collection == Collection::AppWrappers) {
             kept = cluster.judge_status(&before, &after);
+        }
+        if write.collection == Collection::Workloads && matches!(write.verb, Verb::PatchStatus(_)) {
+            let is_relocated =
+                |it: Rc<Stored>| it.is("Evicted") && it["status"]["conditions"].to_string().contains("Kueue placed it");
+            if cluster.server.get(&write.collection, &write.key).is_some_and(is_relocated) {
+                cluster.reach("relocated");
+            }
         }
         cluster.broken = kept.and_then(|()| cluster.check()).err();
         reply

@@ -27,6 +27,7 @@ pub(super) struct Workers {
 
 impl Workers {
     pub fn new(io: SimIo, bug: Option<Bug>) -> Self {
+        io.keeps_unlisted.set(bug == Some(Bug::StoreKeepsUnlisted));
         let (woken, timers, memos, running) = Default::default();
         Self { io: Rc::new(io), bug, woken, timers, memos, running }
     }

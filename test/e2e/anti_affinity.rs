@@ -58,7 +58,7 @@ fn the_scheduler_honours_them_and_nothing_is_injected_twice() {
     let s = plain();
     s.set_gpu_health(&s.node(1), "TESTING");
     s.set_gpu_health(&s.node(2), "WARN");
-    let aw = s.submit(appwrapper("aw", [job("job", runs_forever().gpus(1)).parallel(4)]));
+    let aw = s.submit(appwrapper("aw", [job("job", runs_forever().gpus(1)).ranks(4)]));
     let pods = aw.wait_running_pods(4);
     assert!(pods.iter().all(|pod| pod.node() == s.node(2)));
     let template = &aw.get()["spec"]["components"][0]["template"]["spec"]["template"];

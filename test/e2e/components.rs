@@ -69,11 +69,12 @@ fn an_invalid_component_is_fatal_and_the_earlier_ones_go() {
 }
 
 #[test]
-fn an_unknown_kind_is_fatal() {
+fn an_unknown_kind_is_named_and_waited_for() {
     let s = plain();
     let unknown = object("nowhere.test/v1", "Gadget", "gadget", json!({}));
-    let error = fatal_error(&s, appwrapper("aw", [unknown, job("job", runs_forever())]));
-    assert!(error.contains("Gadget"), "{error}");
+    let aw = s.submit(appwrapper("aw", [unknown, job("job", runs_forever())]));
+    let waiting = aw.wait("to wait", |aw| aw.reason("Obstructed") == "WaitingForApiServer");
+    assert!(waiting.message("Obstructed").contains("Gadget") && waiting.phase() == "Resuming", "{waiting}");
 }
 
 #[test]

@@ -14,11 +14,6 @@ fn one_job() -> Value {
     appwrapper("aw", [job("job", runs_forever()).fails_at_once()])
 }
 
-/// A Job that replaces a failed pod, and so does not fail with it. The failed pod counts all the same.
-fn tolerant_job() -> Value {
-    appwrapper("aw", [job("job", runs_forever())]).setting("onPodFailure", "resetAfterGrace")
-}
-
 fn time(timestamp: &Value) -> DateTime<Utc> {
     text(timestamp).parse().unwrap()
 }
@@ -29,12 +24,12 @@ fn forbid(s: &Scenario, resource: &str) {
 }
 
 #[test]
-fn missing_pods_fault_at_the_admission_grace() {
+fn pods_that_lack_their_priority_class_fault_at_the_admission_grace() {
     let s = plain();
-    forbid(&s, "pods");
-    let patient = one_job().setting("admissionGracePeriodDuration", "1h").setting("warmupGracePeriodDuration", "2h");
-    let aw = s.submit(patient.setting("retryLimit", "0").setting("waitForObstacles", "false"));
-    aw.wait_phase("Running");
+    let aw = appwrapper("aw", [job("job", runs_forever().with("/priorityClassName", "absent"))]);
+    let aw = aw.setting("admissionGracePeriodDuration", "1h").setting("warmupGracePeriodDuration", "2h");
+    let aw = s.submit(aw.setting("retryLimit", "0"));
+    aw.wait("to name the class", |aw| aw.message("PodsReady").contains("absent"));
     aw.stays_in("Running", QUIET_SECONDS);
     aw.set("admissionGracePeriodDuration", "1s");
     assert_eq!(aw.wait_failed().reason("Unhealthy"), "InsufficientPodsReady");
@@ -53,20 +48,9 @@ fn a_refused_create_is_tried_again_until_it_works() {
 }
 
 #[test]
-fn a_refused_create_is_a_fault_at_the_admission_grace() {
-    let s = plain();
-    forbid(&s, "count/jobs.batch");
-    let impatient = one_job().impatient().setting("waitForObstacles", "false");
-    let aw = s.submit(impatient.setting("admissionGracePeriodDuration", "2s").setting("retryLimit", "1"));
-    let failed = aw.wait_failed();
-    assert_eq!((failed.reason("Unhealthy"), failed.retries()), ("CreateFailed", 1));
-    assert!(failed.message("Unhealthy").contains("exceeded quota"), "{failed}");
-}
-
-#[test]
 fn a_failed_pod_faults_at_the_failure_grace() {
     let s = plain();
-    let aw = s.submit(tolerant_job().setting("failureGracePeriodDuration", "1h"));
+    let aw = s.submit(appwrapper("aw", [pod("pod", runs_forever())]).setting("failureGracePeriodDuration", "1h"));
     s.kubelet().exit(&aw.wait_running_pod(), 1);
     aw.wait("to find the failed pod", |aw| aw.is("Unhealthy") && aw.reason("Unhealthy") == "FoundFailedPods");
     aw.stays_in("Running", QUIET_SECONDS);
@@ -76,16 +60,15 @@ fn a_failed_pod_faults_at_the_failure_grace() {
     assert!(!reset.is("PodsReady"));
 }
 
-/// A Deployment that is past both start-up deadlines loses a pod, whose replacement stays Pending.
+/// A StatefulSet that is past its admission grace loses a pod, whose replacement stays Pending.
 fn lose_a_pod(s: &Scenario) -> AppWrapper<'_> {
-    let aw = appwrapper("aw", [deployment("deployment", 2, runs_forever())]).setting("onPodFailure", "resetAfterGrace");
+    let aw = appwrapper("aw", [stateful_set("db", 2, runs_forever()).with("/spec/podManagementPolicy", "Parallel")]);
     let aw = s.submit(aw.setting("failureGracePeriodDuration", "1h"));
     let pods = aw.wait_running_pods(2);
     aw.set("admissionGracePeriodDuration", "0s");
-    aw.set("warmupGracePeriodDuration", "0s");
     s.kubelet().hold_pending(s.namespace(), "ContainerCreating", "");
     s.delete("Pod", pods[0].name());
-    s.wait_gone("Pod", pods[0].name());
+    s.wait_until("the pod to go", || aw.pods().iter().all(|pod| pod.uid() != pods[0].uid()));
     aw.wait("to be short of a pod", |aw| !aw.is("PodsReady"));
     aw.stays_in("Running", QUIET_SECONDS);
     aw

@@ -95,7 +95,8 @@ fn deployments_and_stateful_sets_run_until_suspended() {
 /// One pod's failure makes the component report failure. On the retry all pods succeed.
 fn fails_then_succeeds(template: Value, pod_count: usize) {
     let s = plain();
-    let aw = appwrapper("aw", [template]).setting("failureGracePeriodDuration", "1h");
+    // A gang would be reset before its controller has spoken.
+    let aw = appwrapper("aw", [template]).setting("onPodFailure", "replace");
     let aw = s.submit(aw.setting("retryPausePeriodDuration", "0s"));
     let first = aw.wait_running_pods(pod_count);
     s.kubelet().exit(&first[0], 1);

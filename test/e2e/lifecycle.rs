@@ -130,11 +130,11 @@ fn a_failed_component_is_a_fault_without_grace() {
 }
 
 #[test]
-fn a_deleted_component_fails_it_without_a_retry() {
+fn deleting_the_component_that_does_the_work_fails_it_without_a_retry() {
     let s = plain();
     let aw = s.submit(appwrapper("aw", [service("service"), job("job", runs_forever())]).impatient());
     aw.wait_running_pod();
-    s.delete("Service", "service");
+    s.delete("Job", "job");
     let failed = aw.wait_failed();
     assert_eq!((failed.reason("Unhealthy"), failed.retries()), ("MissingComponent", 0));
     assert!(text(&aw.wait_event("Unhealthy")["message"]).starts_with("MissingComponent: "));

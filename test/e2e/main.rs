@@ -29,6 +29,7 @@ mod request_counts;
 mod samples;
 mod shapes;
 mod slack_queue;
+mod sound;
 mod stack;
 mod stale_caches;
 mod success;

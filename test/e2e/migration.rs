@@ -5,7 +5,7 @@ use sandbox::prelude::*;
 use crate::clusters::plain;
 
 fn gpu_job(pods: u32) -> Value {
-    appwrapper("aw", [job("job", runs_forever().gpus(8)).parallel(pods)])
+    appwrapper("aw", [job("job", runs_forever().gpus(8)).ranks(pods)])
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn three_components_start_with_seven_writes_and_nine_requests() {
 #[test]
 fn many_pods_start_with_a_handful_of_status_writes() {
     let s = plain();
-    let large = appwrapper("large", [job("large", runs_forever()).parallel(40)]);
+    let large = appwrapper("large", [job("large", runs_forever()).ranks(40)]);
     s.submit(large.setting("admissionGracePeriodDuration", "5m")).wait_running_pods(40);
     let requests = requests_after_status_writes(&s, 3);
     assert!(requests.iter().filter(is_status_write).count() <= 5, "{requests:#?}");

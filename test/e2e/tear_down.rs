@@ -58,7 +58,9 @@ fn one_that_never_started_or_has_ended_can_be_deleted() {
 #[test]
 fn a_pod_that_will_not_die_is_forced_out_after_the_grace() {
     let s = plain();
-    let aw = s.submit(job_and_service().setting("forcefulDeletionGracePeriodDuration", "1h"));
+    let hurried =
+        job_and_service().with("/spec/components/1/template/spec/template/spec/terminationGracePeriodSeconds", 1);
+    let aw = s.submit(hurried.setting("forcefulDeletionGracePeriodDuration", "1h"));
     s.kubelet().refuse_to_die(&aw.wait_running_pod());
     aw.set_suspend(true);
     aw.wait_phase("Suspending");

@@ -13,7 +13,7 @@ fn an_appwrapper_gets_its_finalizer_and_anti_affinities_all_the_same() {
     cluster.operator().start_replica().unwrap();
     s.set_gpu_health(&s.node(1), "EVICT");
 
-    let aw = s.submit(appwrapper("aw", [job("job", runs_forever().gpus(1)).parallel(4)]));
+    let aw = s.submit(appwrapper("aw", [job("job", runs_forever().gpus(1)).ranks(4)]));
     assert!(aw.wait_running_pods(4).iter().all(|pod| pod.node() == s.node(2)));
     assert!(aw.get().has_finalizer(names::FINALIZER));
 

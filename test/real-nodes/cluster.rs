@@ -48,3 +48,17 @@ pub fn fills_the_disk(prelude: &str) -> Value {
         .with("/volumes/-", json!({"name": "scratch", "emptyDir": {}}))
         .with("/containers/0/volumeMounts/-", json!({"name": "scratch", "mountPath": "/scratch"}))
 }
+
+/// Runs a script that has kubectl and the plugin, in the scenario's namespace.
+pub fn shell(s: &Scenario, script: &str) -> String {
+    let programs = [tools::cargo::plugin(&tools::cargo::profile()).unwrap(), tools::program("kubectl").unwrap()];
+    let [plugin, kubectl] = programs.each_ref().map(|program| program.parent().unwrap().display());
+    let home = tempfile::tempdir().unwrap();
+    let prelude = format!(
+        "cp $KUBECONFIG ~/config; export KUBECONFIG=~/config; kubectl config set-context --current --namespace {}",
+        s.namespace()
+    );
+    let mut bash = s.cluster().command("/bin/bash");
+    bash.env("HOME", home.path()).env("PATH", format!("{plugin}:{kubectl}:/usr/bin:/bin")).current_dir(repository());
+    tools::output(bash.args(["-e", "-o", "pipefail", "-c", &format!("{prelude}\n{script}")])).unwrap()
+}

@@ -3,22 +3,8 @@
 use sandbox::manual::blocks;
 use sandbox::prelude::*;
 use sandbox::stories::storage;
-use sandbox::tools::{self, cargo};
 
-use crate::cluster::real;
-
-fn shell(s: &Scenario, script: &str) -> String {
-    let programs = [cargo::plugin(&cargo::profile()).unwrap(), tools::program("kubectl").unwrap()];
-    let [plugin, kubectl] = programs.each_ref().map(|program| program.parent().unwrap().display());
-    let home = tempfile::tempdir().unwrap();
-    let prelude = format!(
-        "cp $KUBECONFIG ~/config; export KUBECONFIG=~/config; kubectl config set-context --current --namespace {}",
-        s.namespace()
-    );
-    let mut bash = s.cluster().command("/bin/bash");
-    bash.env("HOME", home.path()).env("PATH", format!("{plugin}:{kubectl}:/usr/bin:/bin")).current_dir(repository());
-    tools::output(bash.args(["-e", "-o", "pipefail", "-c", &format!("{prelude}\n{script}")])).unwrap()
-}
+use crate::cluster::{real, shell};
 
 #[test]
 #[ignore = "needs root"]

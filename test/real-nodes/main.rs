@@ -9,4 +9,5 @@ mod machine;
 mod network;
 mod nodes;
 mod shapes;
+mod sound;
 mod verdicts;

@@ -32,7 +32,7 @@ fn a_pod_that_is_cut_off_runs_on_beside_the_next_attempt_under_a_lower_number() 
     let ticking = (runs(&script).gpus(8).with("/terminationGracePeriodSeconds", 1))
         .with("/volumes/-", json!({"name": "shared", "hostPath": {"path": SHARED_FOLDER}}))
         .with("/containers/0/volumeMounts/-", json!({"name": "shared", "mountPath": "/shared"}));
-    let aw = s.submit(appwrapper("aw", [sweep("job", 2, 2, ticking).fails_at_once()]));
+    let aw = s.submit(appwrapper("aw", [job("job", ticking).ranks(2)]));
     let ranks = aw.wait_running_pods(2);
     let ticks =
         |attempt| fs::read(s.real_nodes().shared_folder().join(format!("{name}-{attempt}-1"))).map_or(0, |it| it.len());

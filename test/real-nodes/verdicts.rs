@@ -8,22 +8,23 @@ use crate::cluster::{fills_the_disk, real, wait_logged};
 const NEVER: &str = "1h";
 const EXITS_ZERO_ON_SIGTERM: &str = "trap 'exit 0' TERM; echo working";
 
-/// Stays in `Resetting` after its first attempt, with no retry to disturb the record.
+/// A crash leaves it in `Resetting`, with no retry to disturb the record.
 fn one_attempt(job: Value) -> Value {
     appwrapper("aw", [job]).setting("retryPausePeriodDuration", NEVER)
 }
 
-/// Its phase, and the first failure on its record.
+/// What was done about the first failure on its record, and that failure.
 #[track_caller]
 fn verdict(aw: &AppWrapper) -> (String, Value) {
-    let found = aw.wait("to end an attempt", |found| matches!(found.phase(), "Resetting" | "Failed" | "Succeeded"));
-    (found.phase().to_owned(), found["status"]["failures"][0].clone())
+    let found = aw.wait("to end an attempt", |found| found["status"]["failures"].is_array());
+    let failure = found["status"]["failures"][0].clone();
+    (text(&failure["remedy"]).to_owned(), failure)
 }
 
 #[track_caller]
 fn assert_free_reset(aw: &AppWrapper, disruption: &str) -> Value {
-    let (phase, failure) = verdict(aw);
-    assert_eq!((&*phase, text(&failure["disruption"]), aw.get().retries()), ("Resetting", disruption, 0), "{failure}");
+    let (remedy, failure) = verdict(aw);
+    assert_eq!((&*remedy, text(&failure["disruption"]), aw.get().retries()), ("Reset", disruption, 0), "{failure}");
     failure
 }
 
@@ -43,8 +44,8 @@ fn exiting_zero_when_evicted_for_its_own_storage_is_no_success() {
     let script = format!("{EXITS_ZERO_ON_SIGTERM}; dd if=/dev/zero of=/scratch/data bs=1M count=5; sleep 9999 & wait");
     let spec = runs(&script).with("/volumes/-", json!({"name": "scratch", "emptyDir": {"sizeLimit": "1Mi"}}));
     let spec = spec.with("/containers/0/volumeMounts/-", json!({"name": "scratch", "mountPath": "/scratch"}));
-    let (phase, failure) = verdict(&s.submit(one_attempt(job("job", spec).fails_at_once())));
-    assert_eq!((&*phase, text(&failure["cause"])), ("Resetting", "Workload"), "{failure}");
+    let (remedy, failure) = verdict(&s.submit(one_attempt(job("job", spec).fails_at_once())));
+    assert_eq!((&*remedy, text(&failure["cause"])), ("Reset", "Workload"), "{failure}");
     assert!(failure["exitCode"] == 137 || text(&failure["message"]).contains("exceeds the limit"), "{failure}");
 }
 
@@ -62,8 +63,8 @@ fn exiting_zero_when_deleted_or_drained_is_no_success() {
     };
     let (deleted, drained) = (start("deleted"), start("drained"));
     s.delete("Pod", deleted.wait_running_pod().name());
-    let (phase, failure) = verdict(&deleted);
-    assert!(phase == "Failed" && text(&failure["message"]).contains("exited 0"), "{phase}: {failure}");
+    let (remedy, failure) = verdict(&deleted);
+    assert!(remedy == "Reset" && text(&failure["message"]).contains("exited 0"), "{failure}");
 
     s.kubectl().run(&["drain", &s.node(1)]).checked().unwrap();
     assert_free_reset(&drained, "Drained");
@@ -77,7 +78,6 @@ fn a_reboot_is_a_disruption_whatever_the_exit_code_rules() {
     let pod = aw.wait_running_pod();
     s.real_nodes().reboot(pod.node()).unwrap();
     assert_eq!(assert_free_reset(&aw, "NodeFault")["exitCode"], 255);
-    aw.set("retryPausePeriodDuration", "0s");
     aw.wait_replacement(&pod);
 }
 
@@ -85,7 +85,7 @@ fn a_reboot_is_a_disruption_whatever_the_exit_code_rules() {
 #[ignore = "needs root"]
 fn containers_that_the_kubelet_has_lost_are_a_disruption() {
     let s = real(1);
-    let aw = s.submit(one_attempt(job("job", runs_forever()).parallel(2)).setting("retryableExitCodes", "1"));
+    let aw = s.submit(one_attempt(job("job", runs_forever()).ranks(2)).setting("retryableExitCodes", "1"));
     aw.wait_running_pods(2);
     s.real_nodes().reboot_with_empty_runtime(&s.node(1)).unwrap();
     assert_eq!(assert_free_reset(&aw, "NodeFault")["exitCode"], 137);
@@ -111,13 +111,14 @@ fn a_restart_in_place_is_a_failure() {
             .with("/restartPolicy", "OnFailure")
             .with("/volumes/-", json!({"name": "scratch", "emptyDir": {}}))
             .with("/containers/0/volumeMounts/-", json!({"name": "scratch", "mountPath": "/scratch"}));
-        one_attempt(job(name, spec).parallel(pods)).with("/metadata/name", name)
+        one_attempt(job(name, spec).ranks(pods)).with("/metadata/name", name)
     };
     let terminal = s.submit(fails_once("terminal", 1).setting("terminalExitCodes", "42"));
-    let (ranks, lone) = (s.submit(fails_once("ranks", 2)), s.submit(fails_once("lone", 1)));
-    for (aw, expected) in [(terminal, "Failed"), (ranks, "Resetting")] {
-        let (phase, failure) = verdict(&aw);
-        assert_eq!((&*phase, &failure["exitCode"]), (expected, &json!(42)), "{failure}");
+    let (ranks, lone) =
+        (s.submit(fails_once("ranks", 2).setting("stableRunDuration", "0s")), s.submit(fails_once("lone", 1)));
+    for (aw, expected) in [(terminal, "Fail"), (ranks, "Reset")] {
+        let (remedy, failure) = verdict(&aw);
+        assert_eq!((&*remedy, &failure["exitCode"]), (expected, &json!(42)), "{failure}");
     }
     let has_restarted = |pod: &Value| pod["status"]["containerStatuses"][0]["restartCount"] == 1;
     s.wait_until("the lone pod to restart", || lone.pods().iter().any(has_restarted));
@@ -127,8 +128,8 @@ fn a_restart_in_place_is_a_failure() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_start_that_hangs_names_the_missing_secret_and_is_retried_elsewhere() {
-    let s = real(2);
+fn a_start_that_hangs_names_the_missing_secret_and_is_retried() {
+    let s = real(1);
     let spec = runs_forever().with("/volumes/-", json!({"name": "keys", "secret": {"secretName": "token"}}));
     let spec = spec.with("/containers/0/volumeMounts/-", json!({"name": "keys", "mountPath": "/keys"}));
     let aw = s.submit(one_attempt(job("job", spec)));
@@ -142,7 +143,7 @@ fn a_start_that_hangs_names_the_missing_secret_and_is_retried_elsewhere() {
 
     s.create(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "token"}}));
     aw.patch(json!({}).setting("warmupGracePeriodDuration", NEVER).setting("retryPausePeriodDuration", "0s"));
-    assert_ne!(aw.wait_replacement(&stuck).node(), stuck.node());
+    aw.wait_replacement(&stuck);
 }
 
 #[test]

@@ -56,23 +56,21 @@ appwrapper:
     deadNodeDeletionGracePeriod: 1m
     silentNodeGracePeriod: 30s
     stableRun: 1m
-    retryWindow: 0s
-    waitForNodeFlag: false
-    honorTerminationGracePeriod: true
+    retryWindow: 24h
     progressTimeout: 0s
     retryPauseGrowthFactor: 1.0
     captureLogTail: false
     avoidFailedNodes: true
     onPodFailure: auto
     honorDoNotRetry: true
-    waitForObstacles: true
-    limitPodsToQuota: true
   userRBACAdmissionCheck: true
   schedulerName: ""
   defaultQueueName: ""
   slackQueueName: ""
   kueue:
     mode: auto
+    manageJobsWithoutQueueName: false
+    labelKeysToCopy: []
     countClaims: true
     podsReadyTimeout: 30m
   kinds: []

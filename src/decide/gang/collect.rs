@@ -11,7 +11,7 @@ use super::decide::{Gang, delete};
 use super::shape;
 use crate::api::Time;
 use crate::api::duration::GoDuration;
-use crate::api::status::{CAPACITY_FOUND, PODS_READY, Phase, RESOURCES_DEPLOYED, WAITING_FOR_CAPACITY};
+use crate::api::status::{CAPACITY_FOUND, PODS_READY, Phase, WAITING_FOR_CAPACITY};
 use crate::decide::plan::{Create, Gate, Plan, Read};
 use crate::model::gang::fence::FenceableNode;
 use crate::model::gang::placeholder::{Placeholder, Shape};
@@ -165,7 +165,7 @@ impl<'a> Gang<'a> {
         let starts = [
             request.workload.status.conditions.since(QUOTA_RESERVED),
             request.entries().filter_map(|entry| entry.last_transition_time).max(),
-            self.appwrapper.status.conditions.since(RESOURCES_DEPLOYED).filter(|_| self.is_reset()),
+            self.appwrapper.status.attempt.removed_at.filter(|_| self.is_reset()),
             held.iter().map(|held| held.pod.created).min(),
         ];
         starts.into_iter().flatten().max().unwrap_or(self.now)

@@ -9,7 +9,7 @@ use super::check::Request;
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
-use crate::api::status::{ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase, RESOURCES_DEPLOYED, UNHEALTHY};
+use crate::api::status::{ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase};
 use crate::config::autoscaler::GangCapacity;
 use crate::config::policy::Policy;
 use crate::decide::plan::{Gate, Plan, Read};
@@ -180,8 +180,10 @@ impl<'a> Gang<'a> {
     /// When to begin collecting nodes again, if that is still to come.
     fn end_of_long_pause(&self) -> Option<Time> {
         let status = &self.appwrapper.status;
-        let pause = Some(self.policy.pause_after(status)).filter(|pause| *pause > LONGEST_HELD_PAUSE)?;
-        Some(status.conditions.since(UNHEALTHY)? + pause).filter(|end| *end > self.now)
+        let is_long = status.is_requeued() || self.policy.pause_after(status) > LONGEST_HELD_PAUSE;
+        let end =
+            self.policy.end_of_pause(status, &self.appwrapper.metadata.uid).unwrap_or(self.now + LONGEST_HELD_PAUSE);
+        (is_long && end > self.now).then_some(end)
     }
 
     /// None once the fences have done their work.
@@ -208,6 +210,6 @@ impl<'a> Gang<'a> {
 
     /// The end of a period that began with the attempt, unless it has passed.
     fn after_deployment(&self, period: TimeDelta) -> Option<Time> {
-        Some(self.appwrapper.status.conditions.since(RESOURCES_DEPLOYED)? + period).filter(|end| *end > self.now)
+        Some(self.appwrapper.status.attempt.started_at? + period).filter(|end| *end > self.now)
     }
 }

@@ -26,7 +26,7 @@ pub(crate) fn is_queued(metadata: &Meta, settings: &Settings, catalog: &Catalog)
     let labelled = is_labelled(metadata);
     match settings.kueue.managed_jobs_namespace_selector.clone().and_then(|selector| Selector::try_from(selector).ok())
     {
-        _ if !labelled && !settings.manages_jobs_without_queue_name() => false,
+        _ if !labelled && !settings.kueue.manage_jobs_without_queue_name => false,
         // A namespace too new for the cache is held to quota rather than let through.
         Some(selector) => (catalog.get(Kind::Namespace, &metadata.namespace))
             .is_none_or(|labels| selector.matches(&Strings::deserialize(labels).unwrap_or_default())),

@@ -26,7 +26,7 @@ pub(super) fn time_limit(appwrapper: &Meta) -> Option<i64> {
 impl JobSide<'_> {
     pub(super) fn new_workload(&self, pod_sets: &[Value]) -> Result<Value, String> {
         let metadata = &self.appwrapper.metadata;
-        let copied = &self.settings.kueue_job_reconciler.label_keys_to_copy;
+        let copied = &self.settings.kueue.label_keys_to_copy;
         let mut labels: Strings = metadata.labels.clone().into_iter().filter(|(key, _)| copied.contains(key)).collect();
         labels.insert(names::JOB_UID_LABEL.into(), metadata.uid.clone());
         let mut annotations = metadata.annotations.clone();

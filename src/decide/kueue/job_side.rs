@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::desired::workload_name;
 use super::observation::{JobSide, blocked};
-use super::{conditions, defaults, gates, pause, projection};
+use super::{conditions, defaults, gates, projection};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::names::SUBMITTED;
@@ -18,7 +18,7 @@ use crate::model::components::pod_sets::{self, Parsed};
 use crate::model::components::prerequisites;
 use crate::model::error::Unusable;
 use crate::model::kueue::assignments;
-use crate::model::kueue::names::{self, ADMITTED, EVICTED, FINISHED, QUOTA_RESERVED};
+use crate::model::kueue::names::{self, ADMITTED, EVICTED, FAILED_TO_START, FINISHED, QUOTA_RESERVED};
 use crate::model::kueue::parents::Coverage;
 use crate::model::kueue::workload::{CheckState, Workload};
 use crate::model::patch::add;
@@ -44,7 +44,7 @@ fn refusal_of_claims(workload: &Workload) -> Option<Event> {
 impl<'a> JobSide<'a> {
     /// Whatever else is amiss, an eviction is carried out.
     pub fn decide(&self) -> Plan {
-        let mut plan = self.relocate().unwrap_or_else(|| self.follow_rules());
+        let mut plan = self.relocate().unwrap_or_else(|| self.follow_rules()).waking(self.requeued_until);
         if self.is_relocating() {
             plan.gate = plan.gate.max(Gate::AwaitingRoom);
         }
@@ -132,7 +132,7 @@ impl<'a> JobSide<'a> {
     /// Somebody else is the job side, or nobody is.
     fn stand_by(&self, queued: bool) -> Plan {
         if let Some(workload) = self.own_workloads().next().filter(|_| self.mode == Some(Mode::Builtin)) {
-            return pause::follow(workload, self.paused).unwrap_or(Plan::from(if self.paused {
+            return self.follow_pause(workload).unwrap_or(Plan::from(if self.paused {
                 Gate::Closed
             } else {
                 Gate::Open
@@ -255,7 +255,7 @@ impl<'a> JobSide<'a> {
                 if status.phase == Phase::Succeeded { "AppWrapper finished successfully" } else { "AppWrapper failed" };
             return Plan::from(conditions::finish(workload, status.phase.name(), message, self.now));
         }
-        if let Some(plan) = pause::follow(workload, self.paused) {
+        if let Some(plan) = self.follow_pause(workload) {
             return plan;
         }
         // No pod is awaited during a debugging hold, and Kueue's timeout would end it.
@@ -305,8 +305,8 @@ impl<'a> JobSide<'a> {
             }
             Err(Unusable::ForNow(problem)) => blocked(&problem),
             Err(Unusable::ForGood(problem)) => {
-                Plan::from(conditions::finish(workload, "FailedToStart", &problem, self.now))
-                    .with_event(Event::warning("FailedToStart", &problem))
+                Plan::from(conditions::finish(workload, FAILED_TO_START, &problem, self.now))
+                    .with_event(Event::warning(FAILED_TO_START, &problem))
             }
         }
     }

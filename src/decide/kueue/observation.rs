@@ -38,6 +38,8 @@ pub(crate) struct JobSide<'a> {
     /// None unless a queued job controls it.
     pub parent: Option<Coverage>,
     pub paused: bool,
+    /// The end of a requeue that is under way. The quota is left to others until then.
+    pub requeued_until: Option<Time>,
     pub now: Time,
 }
 

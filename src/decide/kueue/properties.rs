@@ -117,6 +117,7 @@ impl World {
             pinned_to: flagged.as_slice(),
             parent: None,
             paused: self.paused,
+            requeued_until: None,
             now: Time::default(),
         }
         .decide()

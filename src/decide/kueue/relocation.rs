@@ -86,7 +86,9 @@ impl JobSide<'_> {
             let knows_the_rules = (pods.iter().zip(&workload.pod_sets))
                 .all(|(pod, set)| set.requires_the_nodes_of(&projection::affinity(pod, self.exclusions)));
             // An admin's flag is a taint, which needs no affinity unless the pods or their flavor tolerate it.
-            let came_back = workload.status.conditions.message(EVICTED).contains(&why);
+            // A second eviction suggests that they do.
+            let is_flagged = self.pinned_to.iter().any(|node| node.flag.is_some());
+            let came_back = is_flagged && workload.status.conditions.get(EVICTED).is_some();
             let reason = if updates.is_empty() || (knows_the_rules && !came_back) { NODE_FAILURES } else { OUTDATED };
             let plan = Plan::from(conditions::evict(workload, reason, &why, self.now)).after_reading(Read::AppWrapper);
             plan.announced("Relocating", format!("{why}; asking for a new placement"))
@@ -138,9 +140,9 @@ mod tests {
         let affinity = if is("updated") { &strictest } else { &usual };
         let mut conditions = Conditions::default();
         conditions.set(QUOTA_RESERVED, !is("released"), "", "", Time::default());
-        let before =
-            if is("again") { "Previously: Kueue placed it on node a, which is flagged by ann: fan" } else { "" };
-        conditions.set(EVICTED, is("evicted"), "", before, Time::default());
+        if is("again") || is("evicted") {
+            conditions.set(EVICTED, is("evicted"), "", "", Time::default());
+        }
         conditions.set(REQUEUED, false, if is("by-us") { OUTDATED } else { "Deactivated" }, "", Time::default());
         let pin = json!({"topologyAssignment": {"levels": [HOSTNAME_LABEL], "domains": [{"values": ["a"]}]}});
         let checks = json!([{"name": "room", "state": "Ready"}]);
@@ -165,6 +167,7 @@ mod tests {
             pinned_to: &[Arc::new(host)],
             parent: None,
             paused: false,
+            requeued_until: None,
             now: Time::default(),
         };
         let Some(plan) = side.relocate() else { return "nothing".into() };

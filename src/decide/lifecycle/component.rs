@@ -1,29 +1,41 @@
 //! What each component is, and how many of its pods should run by now.
 
 use super::observation::Observation;
+use super::roles::Role;
+use crate::api::pod_set::PodSet;
 use crate::api::status::ComponentStatus;
+use crate::api::{Strings, Time};
 use crate::config::pod_failure::OnPodFailure;
 use crate::config::policy::ComponentPolicy;
-use crate::config::profile::{LeftoverPods, Lifetime, Profile};
+use crate::config::profile::{LeftoverPods, Lifetime};
+use crate::model::components::kinds::Outcome;
 use crate::model::components::object::Object;
-use crate::model::components::shape::{Shape, Stages};
+use crate::model::components::shape::{Part, Shape, Stages};
 use crate::model::pods::group::Counts;
+use crate::model::pods::pod::Slot;
 
 /// Worked out once for a decision, so that a question about a pod costs no more than a look at this.
 pub(crate) struct Component<'a> {
     pub object: Option<&'a Object>,
-    pub auxiliary: bool,
-    /// It outlives the attempts.
+    /// The role of its pods, but for launchers and heads.
+    pub role: Role,
+    /// The role of a head, and of every pod while the component is short of its minimum.
+    rigid_role: Role,
+    /// The owner has asked for a reset at any fault, whatever the controller could mend.
+    pub is_strict: bool,
+    /// The component outlives the attempts.
     pub lasting: bool,
-    /// Its pods run to an end, unlike those of a service or a Ray cluster, which come and go.
+    /// The pods run to an end, unlike those of a service or a Ray cluster, which come and go.
     pub finite: bool,
-    pub on_pod_failure: OnPodFailure,
     /// The pods that its quota covers.
     pub size: i64,
-    /// Only if that is fewer.
+    /// The fewest pods that it can do with, if that is stated.
     pub min_pods: Option<i64>,
+    /// How often its controller has made all its pods anew.
+    pub restarts: i64,
     pub shape: Shape,
-    has_stated_minimum: bool,
+    /// By pod set.
+    parts: Vec<Option<Part>>,
     counts: Counts,
 }
 
@@ -32,7 +44,7 @@ pub(crate) struct Component<'a> {
 pub(super) struct Headcount {
     pub expected: i64,
     pub well: i64,
-    /// Those that are well or pending.
+    /// The pods that are well or pending.
     pub existing: i64,
 }
 
@@ -59,44 +71,104 @@ impl Headcount {
 }
 
 pub(crate) fn components<'a>(seen: &Observation<'a>) -> Vec<Component<'a>> {
-    let statuses = seen.appwrapper.status.component_status.iter().enumerate();
-    statuses.map(|(index, status)| Component::new(seen, index, status)).collect()
+    let statuses = &seen.appwrapper.status.component_status;
+    let mut all =
+        Vec::from_iter(statuses.iter().enumerate().map(|(index, status)| Component::new(seen, index, status)));
+    let ranked = all.iter().zip(statuses).filter(|(it, status)| it.rigid_role == Role::Gang && !status.has_succeeded());
+    // A gang of one has nobody who waits for it.
+    if ranked.map(|(it, _)| it.due()).fold(0, i64::saturating_add) <= 1 {
+        for component in all.iter_mut().filter(|it| it.role == Role::Gang && !it.is_strict) {
+            component.role = Role::Lone;
+        }
+    }
+    all
 }
 
 impl<'a> Component<'a> {
     fn new(seen: &Observation<'a>, index: usize, status: &ComponentStatus) -> Self {
         let (appwrapper, profile) = (seen.appwrapper, seen.kinds.get(&status.api_version, &status.kind));
-        let own = appwrapper.spec.components.get(index).map(|spec| ComponentPolicy::new(&spec.annotations));
-        let own = own.unwrap_or_else(|| ComponentPolicy::new(&Default::default()));
+        let own =
+            ComponentPolicy::new(appwrapper.spec.components.get(index).map_or(&Strings::new(), |it| &it.annotations));
         let is_it = |it: &&Object| it.is(status) && it.controller.as_ref() == Some(&appwrapper.metadata.uid);
         let object = seen.objects.iter().find(is_it);
         let (shape, size) = (object.map(|object| object.shape.clone()).unwrap_or_default(), status.expected_pods());
-        let is_finite = |kind: &Profile| !kind.never_ends && kind.leftover_pods != LeftoverPods::RemoveComponent;
+        let never_ends = profile.is_some_and(|kind| kind.never_ends);
+        let is_finite = !never_ends && profile.is_none_or(|kind| kind.leftover_pods != LeftoverPods::RemoveComponent);
+        let (chosen, min_pods) =
+            (own.on_pod_failure.unwrap_or(seen.policy.on_pod_failure), own.min_pods.or(shape.min_pods));
+        let rigid_role = match chosen {
+            _ if own.auxiliary => Role::Auxiliary,
+            OnPodFailure::Reset => Role::Gang,
+            // Nothing would replace a bare Pod.
+            OnPodFailure::Replace if !status.is_pod() => Role::Independent,
+            _ if shape.has_independent_pods => Role::Independent,
+            _ if never_ends => Role::Service,
+            _ if shape.has_no_ranks || !is_finite => Role::Lone,
+            _ => Role::Gang,
+        };
+        let is_strict = chosen == OnPodFailure::Reset;
+        let may_be_elastic = !is_strict && !matches!(rigid_role, Role::Auxiliary | Role::Independent);
+        let part_of = |set: &PodSet| shape.parts.iter().find(|(path, _)| *path == set.path).map(|(_, part)| *part);
+        let own_pods =
+            seen.pods.iter().take_while(|_| shape.restart_limit > 0).filter(|pod| pod.component == Some(index));
         let lifetime = own.lifetime.or(profile.map(|profile| profile.lifetime));
         Self {
-            object,
-            auxiliary: own.auxiliary,
-            lasting: lifetime == Some(Lifetime::AppWrapper) && status.pod_sets.is_empty() && !status.is_pod(),
-            finite: !own.auxiliary && profile.is_none_or(is_finite),
-            on_pod_failure: match own.on_pod_failure.unwrap_or(seen.policy.on_pod_failure) {
-                // Nothing would replace it.
-                OnPodFailure::Replace if status.is_pod() => OnPodFailure::Auto,
-                OnPodFailure::Auto if shape.has_independent_pods => OnPodFailure::Replace,
-                chosen => chosen,
+            role: if may_be_elastic && min_pods.is_some_and(|minimum| minimum < size) {
+                Role::Elastic
+            } else {
+                rigid_role
             },
-            size,
-            min_pods: own.min_pods.or(shape.min_pods).filter(|minimum| *minimum < size),
-            has_stated_minimum: own.min_pods.or(shape.min_pods).is_some(),
-            shape,
+            lasting: lifetime == Some(Lifetime::AppWrapper) && status.pod_sets.is_empty() && !status.is_pod(),
+            finite: !own.auxiliary && is_finite,
+            restarts: own_pods.map(|pod| pod.generation).fold(shape.restarts, i64::max).min(shape.restart_limit),
+            parts: status.pod_sets.iter().map(part_of).collect(),
             counts: seen.pods.count(|component| component == Some(index)),
+            object,
+            rigid_role,
+            is_strict,
+            size,
+            min_pods,
+            shape,
         }
     }
 
-    pub fn replaces_pods(&self) -> bool {
-        self.on_pod_failure == OnPodFailure::Replace
+    pub(super) fn role_in(&self, slot: Slot, is_short: bool) -> Role {
+        let only = (self.parts.len() == 1).then_some(0);
+        let part = slot.pod_set.or(only).and_then(|set| *self.parts.get(usize::from(set))?);
+        // With a master there, the first worker is one like any other.
+        let is_first_head = slot.index == Some(0) && !self.parts.contains(&Some(Part::Head));
+        match (self.role, part) {
+            (Role::Gang, Some(Part::Launcher)) if !self.is_strict => Role::Lone,
+            (Role::Elastic, Some(Part::Head)) => self.rigid_role,
+            (Role::Elastic, Some(Part::FirstIsHead)) if is_first_head => self.rigid_role,
+            (Role::Elastic, _) if is_short => self.rigid_role,
+            (role, _) => role,
+        }
     }
 
-    /// Its pods that have succeeded, collected ones included.
+    /// The pods that run do work that no missing one holds up.
+    pub(super) fn works_in_part(&self) -> bool {
+        self.role == Role::Independent && self.min_pods.is_none() && self.counts.running > 0
+    }
+
+    /// The component is a gang whose controller has no reason to make or remove a pod once all have run.
+    pub(super) fn keeps_its_pods(&self, now: Time) -> bool {
+        let Shape { stages, restart_limit, has_no_ranks, parts, .. } = &self.shape;
+        let is_plain = *stages == Stages::None
+            && *restart_limit == 0
+            && !has_no_ranks
+            && parts.is_empty()
+            && self.min_pods.is_none();
+        let is_at_work = self.object.is_some_and(|it| it.outcome == Outcome::Open) && self.succeeded() == 0;
+        self.role == Role::Gang && self.finite && is_plain && is_at_work && !self.is_overdue(now)
+    }
+
+    /// The component's own deadline has passed, at which its controller deletes its pods before it says why.
+    pub(super) fn is_overdue(&self, now: Time) -> bool {
+        self.object.zip(self.shape.deadline).is_some_and(|(it, seconds)| (now - it.created).num_seconds() >= seconds)
+    }
+
+    /// Pods that have been collected count too.
     pub fn succeeded(&self) -> i64 {
         (self.counts.succeeded - self.shape.earlier_waves).max(self.shape.succeeded)
     }
@@ -126,13 +198,13 @@ impl<'a> Component<'a> {
     pub(super) fn headcount(&self, was_ready: bool) -> Headcount {
         let (counts, needed) = (self.counts, self.due().min(self.min_pods.unwrap_or(self.size)));
         let ended = self.succeeded() + self.shape.failed;
-        let sweeps = self.replaces_pods() && self.finite;
+        let sweeps = self.role == Role::Independent && self.finite;
         if !was_ready || !(sweeps || self.shape.total > Some(self.size)) {
             return Headcount::new(needed, (counts.running + ended).max(self.shape.well), counts.pending);
         }
         // Finished pods do not stand in for the work that is left, and one pod is enough to carry a sweep on.
         let left = (self.shape.total.unwrap_or(self.due()) - ended).max(0);
-        let needed = if sweeps && !self.has_stated_minimum { needed.min(1) } else { needed };
+        let needed = if sweeps && self.min_pods.is_none() { needed.min(1) } else { needed };
         Headcount::new(needed.min(left), counts.running, counts.pending)
     }
 }

@@ -1,8 +1,9 @@
 //! The AppWrapper's lifecycle, as one pure function from an observation to a plan.
 //!
-//! `diagnosis` says what happened and whose fault it was, `remedy` what to do about that within the budgets, and
-//! `phases` writes the result into the plan.
+//! `diagnosis` says what happened and whose fault it was, `roles` the least that mends it, and `budgets` how far that
+//! must climb. `phases` writes the result into the plan.
 
+mod budgets;
 pub(crate) mod component;
 mod decide;
 mod diagnosis;
@@ -12,7 +13,7 @@ pub(crate) mod observation;
 mod ownership;
 mod phases;
 mod reason;
-mod remedy;
+pub(crate) mod roles;
 #[cfg(test)]
 mod scene;
 mod view;

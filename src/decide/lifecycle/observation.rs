@@ -7,6 +7,7 @@ use crate::decide::plan::Gate;
 use crate::model::components::kinds::Kinds;
 use crate::model::components::object::Object;
 use crate::model::components::obstacle::Obstacle;
+use crate::model::inquiry::Inquiry;
 use crate::model::node_leases::NodeLeases;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::pods::group::PodGroup;
@@ -20,19 +21,21 @@ pub(crate) struct Observation<'a> {
     pub pods: &'a PodGroup,
     /// Objects that carry the AppWrapper's label or a component's name. Not all of them are its own.
     pub objects: &'a [Object],
-    /// Whether `pods` and `objects` were read from the API server just now, and not from a cache.
+    /// `pods` and `objects` were read from the API server just now, and not from a cache.
     pub live: bool,
     pub gate: Gate,
     /// Why Kueue wants its quota back. The Workload forgets that at a later eviction.
     pub eviction: Option<&'a str>,
+    /// Why its admission can never be used. Its Workload is finished, so no other will come.
+    pub unusable_admission: Option<&'a str>,
     /// The result of the `Create` that the last plan asked for.
     pub creation: Option<&'a Creation>,
     pub logs: LogEvidence,
-    /// After a live read: what keeps a controller from creating pods.
-    pub obstacle: Option<&'a Obstacle>,
+    /// The last answer to `Read::Events`, if it is of this attempt.
+    pub inquiry: Option<&'a Inquiry>,
     /// Before this, the control plane or the operator could not work, so no grace has been running.
     pub steady_since: Time,
-    /// For generated names.
+    /// The source of generated names.
     pub seed: u64,
     pub now: Time,
 }
@@ -49,8 +52,16 @@ pub(crate) struct Creation {
 pub(crate) enum CreateError {
     Fatal(String),
     NameTaken,
-    Transient(String),
     Obstructed(Obstacle),
+}
+
+impl CreateError {
+    pub fn words(&self) -> &str {
+        match self {
+            Self::NameTaken => "an object of that name exists and is not this AppWrapper's; rename one of them",
+            Self::Fatal(words) | Self::Obstructed(Obstacle { words, .. }) => words,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

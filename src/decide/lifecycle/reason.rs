@@ -3,30 +3,9 @@
 use crate::api::status::Phase;
 use crate::model::components::obstacle::ObstacleKind;
 
-macro_rules! reasons {
-    ($($name:ident),* $(,)?) => {
-        #[derive(Clone, Copy, Debug, PartialEq)]
-        pub(super) enum Reason {
-            $($name,)*
-            /// The phase that is being entered.
-            Phase(Phase),
-            /// Why an autoscaler is taking a node away.
-            Departure(&'static str),
-        }
-
-        impl Reason {
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$name => stringify!($name),)*
-                    Self::Phase(phase) => phase.name(),
-                    Self::Departure(name) => name,
-                }
-            }
-        }
-    };
-}
-
-reasons! {
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[rustfmt::skip]
+pub(super) enum Reason {
     // Why an attempt ended.
     AutopilotNoExecute, CreateFailed, FailedComponent, FoundFailedPods, InsufficientPodsReady, MissingComponent,
     NoProgress, NodeLost, PodsExceedQuota,
@@ -35,15 +14,23 @@ reasons! {
     // How a tear-down stands.
     DeletionComplete, DeletionInitiated, DeletionPaused,
     // How a component stands.
-    ComponentCreatedSuccessfully, ComponentCreationErrored, ComponentCreationInitiated, ComponentDeleted,
-    StageStarted,
+    ComponentCreatedSuccessfully, ComponentCreationErrored, ComponentCreationInitiated, ComponentDeleted, StageStarted,
     // What is waited for, and that it no longer is.
-    WaitingForKueue, WaitingForLeftovers, WaitingForPermission, WaitingForResourceQuota, WaitingForWebhook, PodsCreated,
+    WaitingForApiServer, WaitingForKueue, WaitingForLeftovers, WaitingForPermission, WaitingForResourceQuota,
+    WaitingForWebhook, PodsCreated,
+    /// A phase that is being entered, or why an autoscaler is taking a node away.
+    Named(&'static str),
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        if let Self::Named(name) = self { name } else { self.into() }
+    }
 }
 
 impl From<Phase> for Reason {
     fn from(phase: Phase) -> Self {
-        Self::Phase(phase)
+        Self::Named(phase.name())
     }
 }
 
@@ -55,6 +42,8 @@ impl From<ObstacleKind> for Reason {
             ObstacleKind::Webhook => Self::WaitingForWebhook,
             ObstacleKind::Permission => Self::WaitingForPermission,
             ObstacleKind::Leftover => Self::WaitingForLeftovers,
+            ObstacleKind::ApiServer => Self::WaitingForApiServer,
+            ObstacleKind::Missing | ObstacleKind::Refused => Self::ComponentCreationErrored,
         }
     }
 }

@@ -11,10 +11,10 @@ use crate::api::status::Phase;
 use crate::api::{Time, names};
 use crate::config::policy::Policy;
 use crate::config::settings::{FaultTolerance, Settings};
-use crate::decide::plan::{Gate, Plan};
+use crate::decide::plan::{Gate, Plan, Read};
 use crate::model::components::kinds::Kinds;
 use crate::model::components::object::Object;
-use crate::model::components::obstacle::Obstacle;
+use crate::model::inquiry::Inquiry;
 use crate::model::node_leases::NodeLeases;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::nodes::node::Node;
@@ -22,11 +22,14 @@ use crate::model::nodes::rules::HealthRules;
 use crate::model::pods::fixtures::{TestPod, at, pod};
 use crate::model::pods::group::PodGroup;
 
+/// Indexed, so several pods are a gang.
 pub(super) fn job(pods: i64) -> Value {
-    wrapped("batch/v1", "Job", json!({"parallelism": pods, "completions": pods, "template": pod_template()}))
+    let mut job = sweep(pods, pods);
+    job["spec"]["completionMode"] = "Indexed".into();
+    job
 }
 
-/// More completions than pods at once.
+/// A Job that is not Indexed.
 pub(super) fn sweep(pods: i64, completions: i64) -> Value {
     wrapped("batch/v1", "Job", json!({"parallelism": pods, "completions": completions, "template": pod_template()}))
 }
@@ -48,7 +51,11 @@ pub(super) struct Scene {
     pub appwrapper: AppWrapper,
     pub pods: PodGroup,
     pub logs: LogEvidence,
-    pub obstacle: Option<Obstacle>,
+    /// What a look at the events would find, about whichever pod is asked for.
+    pub events: Inquiry,
+    /// The seconds at which the events were read.
+    pub looks: Vec<i64>,
+    inquiry: Option<Inquiry>,
     pub gate: Gate,
     pub live: bool,
     pub steady_since: Time,
@@ -58,6 +65,8 @@ pub(super) struct Scene {
     pub plan: Plan,
     /// The kinds whose objects exist outside `Running` too.
     pub lingering: Vec<&'static str>,
+    /// The kinds whose objects somebody has deleted.
+    pub missing: Vec<&'static str>,
     component_status: Value,
     fleet: Fleet,
     kinds: Kinds,
@@ -78,7 +87,9 @@ impl Scene {
             appwrapper: serde_json::from_value(appwrapper).unwrap(),
             pods: PodGroup::default(),
             logs: LogEvidence::default(),
-            obstacle: None,
+            events: Inquiry::default(),
+            looks: Vec::new(),
+            inquiry: None,
             gate: Gate::Open,
             live: true,
             steady_since: at(0),
@@ -86,7 +97,8 @@ impl Scene {
             leases: NodeLeases::default(),
             plan: Plan::default(),
             lingering: Vec::new(),
-            component_status: json!({}),
+            missing: Vec::new(),
+            component_status: json!({"active": 1}),
             fleet: Fleet::new(Arc::new(HealthRules::new(&Settings::default())), true),
             kinds: Kinds::new(&[]),
             now: at(0),
@@ -188,10 +200,25 @@ impl Scene {
         self
     }
 
+    /// Takes every decision that the timers ask for up to that second, or until the attempt ends.
+    pub fn runs_until(mut self, second: i64) -> Self {
+        while self.appwrapper.status.phase == Phase::Running && self.now < at(second) {
+            let next = self.plan.timers.iter().map(|(_, time)| time).filter(|time| *time > self.now).min();
+            self.now = next.unwrap_or(at(second)).min(at(second));
+            self.decide_with(None);
+        }
+        self
+    }
+
+    /// The second of the last decision.
+    pub fn second(&self) -> i64 {
+        (self.now - at(0)).num_seconds()
+    }
+
     /// The phase, and for an attempt that has ended: its reason, whose fault it was, the pod and the exit code.
     pub fn verdict(&self) -> String {
         let status = &self.appwrapper.status;
-        let mut words = vec![status.phase.name().to_owned()];
+        let mut words = vec![if status.is_requeued() { "Requeued" } else { status.phase.name() }.to_owned()];
         if let Some(failure) = status.failures.last() {
             words.extend([
                 failure.reason.clone(),
@@ -206,11 +233,11 @@ impl Scene {
         let status = &self.appwrapper.status;
         let deployed = status.component_status.iter().zip(&self.appwrapper.spec.components);
         let deployed = deployed.filter(|(it, _)| status.phase == Phase::Running || self.lingering.contains(&&*it.kind));
-        let objects = deployed.filter_map(|(component, spec)| {
+        let objects = deployed.filter(|(it, _)| !self.missing.contains(&&*it.kind)).filter_map(|(component, spec)| {
             if component.is_pod() {
                 return self.pods.get(&component.name).map(Object::from);
             }
-            let metadata = json!({"name": component.name, "uid": component.kind, "ownerReferences": [{"uid": "aw", "controller": true}]});
+            let metadata = json!({"name": component.name, "uid": component.kind, "creationTimestamp": at(0), "ownerReferences": [{"uid": "aw", "controller": true}]});
             let object = json!({"metadata": metadata, "spec": spec.template.parse().unwrap()["spec"], "status": self.component_status}).to_string();
             Some(Object::read(&object, &component.api_version, &component.kind, &self.kinds).unwrap())
         });
@@ -225,13 +252,25 @@ impl Scene {
             live: self.live,
             gate: self.gate,
             eviction: None,
+            unusable_admission: None,
             creation,
             logs: self.logs,
-            obstacle: self.obstacle.as_ref(),
+            inquiry: self.inquiry.as_ref(),
             steady_since: self.steady_since,
             seed: 0,
             now: self.now,
         });
+        let asked = self.plan.reads.iter().find_map(|read| if let Read::Events(pod) = read { Some(pod) } else { None });
+        if let Some(pod) = asked {
+            let mut found = Inquiry { at: self.now, ..self.events.clone() };
+            found.pod.uid = pod.clone().unwrap_or_default();
+            self.inquiry = Some(found);
+            self.looks.push(self.second());
+            assert!(self.looks.len() < 10_000 && !self.looks.ends_with(&[self.second(); 3]), "no look satisfies it");
+            // A real clock moves during a read.
+            self.now += chrono::TimeDelta::microseconds(1);
+            return self.decide_with(creation);
+        }
         self.plan.status.iter().for_each(|status| self.appwrapper.status = status.clone());
     }
 }

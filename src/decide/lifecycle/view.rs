@@ -1,10 +1,13 @@
 //! An observation with the status that the decision has reached so far, and the questions that all rules ask of them.
 
+use chrono::TimeDelta;
 use serde_json::Value;
 
 use super::component::{Component, Headcount};
 use super::observation::Observation;
-use crate::api::status::{PODS_READY, RESOURCES_DEPLOYED, Status};
+use super::roles::{Fault, Role};
+use crate::api::Time;
+use crate::api::status::{Remedy, Status};
 use crate::config::pod_failure::OnPodFailure;
 use crate::config::profile::Profile;
 use crate::model::components::object::Object;
@@ -15,7 +18,7 @@ use crate::model::pods::pod::Pod;
 pub(super) struct View<'a, 's> {
     pub seen: &'a Observation<'a>,
     pub status: &'s Status,
-    /// As the stored status lists them.
+    /// The components, as the stored status lists them.
     pub parts: &'s [Component<'a>],
 }
 
@@ -25,7 +28,7 @@ impl<'a, 's> View<'a, 's> {
         self.seen.objects.iter().filter(move |object| object.controller.as_ref() == Some(uid))
     }
 
-    /// Those that a tear-down deletes. The garbage collector takes the rest with the AppWrapper.
+    /// The objects that a tear-down deletes. The garbage collector takes the rest with the AppWrapper.
     pub fn objects_of_attempt(self) -> impl Iterator<Item = &'a Object> + use<'a, 's> {
         let lasting = move || self.parts.iter().filter(|part| part.lasting).filter_map(|part| part.object);
         self.own_objects().filter(move |object| lasting().all(|kept| kept.uid != object.uid))
@@ -55,7 +58,13 @@ impl<'a, 's> View<'a, 's> {
     }
 
     pub fn is_auxiliary(self, component: usize) -> bool {
-        self.parts.get(component).is_some_and(|part| part.auxiliary)
+        self.parts.get(component).is_some_and(|part| part.role == Role::Auxiliary)
+    }
+
+    /// The component is made again, alone, if it goes while the attempt runs.
+    pub fn is_remade(self, component: usize) -> bool {
+        let makes_no_pods = || self.status.component_status[component].pod_sets.is_empty();
+        !self.is_lasting(component) && (self.is_auxiliary(component) || makes_no_pods())
     }
 
     /// The components whose success is the workload's.
@@ -70,48 +79,70 @@ impl<'a, 's> View<'a, 's> {
         pod.component.filter(|index| self.components().contains(index)).or_else(only)
     }
 
-    /// Whether pods of this component still matter: those of one that has succeeded can harm nothing.
     pub fn is_unfinished(self, component: Option<usize>) -> bool {
         component.and_then(|index| self.status.component_status.get(index)).is_none_or(|status| !status.has_succeeded())
+    }
+
+    /// The work depends on this component's pods, as it does not on a finished or an auxiliary component's.
+    pub fn matters(self, component: Option<usize>) -> bool {
+        self.is_unfinished(component) && !component.is_some_and(|index| self.is_auxiliary(index))
     }
 
     pub fn part_of(self, pod: &Pod) -> Option<&'s Component<'a>> {
         self.parts.get(self.component_of(pod)?)
     }
 
-    pub fn on_failure_of(self, pod: &Pod) -> OnPodFailure {
-        match (self.part_of(pod), self.seen.policy.on_pod_failure) {
-            (Some(part), _) => part.on_pod_failure,
-            (None, OnPodFailure::Replace) => OnPodFailure::Auto,
-            (None, chosen) => chosen,
-        }
+    pub fn role_of(self, pod: &Pod) -> Role {
+        let role_in = |part: &Component| part.role_in(pod.slot, part.role == Role::Elastic && self.is_short(part));
+        self.part_of(pod).map_or_else(|| self.strictest_role(), role_in)
     }
 
+    /// The role of a pod whose component is not known.
+    pub fn strictest_role(self) -> Role {
+        let roles = Vec::from_iter(self.mattering().filter(|part| part.size > 0).map(|part| part.role));
+        let is_strict = self.seen.policy.on_pod_failure == OnPodFailure::Reset;
+        let strictest =
+            [Role::Gang, Role::Lone, Role::Service].into_iter().find(|role| is_strict || roles.contains(role));
+        strictest.unwrap_or(Role::Independent)
+    }
+
+    /// The other pods run on while this pod alone is replaced.
     pub fn is_replaceable(self, pod: &Pod) -> bool {
-        self.on_failure_of(pod) == OnPodFailure::Replace
+        self.role_of(pod).remedy(Fault::BadNode) == Remedy::ReplacePod
     }
 
-    /// Whether the pod is a rank that others wait for.
-    pub fn has_peers(self, pod: &Pod) -> bool {
-        let is_ranked = |index: &usize| self.is_unfinished(Some(*index)) && self.parts[*index].finite;
-        let ranks = (0..self.parts.len()).filter(is_ranked).map(|index| self.parts[index].size);
-        let is_loose = |part: &Component| part.shape.runs_in_waves || part.replaces_pods() || part.min_pods.is_some();
-        ranks.fold(0, i64::saturating_add) > 1
-            && self.component_of(pod).is_none_or(|index| is_ranked(&index) && !is_loose(&self.parts[index]))
-    }
-
-    /// A lagging watch can still be telling of an earlier attempt's pods.
+    /// A lagging watch can still be telling of an earlier attempt's pods. Those of the Go operator have no number.
     pub fn is_of_this_attempt(self, pod: &Pod) -> bool {
-        let deployed = || self.status.conditions.since(RESOURCES_DEPLOYED);
-        match self.status.attempt.number {
-            0 => pod.deletion.as_ref().is_none_or(|deletion| Some(deletion.began) >= deployed()),
-            current => pod.attempt.is_none_or(|number| number == current),
+        match pod.attempt {
+            Some(number) => number == self.status.attempt.number,
+            None => pod.deletion.as_ref().is_none_or(|deletion| Some(deletion.began) >= self.status.attempt.started_at),
         }
+    }
+
+    /// When a grace ends. It waits for other controllers, so it starts afresh once they can work again.
+    pub fn end_of_grace(self, since: Option<Time>, grace: TimeDelta) -> Time {
+        since.unwrap_or(self.seen.now).max(self.seen.steady_since) + grace
+    }
+
+    /// When the attempt last got further on its way to running, or else fell short.
+    pub fn progressed_at(self) -> Option<Time> {
+        let (attempt, of_pods) = (&self.status.attempt, self.seen.pods.progressed_at(|it| self.matters(it)));
+        [attempt.started_at, attempt.progressed_at, attempt.readiness_changed_at, of_pods].into_iter().max()?
+    }
+
+    /// The pending pod that has had a node the longest.
+    pub fn slowest_starter(self) -> Option<&'a Pod> {
+        self.seen.pods.starters().find(|pod| self.matters(pod.component))
     }
 
     pub fn pods_on_dead_nodes(self) -> impl Iterator<Item = &'a Pod> + use<'a> {
         let pods = self.seen.pods;
         self.seen.fleet.dead_nodes().flat_map(move |node| pods.on(node))
+    }
+
+    /// Such a pod may be stuck in the driver of a bad device, which no signal ends.
+    pub fn is_on_flagged_node(self, pod: &Pod) -> bool {
+        pod.node.as_ref().is_some_and(|node| self.seen.fleet.flag(node, Some(&pod.resources), pod.placed).is_some())
     }
 
     /// What the Lease of its node shows. None if it has no node, or Leases are not to be read.
@@ -125,7 +156,7 @@ impl<'a, 's> View<'a, 's> {
         pods.filter(move |pod| matches!(self.silence_of(pod), Some(Silence::Since(_))))
     }
 
-    /// Over the components that still matter.
+    /// Counts over the components that still matter.
     pub fn headcount(self) -> Headcount {
         if self.seen.pods.has_unattributed() {
             let counts = self.seen.pods.count(|_| true);
@@ -134,23 +165,18 @@ impl<'a, 's> View<'a, 's> {
                 counts.succeeded.max(self.parts.iter().map(Component::succeeded).fold(0, i64::saturating_add));
             return Headcount::new(expected, counts.running + succeeded, counts.pending);
         }
-        let each = self.unfinished().map(|part| part.headcount(self.was_ready()));
+        let each = self.mattering().map(|part| part.headcount(self.status.attempt.was_ready));
         each.fold(Headcount::default(), Headcount::plus)
     }
 
-    pub fn unfinished(self) -> impl Iterator<Item = &'s Component<'a>> {
-        self.parts.iter().enumerate().filter(move |(index, _)| self.is_unfinished(Some(*index))).map(|(_, part)| part)
+    pub fn mattering(self) -> impl Iterator<Item = &'s Component<'a>> {
+        self.parts.iter().enumerate().filter(move |(index, _)| self.matters(Some(*index))).map(|(_, part)| part)
     }
 
     pub fn is_short(self, part: &Component) -> bool {
         match self.seen.pods.has_unattributed() {
             true => !self.status.is_ready(),
-            false => part.headcount(self.was_ready()).is_short(),
+            false => part.headcount(self.status.attempt.was_ready).is_short(),
         }
-    }
-
-    pub fn was_ready(self) -> bool {
-        let conditions = &self.status.conditions;
-        self.status.attempt.was_ready || conditions.since(PODS_READY) > conditions.since(RESOURCES_DEPLOYED)
     }
 }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::devices;
 use crate::api::Strings;
+use crate::api::names::HOSTNAME_LABEL;
 use crate::util::json::{items, list_at, map_at, text};
 
 /// Nodes with this label are to be avoided.
@@ -20,7 +21,9 @@ pub(crate) struct Exclusion {
 
 impl Exclusion {
     pub fn concerns(&self, pod_template: &Value) -> bool {
-        self.resource.as_deref().is_none_or(|resource| devices::is_used(pod_template, resource))
+        // The kubelet would refuse a pod that names its node and also rules that node out, again and again.
+        let is_pinned = self.key == HOSTNAME_LABEL && pod_template["spec"]["nodeName"].is_string();
+        !is_pinned && self.resource.as_deref().is_none_or(|resource| devices::is_used(pod_template, resource))
     }
 
     /// The label by which it forbids a node that has these, as `key=value`.

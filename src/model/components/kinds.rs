@@ -79,7 +79,8 @@ fn words_if_it_holds(report: &Report, resource: &Value, index: usize) -> Option<
         find(at).is_some_and(|found| found.as_str().map_or_else(|| found.to_string(), str::to_owned) == *wanted)
     };
     let number = |at: &String| find(at)?.as_i64();
-    let is_present = report.present.iter().all(|at| find(at).is_some());
+    let is_present =
+        report.present.iter().all(|at| find(at).is_some()) && report.absent.iter().all(|at| find(at).is_none());
     let exceeds = report.exceeds.iter().all(|[more, less]| number(more) > number(less).or(Some(1)));
     if !report.fields.iter().all(has_value) || !is_present || !exceeds {
         return None;

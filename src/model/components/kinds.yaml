@@ -47,6 +47,8 @@
   - condition: FailureTarget
     reasons: *ownRules
   failureRulesPath: template.spec.podFailurePolicy
+  deadlinePath: template.spec.activeDeadlineSeconds
+  rankedWhen: {fields: {template.spec.completionMode: Indexed}}
   independentPods:
   - present: template.spec.backoffLimitPerIndex
   - exceeds: [template.spec.completions, template.spec.parallelism]
@@ -66,10 +68,13 @@
       atMost: template.spec.replicatedJobs[*].template.spec.completions
     podIndexLabel: batch.kubernetes.io/job-completion-index
     subGroupIndexLabel: jobset.sigs.k8s.io/job-index
+    launcher: {fields: {"template.spec.replicatedJobs[*].name": launcher}}
   succeeded: [{condition: Completed}]
   failed: [{condition: Failed}]
   doNotRetry: [{condition: Failed, reasons: [FailJobSetFailurePolicyAction]}]
   failureRulesPath: template.spec.failurePolicy.rules
+  deadlinePath: template.spec.replicatedJobs[*].template.spec.activeDeadlineSeconds
+  ownRestarts: {limit: template.spec.failurePolicy.maxRestarts, count: template.status.restarts}
   groups:
     path: template.spec.replicatedJobs
     statusPath: template.status.replicatedJobsStatus
@@ -90,12 +95,15 @@
     - path: template.resolved.replicatedJobs[*].template.spec.parallelism
     podIndexLabel: batch.kubernetes.io/job-completion-index
     subGroupIndexLabel: jobset.sigs.k8s.io/job-index
+    launcher: {fields: {"template.resolved.replicatedJobs[*].name": launcher}}
   succeeded: [{condition: Complete}]
   failed: [{condition: Failed}]
   doNotRetry:
   - condition: Failed
     reasons: [FailJobSetFailurePolicyAction, DeadlineExceeded, TrainingRuntimeNotSupported]
   failureRulesPath: template.resolved.failurePolicy.rules
+  deadlinePath: template.spec.activeDeadlineSeconds
+  ownRestarts: {limit: template.resolved.failurePolicy.maxRestarts}
   groups:
     path: template.resolved.replicatedJobs
     statusPath: template.status.jobsStatus
@@ -120,10 +128,13 @@
     replicas: [{path: template.spec.pytorchReplicaSpecs.Worker.replicas}]
     minReplicas: template.spec.elasticPolicy.minReplicas
     maxReplicas: template.spec.elasticPolicy.maxReplicas
+    # That is where the controller puts the rendezvous.
+    firstIsHead: {absent: template.spec.elasticPolicy.rdzvHost}
     podIndexLabel: *replica
   succeeded: [{condition: Succeeded}]
   failed: [{condition: Failed}]
   doNotRetry: [{condition: Failed, message: active longer than specified deadline}]
+  deadlinePath: template.spec.runPolicy.activeDeadlineSeconds
   suspendPath: template.spec.runPolicy.suspend
   cleanupPath: template.spec.runPolicy.cleanPodPolicy
   ttlPath: template.spec.runPolicy.ttlSecondsAfterFinished
@@ -181,6 +192,7 @@
   - path: template.spec.mpiReplicaSpecs.Launcher.template
     replicas: [{path: template.spec.mpiReplicaSpecs.Launcher.replicas}]
     podIndexLabel: *replica
+    launcher: {present: template.spec.mpiReplicaSpecs.Launcher}
   - path: template.spec.mpiReplicaSpecs.Worker.template
     replicas: [{path: template.spec.mpiReplicaSpecs.Worker.replicas, default: 0}]
     podIndexLabel: *replica

@@ -23,6 +23,7 @@ pub(crate) struct Object {
     pub appwrapper: Key,
     /// The UID of its controller.
     pub controller: Option<String>,
+    pub created: Time,
     pub deletion: Option<Deletion>,
     pub outcome: Outcome,
     /// When it reported success, if its report says.
@@ -31,6 +32,10 @@ pub(crate) struct Object {
 }
 
 impl Object {
+    pub fn has_failed(&self) -> bool {
+        matches!(self.outcome, Outcome::Failed(_))
+    }
+
     /// The items of a list do not say what kind they are, so the caller does.
     pub fn read(json: &str, api_version: &str, kind: &str, kinds: &Kinds) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
@@ -54,6 +59,7 @@ impl Object {
             kind: kind.to_owned(),
             appwrapper: Key::new(&metadata.namespace, metadata.label(names::APPWRAPPER_LABEL).unwrap_or_default()),
             controller: metadata.controller().map(|owner| owner.uid.clone()),
+            created: metadata.creation_timestamp.unwrap_or_default(),
             deletion: Deletion::of(&metadata),
             outcome,
             succeeded_at,
@@ -81,6 +87,7 @@ impl From<&Pod> for Object {
             uid: pod.uid.clone(),
             appwrapper: pod.appwrapper.clone(),
             controller: pod.controller.clone(),
+            created: pod.created,
             deletion: pod.deletion.clone(),
             outcome: Outcome::Open,
             succeeded_at: None,

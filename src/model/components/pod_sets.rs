@@ -95,6 +95,8 @@ pub(crate) struct Extent {
     /// Whether the turn of its pods has come, if they wait for one.
     pub is_due: Option<bool>,
     pub is_indexed_from_one: bool,
+    pub is_launcher: bool,
+    pub first_is_head: bool,
     /// An autoscaler adds pods, and no maximum is stated.
     pub is_unbounded: bool,
 }
@@ -116,6 +118,8 @@ pub(crate) fn extents<'a>(resource: &'a Value, profile: &'a Profile) -> impl Ite
             later_waves: (in_all - count).max(0),
             is_due: rule.due_when.as_ref().map(|report| item.holds_any([report])),
             is_indexed_from_one: item.holds_any(&rule.indexed_from_one),
+            is_launcher: item.holds_any(&rule.launcher),
+            first_is_head: item.holds_any(&rule.first_is_head),
             is_unbounded: maximum.is_none() && item.holds_any(&rule.autoscaled),
         }
     })

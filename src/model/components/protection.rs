@@ -15,11 +15,16 @@ pub(crate) const ON_PODS: [(&str, &str); 2] =
 pub(crate) const ON_NODES: [(&str, &str); 2] =
     [DO_NOT_DISRUPT, ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "true")];
 
+pub(crate) fn is_auxiliary(appwrapper: &AppWrapper, component: usize) -> bool {
+    let annotation = appwrapper.spec.components.get(component).and_then(|it| it.annotations.get(names::AUXILIARY));
+    annotation.is_some_and(|value| switch(value) == Some(true))
+}
+
 /// Whether it ends by itself. A shielded service would block node upgrades for ever.
 pub(crate) fn can_finish(appwrapper: &AppWrapper, kinds: &Kinds) -> bool {
-    appwrapper.spec.components.iter().zip(&appwrapper.status.component_status).all(|(spec, status)| {
+    appwrapper.status.component_status.iter().enumerate().all(|(index, status)| {
         status.pod_sets.is_empty()
-            || spec.annotations.get(names::AUXILIARY).is_some_and(|value| switch(value) == Some(true))
+            || is_auxiliary(appwrapper, index)
             || kinds.get(&status.api_version, &status.kind).is_none_or(|profile| !profile.never_ends)
     })
 }

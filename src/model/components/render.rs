@@ -37,7 +37,11 @@ pub(crate) fn render(
         merge(pod, ["metadata", "labels"], &our_label)?;
         let annotations = map_at(pod, &["metadata", "annotations"]);
         annotations.insert(names::COMPONENT_INDEX.into(), index.to_string().into());
-        annotations.insert(names::ATTEMPT.into(), appwrapper.status.attempt_number().to_string().into());
+        annotations.insert(names::POD_SET_INDEX.into(), position.to_string().into());
+        if let Some(label) = pod_set.annotations.get(names::POD_INDEX_LABEL) {
+            annotations.insert(names::POD_INDEX_LABEL.into(), label.as_str().into());
+        }
+        annotations.insert(names::ATTEMPT.into(), appwrapper.status.attempt.number.to_string().into());
         annotations.insert(names::OWNER_UID.into(), appwrapper.metadata.uid.as_str().into());
         add_info(pod, component.pod_set_infos.get(position).unwrap_or(&PodSetInfo::default()))?;
         if !additions.scheduler_name.is_empty() && text(&pod["spec"]["schedulerName"]).is_empty() {
@@ -146,8 +150,8 @@ fn prepare_container(container: &mut Value, capture_log_tail: bool) {
 fn tell_of_attempt(container: &mut Value, AppWrapper { metadata, status, .. }: &AppWrapper) {
     let variables = [
         ("APPWRAPPER_NAME", Some(metadata.name.clone())),
-        ("APPWRAPPER_ATTEMPT", Some(status.attempt_number().to_string())),
-        ("APPWRAPPER_LAST_CAUSE", status.failures.last().map(|last| format!("{:?}", last.cause))),
+        ("APPWRAPPER_ATTEMPT", Some(status.attempt.number.to_string())),
+        ("APPWRAPPER_LAST_CAUSE", status.failures.last().map(|last| <&str>::from(last.cause).to_owned())),
     ];
     let own = list_at(map_at(container, &[]), "env");
     let unset = variables.into_iter().filter(|(name, _)| own.iter().all(|variable| variable["name"] != *name));
@@ -190,7 +194,7 @@ mod tests {
         let expected = json!({"template": {
             "metadata": {
                 "labels": {"rank": "1", names::APPWRAPPER_LABEL: "train"},
-                "annotations": {names::COMPONENT_INDEX: "0", names::ATTEMPT: "2", names::OWNER_UID: "u"},
+                "annotations": {names::COMPONENT_INDEX: "0", names::POD_SET_INDEX: "0", names::ATTEMPT: "2", names::OWNER_UID: "u"},
             },
             "spec": {
                 "containers": [{

@@ -14,8 +14,17 @@ use crate::util::text::one_line;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Shape {
     pub has_independent_pods: bool,
-    /// Its pods do not all run at once, so they cannot need each other.
-    pub runs_in_waves: bool,
+    /// Its pods have no indexes, or do not all run at once, so they cannot be ranks that need each other.
+    pub has_no_ranks: bool,
+    /// The pod sets that differ from the rest in what their loss means, by path.
+    pub parts: Vec<(String, Part)>,
+    /// Its controller has written no status yet.
+    pub is_unreached: bool,
+    /// The seconds after which its controller stops it.
+    pub deadline: Option<i64>,
+    /// How often its controller has made all its pods anew, and how often it may.
+    pub restarts: i64,
+    pub restart_limit: i64,
     /// It has rules by which a pod's failure may be final.
     pub has_failure_rules: bool,
     /// It has failed by a rule of the user's own.
@@ -35,6 +44,15 @@ pub(crate) struct Shape {
     /// Finished pods beyond the size of their pod set.
     pub earlier_waves: i64,
     pub stages: Stages,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Part {
+    Launcher,
+    /// All its pods are needed, although the resource can do without some of another pod set.
+    Head,
+    /// The same holds for its first pod alone.
+    FirstIsHead,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -60,10 +78,28 @@ impl Shape {
         let waiting = sum(|extent| if extent.is_due == Some(false) { extent.count } else { 0 });
         let order = profile.start_order.as_ref();
         let order = order.filter(|order| order.when.iter().all(is_true) && !order.unless.iter().any(is_true));
-        let work = profile.work.as_ref();
+        let (work, own_restarts) = (profile.work.as_ref(), profile.own_restarts.as_ref());
+        let is_unranked = !profile.ranked_when.iter().all(is_true);
+        let deadline_of = |index| number(&profile.deadline_path.as_ref()?.replacen("[*]", &format!("[{index}]"), 1));
+        let has_elastic_set = extents.iter().any(|extent| extent.minimum < extent.count);
+        let part_of = |extent: &Extent| {
+            let part = match has_elastic_set {
+                _ if extent.is_launcher => Part::Launcher,
+                true if extent.minimum == extent.count => Part::Head,
+                true if extent.first_is_head => Part::FirstIsHead,
+                _ => return None,
+            };
+            Some((extent.path.clone(), part))
+        };
         let mut shape = Self {
-            has_independent_pods: profile.independent_pods.iter().any(is_true),
-            runs_in_waves: sum(|extent| extent.later_waves) > 0,
+            has_independent_pods: profile.independent_pods.iter().any(is_true)
+                || (is_unranked && sum(|extent| extent.count) > 1),
+            has_no_ranks: is_unranked || sum(|extent| extent.later_waves) > 0,
+            parts: extents.iter().filter_map(part_of).collect(),
+            is_unreached: resource["status"].as_object().is_none_or(serde_json::Map::is_empty),
+            deadline: (0..extents.len()).filter_map(deadline_of).min(),
+            restarts: own_restarts.and_then(|own| number(own.count.as_ref()?)).unwrap_or(0),
+            restart_limit: own_restarts.and_then(|own| number(&own.limit)).unwrap_or(0),
             has_failure_rules: profile.failure_rules_path.as_ref().and_then(find).is_some(),
             forbids_retry: profile.do_not_retry.iter().any(is_true),
             min_pods: (minimum < sum(|extent| extent.count)).then_some((minimum - waiting).max(1)),
@@ -168,12 +204,14 @@ mod tests {
             shape("batch/v1", "Job", spec, json!({"succeeded": 6, "failedIndexes": "1,3-5"}))
         };
         let sweep = job(json!({"completions": 12, "parallelism": 2}));
-        assert_eq!((sweep.total, sweep.succeeded, sweep.failed, sweep.runs_in_waves), (Some(12), 6, 4, true));
+        assert_eq!((sweep.total, sweep.succeeded, sweep.failed, sweep.has_no_ranks), (Some(12), 6, 4, true));
         let cases = [
             (json!({"completions": 2}), true),
             (json!({"completions": 2, "parallelism": 2, "backoffLimitPerIndex": 0}), true),
-            (json!({"completions": 2, "parallelism": 2}), false),
-            (json!({"parallelism": 2}), false),
+            (json!({"completions": 2, "parallelism": 2, "completionMode": "Indexed"}), false),
+            (json!({"completions": 2, "parallelism": 2}), true),
+            (json!({"parallelism": 2}), true),
+            (json!({}), false),
         ];
         for (spec, expected) in cases {
             assert_eq!(job(spec.clone()).has_independent_pods, expected, "{spec}");
@@ -195,6 +233,36 @@ mod tests {
         ];
         for (api_version, kind, spec, expected) in cases {
             assert_eq!(shape(api_version, kind, spec, json!({})).min_pods, expected, "{kind}");
+        }
+    }
+
+    #[test]
+    fn heads_and_launchers_are_told_from_the_rest() {
+        let role = |replicas| json!({"replicas": replicas, "template": {}});
+        let elastic = |policy| json!({"elasticPolicy": policy, "pytorchReplicaSpecs": {"Worker": role(4)}});
+        let workers = json!([{"replicas": 3, "minReplicas": 1, "template": {}}]);
+        let job = |name| json!({"name": name, "template": {"spec": {"template": {}}}});
+        let cases: [(_, _, _, &[Part]); 6] = [
+            ("kubeflow.org/v1", "PyTorchJob", elastic(json!({"minReplicas": 2})), &[Part::FirstIsHead]),
+            ("kubeflow.org/v1", "PyTorchJob", elastic(json!({"minReplicas": 2, "rdzvHost": "etcd"})), &[]),
+            ("kubeflow.org/v1", "PyTorchJob", elastic(Value::Null), &[]),
+            ("ray.io/v1", "RayCluster", json!({"headGroupSpec": role(1), "workerGroupSpecs": workers}), &[Part::Head]),
+            (
+                "kubeflow.org/v2beta1",
+                "MPIJob",
+                json!({"mpiReplicaSpecs": {"Launcher": role(1), "Worker": role(2)}}),
+                &[Part::Launcher],
+            ),
+            (
+                "jobset.x-k8s.io/v1alpha2",
+                "JobSet",
+                json!({"replicatedJobs": [job("launcher"), job("node")]}),
+                &[Part::Launcher],
+            ),
+        ];
+        for (api_version, kind, spec, expected) in cases {
+            let parts = shape(api_version, kind, spec, json!({})).parts;
+            assert_eq!(Vec::from_iter(parts.into_iter().map(|(_, part)| part)), expected, "{kind}");
         }
     }
 

@@ -89,11 +89,10 @@ fn pass_on_variables(pod: &Value, job: &mut Value) {
 /// Turns the stand-ins, with all that has been added to them, into a patch that Trainer applies.
 pub(super) fn fold(job: &mut Value) {
     let Some(mut spec) = map_at(job, &[]).remove(RESOLVED) else { return };
-    jobs(&mut spec).for_each(|replicated| pass_variables_on(replicated, job));
     let patches = jobs(&mut spec).map(|replicated| {
         let pod = replicated.pointer_mut("/template/spec/template").map(|pod| std::mem::replace(pod, json!({})));
         let pod = pod.unwrap_or_default();
-        if replicated["template"]["metadata"]["labels"][STEP_LABEL] == "trainer" {
+        if is_trainer(replicated) {
             pass_on_variables(&pod, job);
         }
         let part = |of: &str, fields: &[&str]| Value::from_iter(fields.iter().map(|it| (*it, pod[of][it].clone())));
@@ -108,19 +107,6 @@ pub(super) fn fold(job: &mut Value) {
     all.retain(|earlier| earlier["manager"] != names::CONTROLLER);
     all.push(json!({"manager": names::CONTROLLER, "trainingRuntimeSpec": patch}));
     map_at(job, &["metadata", "annotations"]).insert(names::RESOLVED.into(), spec.to_string().into());
-}
-
-/// No patch may give variables to the container that trains, so ours join the job's own.
-fn pass_variables_on(replicated: &Value, job: &mut Value) {
-    let containers = items(&replicated["template"]["spec"]["template"]["spec"]["containers"]).iter();
-    let variables =
-        containers.filter(|it| is_trainer(replicated) && it["name"] == NODE).flat_map(|it| items(&it["env"]));
-    for ours in variables.filter(|variable| text(&variable["name"]).starts_with("APPWRAPPER_")).rev() {
-        let own = list_at(map_at(job, &["spec", "trainer"]), "env");
-        if own.iter().all(|variable| variable["name"] != ours["name"]) {
-            own.insert(0, ours.clone());
-        }
-    }
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use crate::model::components::pod_sets::MOST_POD_SETS;
 use crate::model::resource::Resource;
 use crate::util::json::{items, text};
 
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, strum::IntoStaticStr, PartialEq)]
 pub(crate) enum Kind {
     LocalQueue,
     ClusterQueue,
@@ -25,7 +25,8 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 8] = [
+    /// Namespaces are watched with or without Kueue.
+    pub const WATCHED_WITH_KUEUE: [Self; 7] = [
         Self::LocalQueue,
         Self::ClusterQueue,
         Self::ResourceFlavor,
@@ -33,7 +34,6 @@ impl Kind {
         Self::WorkloadPriorityClass,
         Self::PriorityClass,
         Self::RuntimeClass,
-        Self::Namespace,
     ];
 
     pub fn resource(self, kueue: Version) -> Resource {

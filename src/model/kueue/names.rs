@@ -25,3 +25,5 @@ pub(crate) const NODE_FAILURES: &str = "NodeFailures";
 pub(crate) const CAPACITY_BACKOFF: &str = "workload.codeflare.dev.appwrapper/capacity-backoff";
 /// On a Workload: it is inactive because its AppWrapper is paused, and for no other reason.
 pub(crate) const PAUSED_BY_US: &str = "workload.codeflare.dev.appwrapper/paused";
+/// The reason of a Workload that is finished because its admission cannot be applied to its job.
+pub(crate) const FAILED_TO_START: &str = "FailedToStart";

@@ -39,7 +39,7 @@ impl Breaker {
         let flood = ongoing.as_ref().is_some_and(|burst| burst.flood) || !self.open.is_empty() || !open.is_empty();
         self.recent.retain(|_, at| now - *at < LONGEST_SETTLING);
         let flaps = self.recent.insert(node.to_owned(), now).is_some();
-        if flaps && !flood {
+        if flaps && open == self.open {
             self.burst = ongoing;
             return;
         }

@@ -18,6 +18,11 @@ use crate::config::node_rules::Effect;
 const MEMORY: TimeDelta = TimeDelta::minutes(10);
 /// A device that vanishes this close to a pod's failure explains it.
 const DEVICE_WINDOW: TimeDelta = TimeDelta::seconds(60);
+/// A flag that comes this soon after the end of a node's hold is a relapse.
+const RELAPSE_WINDOW: TimeDelta = TimeDelta::hours(1);
+const FIRST_RELAPSE_HOLD: TimeDelta = TimeDelta::minutes(5);
+/// Among fewer nodes, flags on all of them are as likely as a broken checker.
+const SMALLEST_FLOOD: usize = 3;
 
 #[derive(Debug)]
 pub(crate) struct Fleet {
@@ -32,6 +37,8 @@ pub(crate) struct Fleet {
     cleared: BTreeMap<String, Vec<(Signal, Time)>>,
     /// Nodes whose signals went away with a flood, and when. They were false alarms, so no hold follows.
     pardoned: BTreeMap<String, Time>,
+    /// How often in a row each node has been flagged again soon after a clearing, and when it was last cleared.
+    relapses: BTreeMap<String, (u32, Time)>,
     /// The most devices that each node has had, for those that have fewer now, and when each count last fell.
     lost_devices: HashMap<String, BTreeMap<String, (Quantity, Time)>>,
     slices: Slices,
@@ -60,6 +67,7 @@ impl Fleet {
             departed: BTreeMap::new(),
             cleared: BTreeMap::new(),
             pardoned: BTreeMap::new(),
+            relapses: BTreeMap::new(),
             lost_devices: HashMap::new(),
             slices: Slices::default(),
             breaker: Breaker::default(),
@@ -87,6 +95,7 @@ impl Fleet {
 
         let was_open = self.breaker.open.clone();
         if before != after {
+            self.track_relapses(name, !before.is_empty(), !after.is_empty(), now);
             self.signals_changed(name, before.iter().filter(|signal| !after.contains(signal)), &after, now);
         } else if !self.flagged.is_empty()
             && old.as_ref().map(|old| &old.capacity) != node.as_ref().map(|new| &new.capacity)
@@ -120,7 +129,7 @@ impl Fleet {
         now: Time,
     ) {
         let open = self.past_the_limit();
-        let raised = !present.is_empty() && self.nodes.len() >= self.rules.breaker.min_nodes;
+        let raised = !present.is_empty() && self.nodes.len() >= self.rules.breaker.min_nodes.min(SMALLEST_FLOOD);
         if raised || !open.is_empty() || self.breaker.in_flood(now) {
             self.breaker.flags_changed(name, open, &self.rules.breaker, now);
         }
@@ -130,16 +139,49 @@ impl Fleet {
             self.pardoned.extend(present.is_empty().then(|| (name.to_owned(), now)));
             return;
         }
+        // The watch may lag, and a pod that was placed after the clearing has no reason to move.
+        let cleared_at = self.get(name).and_then(|node| node.written.0).map_or(now, |written| written.min(now));
         for signal in gone {
             let cleared = self.cleared.entry(name.to_owned()).or_default();
             cleared.retain(|(earlier, _)| earlier != signal);
-            cleared.push((signal.clone(), now));
+            cleared.push((signal.clone(), cleared_at));
         }
+    }
+
+    fn track_relapses(&mut self, name: &str, was_flagged: bool, is_flagged: bool, now: Time) {
+        let (mut count, mut cleared) = self.relapses.get(name).copied().unwrap_or_default();
+        match (was_flagged, is_flagged) {
+            (false, true) if now - cleared < self.hold_period(name) + RELAPSE_WINDOW => count += 1,
+            (false, true) => count = 0,
+            // The false alarms of a flood say nothing of the node.
+            (true, false) if self.breaker.in_flood(now) => (count, cleared) = Default::default(),
+            (true, false) => cleared = now,
+            _ => {}
+        }
+        self.relapses.retain(|node, _| self.nodes.contains_key(node));
+        self.relapses.insert(name.to_owned(), (count, cleared));
+    }
+
+    /// How long new attempts keep off the node once its flag has cleared. It doubles with each relapse.
+    pub fn hold_period(&self, name: &str) -> TimeDelta {
+        let is_forgiven =
+            |cleared: &Time| self.get(name).and_then(|node| node.cleared_at) >= Some(cleared.trunc_subsecs(0));
+        let relapses = self.relapses.get(name).filter(|(count, cleared)| *count > 0 && !is_forgiven(cleared));
+        let grown = relapses.map(|(count, _)| FIRST_RELAPSE_HOLD * (1 << (count - 1).min(8)));
+        grown.unwrap_or_default().max(self.rules.hold_period)
+    }
+
+    /// Whether a node that the cluster has now could hold a pod with these requests, if it were empty.
+    pub fn could_fit(&self, requests: &Resources) -> bool {
+        let fits = |node: &Arc<Node>| {
+            requests.iter().all(|(name, amount)| node.allocatable.get(name).copied().unwrap_or_default() >= *amount)
+        };
+        !self.monitored || self.nodes.values().any(fits)
     }
 
     fn past_the_limit(&self) -> BTreeSet<Option<String>> {
         let limits = &self.rules.breaker;
-        if self.flagged.len() < limits.min_nodes {
+        if self.flagged.len() < limits.min_nodes.min(SMALLEST_FLOOD) {
             return BTreeSet::new();
         }
         let flagged = || self.flagged.iter().filter_map(|name| self.nodes.get(name));
@@ -154,7 +196,9 @@ impl Fleet {
             let hit = |node: &&Arc<Node>| node.evicting_signals().any(|signal| signal.concerns(resource.as_slice()));
             let (count, total) =
                 (flagged().filter(offers).filter(hit).count(), self.nodes.values().filter(offers).count());
-            count >= limits.min_nodes && count as f64 > total as f64 * limits.max_fraction
+            // In a smaller cluster it takes every node, and then a job has nowhere to move to anyway.
+            count >= limits.min_nodes.min(total.max(SMALLEST_FLOOD))
+                && count as f64 > total as f64 * limits.max_fraction
         };
         resources.into_iter().filter(past).collect()
     }

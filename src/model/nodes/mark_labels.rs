@@ -15,5 +15,5 @@ pub(super) fn label_key(resource: Option<&str>) -> String {
 /// The label values that a rule of this effect makes pods avoid.
 pub(super) fn values(effect: Effect) -> Vec<String> {
     let held = (effect == Effect::NoExecute).then(|| HELD.to_owned());
-    [format!("{effect:?}")].into_iter().chain(held).collect()
+    [<&str>::from(effect).to_owned()].into_iter().chain(held).collect()
 }

@@ -27,7 +27,7 @@ impl Fleet {
 }
 
 fn wanted(node: &Node, fleet: &Fleet, now: Time) -> (Strings, Option<Time>) {
-    let hold = fleet.rules().hold_period;
+    let hold = fleet.hold_period(&node.name);
     let mut wanted = Strings::new();
     let mut held_until = None;
     let still_flagged = |key: &str| node.evicting_signals().any(|signal| label_key(signal.resource.as_deref()) == key);
@@ -58,7 +58,7 @@ fn wanted(node: &Node, fleet: &Fleet, now: Time) -> (Strings, Option<Time>) {
     for signal in signals {
         let key = label_key(signal.resource.as_deref());
         if wanted.get(&key).is_none_or(|value| value != HELD) {
-            wanted.insert(key, format!("{:?}", signal.effect));
+            wanted.insert(key, <&str>::from(signal.effect).into());
         }
     }
     (wanted, held_until)

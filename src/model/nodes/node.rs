@@ -30,6 +30,31 @@ pub(crate) struct Node {
     pub flag: Option<Box<Flag>>,
     /// When an admin last declared it well.
     pub cleared_at: Option<Time>,
+    pub written: LastWrite,
+}
+
+/// When the API server last changed a node, by its own clock. That alone is no news.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LastWrite(pub Option<Time>);
+
+impl PartialEq for LastWrite {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl LastWrite {
+    pub fn of(json: &str) -> serde_json::Result<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Fields {
+            metadata: Option<Box<Self>>,
+            managed_fields: Vec<Self>,
+            time: Option<Time>,
+        }
+        let metadata = serde_json::from_str::<Fields>(json)?.metadata.unwrap_or_default();
+        Ok(Self(metadata.managed_fields.iter().filter_map(|write| write.time).max()))
+    }
 }
 
 /// A health rule that matches.
@@ -87,6 +112,7 @@ impl Node {
         Ok(Self {
             signals: by_hand.into_iter().chain(rules.rules.iter().filter_map(signal)).collect(),
             flag: flag.map(Box::new),
+            written: LastWrite::of(json)?,
             cleared_at: time_in(flag::CLEARED),
             cordoned: wire.spec.unschedulable,
             not_ready: ready.is_some_and(|ready| ready.status != "True") || tainted("node.kubernetes.io/not-ready"),

@@ -10,7 +10,7 @@ pub(crate) struct Deletion {
     pub began: Time,
     /// When its grace period ends.
     due: Time,
-    /// It has no grace period left, so only a finalizer can be holding it.
+    /// The object has no grace period left, so only a finalizer can be holding it.
     pub forced: bool,
     pub finalizers: Vec<String>,
 }

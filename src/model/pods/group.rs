@@ -23,6 +23,8 @@ pub(crate) struct PodGroup {
     /// Pending pods that have a node, by whether a container has run, when they were placed, and name.
     starting: BTreeSet<(bool, Time, String)>,
     obstacles: BTreeMap<String, i64>,
+    /// For each component, when one of its pods last got further on its way to running.
+    progress: BTreeMap<Option<usize>, Time>,
     /// The names of those whose stamp is not that of the first.
     odd: BTreeSet<String>,
     stamp: Option<Identity>,
@@ -32,8 +34,6 @@ pub(crate) struct PodGroup {
     last_successes: BTreeMap<Option<usize>, Arc<Pod>>,
     /// After a live read: some pod has ended and been deleted, and the watch has yet to say in which order.
     pub awaits_last_state: bool,
-    /// After a live read: the latest warning about the slowest starter.
-    pub start_warning: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -44,6 +44,7 @@ pub(crate) struct Counts {
     /// Includes the ready.
     pub running: i64,
     pub ready: i64,
+    pub failing_probes: i64,
     pub succeeded: i64,
     pub failed: i64,
     pub live: i64,
@@ -58,6 +59,7 @@ impl Counts {
             unschedulable: is(State::Unschedulable),
             running: is(State::Running),
             ready: pod.ready.into(),
+            failing_probes: pod.fails_probe.into(),
             succeeded: is(State::Succeeded),
             failed: is(State::Failed),
             live: pod.live.into(),
@@ -71,6 +73,7 @@ impl Counts {
             unschedulable: self.unschedulable + other.unschedulable * times,
             running: self.running + other.running * times,
             ready: self.ready + other.ready * times,
+            failing_probes: self.failing_probes + other.failing_probes * times,
             succeeded: self.succeeded + other.succeeded * times,
             failed: self.failed + other.failed * times,
             live: self.live + other.live * times,
@@ -82,7 +85,12 @@ impl Counts {
 impl PodGroup {
     pub fn insert(&mut self, pod: Arc<Pod>) {
         let earlier = self.take(&pod.name);
-        let pod = pod.following(earlier.as_deref());
+        self.add(pod.following(earlier.as_deref()).sighted(earlier.as_deref(), true));
+    }
+
+    fn add(&mut self, pod: Arc<Pod>) {
+        let progressed = self.progress.entry(pod.component).or_default();
+        *progressed = pod.progressed_at().max(*progressed);
         if self.pods.is_empty() {
             self.stamp = pod.stamp;
         }
@@ -135,7 +143,7 @@ impl PodGroup {
     fn tally(&mut self, pod: &Pod, times: i64) {
         let counts = self.counts.entry(pod.component).or_default();
         *counts = counts.plus(Counts::of(pod), times);
-        if let Some(obstacle) = &pod.obstacle {
+        if let Some(obstacle) = pod.obstacle.as_ref().filter(|_| pod.trouble.is_none()) {
             let count = self.obstacles.entry(obstacle.clone()).or_default();
             *count += times;
             if *count == 0 {
@@ -150,7 +158,7 @@ impl PodGroup {
         let mut group = Self { departed, last_successes, ..Self::default() };
         for pod in listed {
             let earlier = self.get(&pod.name);
-            group.insert(pod.following(earlier));
+            group.add(pod.following(earlier).sighted(earlier, false));
         }
         for pod in self.troubled() {
             if group.get(&pod.name).is_none_or(|listed| listed.uid != pod.uid) {
@@ -225,13 +233,15 @@ impl PodGroup {
         self.partly_done.iter().filter_map(|name| self.get(name))
     }
 
-    /// The pending pod that has had a node the longest. One whose init container runs may only be waiting for it.
-    pub fn slowest_starter(&self) -> Option<&Pod> {
-        self.starting.first().and_then(|(.., name)| self.get(name))
+    /// The pending pods that have a node, from the one that has had it the longest. Those whose init container runs
+    /// come last, as they may only be waiting for the others.
+    pub fn starters(&self) -> impl Iterator<Item = &Pod> {
+        self.starting.iter().filter_map(|(.., name)| self.get(name))
     }
 
-    pub fn starters(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.starting.iter().map(|(.., name)| name.as_str())
+    /// When a pod of the components that `include` accepts was last made, given a node or started.
+    pub fn progressed_at(&self, include: impl Fn(Option<usize>) -> bool) -> Option<Time> {
+        self.progress.iter().filter(|(component, _)| include(**component)).map(|(_, time)| *time).max()
     }
 
     pub fn last_successes(&self) -> impl Iterator<Item = &Pod> {
@@ -256,7 +266,7 @@ impl PodGroup {
         included.fold(Counts::default(), |sum, (_, counts)| sum.plus(*counts, 1))
     }
 
-    /// Whether some pod does not say which component it belongs to.
+    /// Some pod does not say which component it belongs to.
     pub fn has_unattributed(&self) -> bool {
         self.count(|component| component.is_none()).all > 0
     }

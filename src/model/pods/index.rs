@@ -7,7 +7,7 @@ use super::group::PodGroup;
 use super::pod::Pod;
 use crate::api::Time;
 use crate::api::meta::Key;
-use crate::api::status::{ComponentStatus, RESOURCES_DEPLOYED, Status};
+use crate::api::status::Status;
 use crate::model::store::Change;
 use crate::model::wakeups::{Priority, Wakeups};
 
@@ -47,12 +47,7 @@ impl PodIndex {
     /// Outside a running attempt, a pod that has gone explains nothing. But the watch on pods can be ahead of `status`,
     /// and tell of an attempt that it does not show yet.
     pub fn forget_departed(&mut self, appwrapper: &Key, status: Option<&Status>) {
-        // The Go operator's CRD drops the number.
-        let is_numbered = |status: &&Status| {
-            let was_made = |it: &ComponentStatus| it.conditions.get(RESOURCES_DEPLOYED).is_some();
-            status.attempt.number > 0 || !status.component_status.iter().any(was_made)
-        };
-        let last_attempt = status.filter(is_numbered).map_or(i64::MAX, |status| status.attempt.number);
+        let last_attempt = status.map_or(i64::MAX, |status| status.attempt.number);
         self.edit(appwrapper, |group| group.forget_departed(last_attempt));
     }
 

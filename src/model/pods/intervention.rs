@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::pod::Pod;
-use super::wire::{NODE_FLAGGED, NODE_LEAVING};
+use super::wire::{JOB_TRACKING, NODE_FLAGGED, NODE_LEAVING};
 use crate::api::Time;
 use crate::api::meta::Key;
 use crate::api::status::Disruption;
@@ -39,4 +39,16 @@ pub(crate) fn mark_succeeded(pod: &Pod) -> Write {
 fn patch_status(pod: &Pod, patch: Patch) -> Write {
     let (key, version) = (Key::new(pod.appwrapper.namespace(), &pod.name), pod.handles.version.to_string());
     Write { collection: Collection::Pods, key, verb: Verb::PatchStatus(patch.if_still(&version)) }
+}
+
+/// For a pod that is being deleted with its Job. The Job's controller would release it, but only some twenty a second.
+pub(crate) fn release_from_job(pod: &Pod) -> Option<Write> {
+    pod.deletion.as_ref().filter(|deletion| deletion.finalizers == [JOB_TRACKING])?;
+    // Nobody can add a finalizer to what is being deleted, so this needs no resource version.
+    let patch = Patch::Merge(json!({"metadata": {"uid": pod.uid, "finalizers": null}}));
+    Some(Write {
+        collection: Collection::Pods,
+        key: Key::new(pod.appwrapper.namespace(), &pod.name),
+        verb: Verb::Patch(patch),
+    })
 }

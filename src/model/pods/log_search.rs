@@ -24,7 +24,7 @@ impl LogSearch {
     /// Takes a log's last line, which starts with its time, or None if it cannot be read. Returns whether to stop.
     pub fn finds_life(&mut self, pod: &str, container: &str, last_line: Option<&str>, now: Time) -> bool {
         let written = match last_line {
-            // It may have been rotated just before it was first found so.
+            // The log may have been rotated just before it was first found empty.
             Some("") => {
                 let log = (pod.to_owned(), container.to_owned());
                 let first_found = self.were_empty.get(&log).copied().unwrap_or(now);

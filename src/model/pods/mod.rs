@@ -5,6 +5,7 @@ pub(crate) mod events;
 #[cfg(test)]
 pub(crate) mod fixtures;
 pub(crate) mod group;
+pub(crate) mod holdup;
 pub(crate) mod index;
 pub(crate) mod intervention;
 pub(crate) mod kept_log;

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use super::deletion::Deletion;
 use super::trouble::{Restart, Trouble};
-use super::wire::{Container, JOB_TRACKING, Role, Wire};
+use super::wire::{Container, ContainerType, JOB_TRACKING, Wire};
 use crate::api::meta::Key;
 use crate::api::quantity::{Quantity, Resources};
 use crate::api::{Time, names};
 use crate::model::store::Identity;
+
+const JOB_SET_RESTART: &str = "jobset.sigs.k8s.io/restart-attempt";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Pod {
@@ -18,7 +20,10 @@ pub(crate) struct Pod {
     pub appwrapper: Key,
     /// Unknown for pods that the Go operator's components make.
     pub component: Option<usize>,
+    pub slot: Slot,
     pub attempt: Option<i64>,
+    /// How often JobSet had restarted all pods when it made this one.
+    pub generation: i64,
     /// The AppWrapper that it says it was made for.
     pub stamp: Option<Identity>,
     /// The UID of its controller. An AppWrapper's means that the pod is itself a component.
@@ -31,27 +36,70 @@ pub(crate) struct Pod {
     /// Neither Succeeded nor Failed, or only marked as Succeeded, so it may hold resources.
     pub live: bool,
     pub state: State,
-    /// Those of which it asks for more than zero, and those that it claims.
+    /// The resources of which it asks for more than zero, and those that it claims.
     pub resources: Vec<String>,
     pub containers: Vec<String>,
     /// Why it is pending, where that is more than the usual wait.
     pub obstacle: Option<String>,
     pub trouble: Option<Box<Trouble>>,
+    /// The resource version in which the watch first showed the trouble. It orders failures within one second.
+    pub troubled_in: Option<u64>,
     pub restart: Option<Box<Restart>>,
+    pub startup: Startup,
     /// Some container has run, if only an init container.
     pub started: bool,
     /// A container exited 0, although one of its processes was killed for lack of memory.
     pub hides_oom_kill: bool,
-    /// It looks like a success, as it would if it had exited 0 when evicted for passing its own storage limit.
+    /// The pod looks like a success, as it would if it had exited 0 when evicted for passing its own storage limit.
     pub may_hide_eviction: bool,
     /// When its program last said that it is making progress.
     pub heartbeat: Option<Time>,
-    /// It runs, and passes its readiness probes.
+    /// The pod runs, and passes its readiness probes.
     pub ready: bool,
+    /// A container that runs does not pass its readiness probe.
+    pub fails_probe: bool,
     /// The operator has begun to evict it.
     pub evicted: bool,
     pub partly_done: Option<Box<PartlyDone>>,
     pub handles: Handles,
+}
+
+/// A pod's place in its component. A replacement has the slot of the pod before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Slot {
+    pub pod_set: Option<u16>,
+    /// None if its kind gives pods no index.
+    pub index: Option<u32>,
+}
+
+/// How far the kubelet has come with a pod.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Startup {
+    Unreported,
+    /// The kubelet mounts volumes or pulls images.
+    Preparing,
+    Initializing,
+    /// A main container has run, the latest since this time.
+    Started(Time),
+}
+
+impl Startup {
+    fn of(wire: &Wire, placed: Time) -> Self {
+        let start = |container: Container| {
+            let runs = [&container.status.state.running, &container.status.state.terminated];
+            let mut runs = runs.into_iter().chain([&container.status.last_state.terminated]).flatten();
+            // The kubelet makes up an end for a container that never ran, and gives it no times.
+            let run = runs.find(|run| container.status.state.running.is_some() || run.finished_at.is_some())?;
+            Some(run.started_at.unwrap_or(placed))
+        };
+        let of_type = |r#type| wire.containers().filter(move |container| container.r#type == r#type);
+        match of_type(ContainerType::Main).filter_map(start).max() {
+            Some(time) => Self::Started(time),
+            None if of_type(ContainerType::Init).any(|it| it.status.state.running.is_some()) => Self::Initializing,
+            None if wire.containers().next().is_some() => Self::Preparing,
+            None => Self::Unreported,
+        }
+    }
 }
 
 /// Some of its containers have succeeded, and keep it Running only because others have not ended.
@@ -59,7 +107,7 @@ pub(crate) struct Pod {
 pub(crate) struct PartlyDone {
     pub since: Time,
     pub unfinished: Vec<String>,
-    /// Its Job has counted it.
+    /// The pod's Job has counted it.
     pub is_counted: bool,
 }
 
@@ -81,7 +129,7 @@ impl PartialEq for Handles {
 
 impl PartlyDone {
     fn of(wire: &Wire) -> Option<Self> {
-        let mains = || wire.containers().filter(|container| container.role == Role::Main);
+        let mains = || wire.containers().filter(|container| container.r#type == ContainerType::Main);
         let end = |container: &Container| {
             container.status.state.terminated.as_ref().filter(|end| end.exit_code == 0)?.finished_at
         };
@@ -141,7 +189,21 @@ impl Pod {
         );
         resources.sort();
         resources.dedup();
+        let placed = scheduled.and_then(|scheduled| scheduled.last_transition_time).unwrap_or(created);
+        let index_label = wire.metadata.annotations.get(names::POD_INDEX_LABEL);
+        let fails_probe = |container: Container| {
+            let has_probe = container.spec.is_some_and(|spec| spec.readiness_probe.is_some());
+            has_probe && container.status.state.running.is_some() && !container.status.ready
+        };
         Ok(Self {
+            slot: Slot {
+                pod_set: wire.metadata.annotations.get(names::POD_SET_INDEX).and_then(|index| index.parse().ok()),
+                index: index_label.and_then(|label| wire.metadata.label(label)?.parse().ok()),
+            },
+            generation: wire.metadata.label(JOB_SET_RESTART).and_then(|count| count.parse().ok()).unwrap_or(0),
+            startup: Startup::of(&wire, placed),
+            troubled_in: None,
+            fails_probe: state == State::Running && wire.containers().any(fails_probe),
             appwrapper: Key::new(
                 &wire.metadata.namespace,
                 wire.metadata.label(names::APPWRAPPER_LABEL).unwrap_or_default(),
@@ -150,10 +212,10 @@ impl Pod {
             attempt: wire.metadata.annotations.get(names::ATTEMPT).and_then(|number| number.parse().ok()),
             stamp: wire.metadata.annotations.get(names::OWNER_UID).map(|uid| Identity::of(uid)),
             controller: wire.metadata.controller().map(|owner| owner.uid.clone()),
-            placed: scheduled.and_then(|scheduled| scheduled.last_transition_time).unwrap_or(created),
+            placed,
             may_hide_eviction: state == State::Succeeded && wire.has_storage_limit(),
             live: wire.is_live() || (partly_done.is_some() && runs && deletion.is_none()),
-            obstacle: matches!(state, State::Pending | State::Unschedulable).then(|| wire.obstacle()).flatten(),
+            obstacle: (wire.status.phase != "Running").then(|| wire.obstacle()).flatten(),
             trouble: trouble.map(Box::new),
             restart: Restart::of(&wire, deletion.as_ref()).map(Box::new),
             heartbeat: wire.metadata.annotations.get(names::HEARTBEAT).and_then(|time| unix_or_rfc3339(time.trim())),
@@ -191,10 +253,36 @@ impl Pod {
             Some(trouble) if self.is_forced_out() && trouble.lost && exited_zero => {
                 Some(trouble.clone().exiting_zero())
             }
-            Some(trouble) if self.is_forced_out() => Some(trouble.clone()),
+            Some(trouble) if self.is_forced_out() || (!trouble.lost && self.state == State::Lost) => {
+                Some(trouble.clone())
+            }
             _ => return self,
         };
         Arc::new(Self { state: earlier.state, trouble: trouble.map(Box::new), ..(*self).clone() })
+    }
+
+    /// The same pod, marked with when its trouble was first seen. That is not known if it is first seen in a live read.
+    pub fn sighted(self: Arc<Self>, earlier: Option<&Self>, is_watched: bool) -> Arc<Self> {
+        let first = earlier.filter(|earlier| earlier.uid == self.uid).and_then(|earlier| earlier.troubled_in);
+        match first.or(is_watched.then_some(self.handles.version)).filter(|_| self.trouble.is_some()) {
+            Some(version) => Arc::new(Self { troubled_in: Some(version), ..(*self).clone() }),
+            None => self,
+        }
+    }
+
+    /// The pod's work had not begun by then. A pod that has been restarted began long before its latest start.
+    pub fn was_still_starting(&self, time: Time) -> bool {
+        let has_begun = self.restart.as_ref().is_some_and(|restart| !restart.before_work);
+        !has_begun && self.created <= time && !matches!(self.startup, Startup::Started(start) if start <= time)
+    }
+
+    /// When it last got further on its way to running.
+    pub fn progressed_at(&self) -> Time {
+        match self.startup {
+            Startup::Started(time) if self.restart.is_none() => time.max(self.placed),
+            _ if self.node.is_some() => self.placed,
+            _ => self.created,
+        }
     }
 
     pub fn is_interrupted(&self) -> bool {

@@ -1,7 +1,9 @@
 //! What went wrong with one pod, from its own status alone.
 
+use chrono::TimeDelta;
+
 use super::deletion::Deletion;
-use super::wire::{Container, NODE_FLAGGED, Role, StateDetail, Wire, WireCondition};
+use super::wire::{Container, ContainerType, NODE_FLAGGED, StateDetail, Wire, WireCondition};
 use crate::api::Time;
 use crate::api::status::{Disruption, MESSAGE_LIMIT};
 use crate::util::text::{last_lines, one_line};
@@ -9,13 +11,13 @@ use crate::util::text::{last_lines, one_line};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Trouble {
     pub time: Time,
-    /// It may have begun well before `time`: a node says that it rebooted only once it is back.
+    /// The trouble may have begun well before `time`: a node says that it rebooted only once it is back.
     pub noticed_late: bool,
-    /// It was told to stop before anything in it failed.
+    /// The pod was told to stop before anything in it failed.
     pub lost: bool,
-    /// It was lost and then exited 0, so its controller may count it as a success.
+    /// The pod was lost and then exited 0, so its controller may count it as a success.
     pub interrupted: bool,
-    /// It was lost, and its Job has counted it as failed without waiting for its exit.
+    /// The pod was lost, and its Job has counted it as failed without waiting for its exit.
     pub written_off: bool,
     pub container: Option<String>,
     pub exit_code: Option<i32>,
@@ -25,6 +27,12 @@ pub(crate) struct Trouble {
     pub disruption: Option<Disruption>,
     /// No retry and no other node can mend it.
     pub hopeless: bool,
+    /// All that is known is that the pod was deleted.
+    pub deleted: bool,
+    /// The pod's own spec or memory use caused it.
+    pub node_is_blameless: bool,
+    /// The pod was lost, but by its node's clock it had failed just before that.
+    pub earlier_exit: Option<Box<Trouble>>,
 }
 
 /// A failure after which the kubelet started the container again. The pod's phase does not show it.
@@ -35,6 +43,16 @@ pub(crate) struct Restart {
     pub before_work: bool,
 }
 
+/// How far a node's clock may be from the API server's.
+pub(crate) const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(5);
+/// The kubelet refuses a pod with these reasons for what its own spec asks.
+const REFUSALS_OF_SPEC: [&str; 5] = [
+    "SysctlForbidden",
+    "AppArmor",
+    "PodOSNotSupported",
+    "PodOSSelectorNodeLabelDoesNotMatch",
+    "PodLevelResourcesNotSupported",
+];
 const KILLED: i32 = 137;
 const TERMINATED: i32 = 143;
 /// How container runtimes and NVIDIA's hook say that a device which the node promised is not there.
@@ -51,11 +69,17 @@ const MISSING_DEVICE: [&str; 7] = [
 impl Trouble {
     pub(crate) fn of(pod: &Wire, deletion: Option<&Deletion>) -> Option<Self> {
         let reading = Reading::new(pod, deletion);
-        let exits = pod.containers().filter_map(|container| final_exit(pod, container));
-        (reading.failure(exits))
+        let exits = || pod.containers().filter_map(|container| final_exit(pod, container));
+        let earlier_exit = || Reading { skew: TimeDelta::zero(), ..reading }.failure(exits()).map(Box::new);
+        let trouble = (reading.failure(exits()))
             .or_else(|| reading.stop_by_kubelet())
-            .or_else(|| reading.deletion())
-            .or_else(|| reading.failure_to_start())
+            .or_else(|| Some(Self { earlier_exit: earlier_exit(), ..reading.deletion()? }))
+            .or_else(|| reading.failure_to_start())?;
+        let ends = || pod.containers().filter_map(|container| container.status.state.terminated.as_ref());
+        let is_own_doing = ends().any(|end| end.reason == "OOMKilled")
+            || pod.status.message.contains("has larger consumption of")
+            || (reading.kubelet_ended_it && trouble.disruption.is_none());
+        Some(Self { node_is_blameless: is_own_doing, ..trouble })
     }
 
     /// The same loss, once the pod has exited 0.
@@ -72,11 +96,12 @@ impl Trouble {
 impl Restart {
     pub(crate) fn of(pod: &Wire, deletion: Option<&Deletion>) -> Option<Self> {
         // How the pod was ended afterwards has no bearing on its restarts.
-        let reading = Reading { target: None, kubelet_ended_it: false, ..Reading::new(pod, deletion) };
-        [Role::Main, Role::Init].into_iter().find_map(|role| {
-            let containers = pod.containers().filter(|container| container.role == role);
+        let reading =
+            Reading { target: None, kubelet_ended_it: false, skew: TimeDelta::zero(), ..Reading::new(pod, deletion) };
+        [ContainerType::Main, ContainerType::Init].into_iter().find_map(|r#type| {
+            let containers = pod.containers().filter(|container| container.r#type == r#type);
             let trouble = reading.failure(containers.filter_map(|container| restarted_exit(pod, container)))?;
-            Some(Self { trouble, before_work: role == Role::Init })
+            Some(Self { trouble, before_work: r#type == ContainerType::Init })
         })
     }
 }
@@ -116,14 +141,17 @@ impl Exit<'_> {
 }
 
 /// A pod's status, and who told the pod to stop and when.
+#[derive(Clone, Copy)]
 struct Reading<'a> {
     pod: &'a Wire,
     target: Option<&'a WireCondition>,
-    /// It refused, evicted or shut down the pod, or enforced its deadline.
+    /// The kubelet refused, evicted or shut down the pod, or enforced its deadline.
     kubelet_ended_it: bool,
     deletion_began: Option<Time>,
     /// The deletion has no grace period: the pod had ended already, or this is the deletion's last step.
     forced: bool,
+    /// An end this shortly before the deletion, by the node's clock, may have come after it.
+    skew: TimeDelta,
 }
 
 impl<'a> Reading<'a> {
@@ -136,16 +164,20 @@ impl<'a> Reading<'a> {
         let deletion_began = deletion.map(|deletion| targeted.map_or(deletion.began, |at| at.min(deletion.began)));
         let kubelet_ended_it =
             !pod.status.reason.is_empty() || target.is_some_and(|target| target.reason == "TerminationByKubelet");
-        Self { pod, target, kubelet_ended_it, deletion_began, forced }
+        // The API server grants a grace period only to a pod that it has not seen end, which says more than a node's clock.
+        let is_crash_looping = pod.containers().any(|container| container.status.last_state.terminated.is_some());
+        let skew = if forced || (is_crash_looping && pod.is_live()) { TimeDelta::zero() } else { CLOCK_SKEW };
+        Self { pod, target, kubelet_ended_it, deletion_began, forced, skew }
     }
 
-    /// Whether a container ended before the deletion could make it.
+    /// The container ended before the deletion could end it.
     fn is_own(&self, end: &StateDetail) -> bool {
         let Some(began) = self.deletion_began else { return true };
         // Times are in whole seconds, so within the second of the deletion only the exit code tells cause from effect.
         match (end.finished_at, end.exit_code) {
             (None, _) => false,
             (_, TERMINATED) if self.forced => false,
+            (Some(finished), _) if !self.skew.is_zero() => finished + self.skew < began,
             (Some(finished), _) if finished != began => finished < began,
             (_, KILLED | TERMINATED) => false,
             // The API server grants a grace period only to a pod that has not ended.
@@ -176,12 +208,13 @@ impl<'a> Reading<'a> {
     fn failure(&self, exits: impl Iterator<Item = Exit<'a>>) -> Option<Trouble> {
         let exits: Vec<Exit> = exits.filter(|exit| self.is_own(exit.detail)).collect();
         let finished = |exit: &Exit| exit.detail.finished_at.unwrap_or_else(|| self.last_change());
-        let order =
-            |exit: &&Exit| (exit.container.role == Role::Sidecar, exit.detail.finished_at.is_none(), finished(exit));
+        let order = |exit: &&Exit| {
+            (exit.container.r#type == ContainerType::Sidecar, exit.detail.finished_at.is_none(), finished(exit))
+        };
         let first = exits.iter().min_by_key(order)?;
         let is_judged = |exit: &&Exit| {
             let is_imposed = self.kubelet_ended_it || exit.node_fault().is_some() || exit.may_be_probe_kill();
-            exit.container.role != Role::Sidecar && !is_imposed
+            exit.container.r#type != ContainerType::Sidecar && !is_imposed
         };
         // A pod that failed by itself and was evicted afterwards was not disrupted.
         let targeted = self.target.and_then(|target| target.last_transition_time);
@@ -190,6 +223,7 @@ impl<'a> Reading<'a> {
         let node_fault = first.node_fault().filter(|_| !self.kubelet_ended_it);
         Some(Trouble {
             time: finished(first),
+            hopeless: lacks_program(first.detail),
             noticed_late: is_reboot(first.detail) || first.detail.reason == "ContainerStatusUnknown",
             container: Some(first.container.status.name.clone()),
             exit_code: Some(first.detail.exit_code),
@@ -217,19 +251,20 @@ impl<'a> Reading<'a> {
     fn deletion(&self) -> Option<Trouble> {
         let (pod, time) = (self.pod, self.deletion_began?);
         let ends = || {
-            let working = pod.containers().filter(|container| container.role != Role::Sidecar);
+            let working = pod.containers().filter(|container| container.r#type != ContainerType::Sidecar);
             working.filter_map(|container| container.status.state.terminated.as_ref())
         };
         let exited_zero = pod.status.phase == "Succeeded";
         if exited_zero && ends().all(|end| end.finished_at.is_none() || self.is_own(end)) {
             return None;
         }
-        // Its Job deletes it when its peers fail, which can be before its node is back to say why they did.
+        // A Job deletes a pod when its peers fail, which can be before its node is back to say why they did.
         let rebooted = ends().any(is_reboot);
         let trouble = Trouble {
             time,
             noticed_late: rebooted,
             lost: true,
+            deleted: self.target.is_none() && !rebooted,
             written_off: pod.is_untracked() && (pod.is_live() || pod.is_evicted_by_us()),
             message: self
                 .words()
@@ -264,7 +299,7 @@ fn final_exit<'a>(pod: &'a Wire, container: Container<'a>) -> Option<Exit<'a>> {
     let detail = match state.waiting.as_ref() {
         _ if pod.status.phase == "Succeeded" => return None,
         Some(waiting) if waiting.reason == "CrashLoopBackOff" => last.unwrap_or(waiting),
-        _ if !stays_down || container.role == Role::Sidecar => return None,
+        _ if !stays_down || container.r#type == ContainerType::Sidecar => return None,
         // One that vanished from the runtime is shown as waiting.
         Some(_) => last.filter(|end| end.exit_code != 0)?,
         None => state.terminated.as_ref().filter(|end| end.exit_code != 0)?,
@@ -279,7 +314,7 @@ fn restarted_exit<'a>(pod: &'a Wire, container: Container<'a>) -> Option<Exit<'a
     let just_now = status.state.terminated.as_ref().filter(|end| will_restart && end.exit_code != 0);
     let detail = just_now.or(status.last_state.terminated.as_ref())?;
     // Init containers that passed run again when the pod's sandbox is made anew.
-    (detail.exit_code != 0 || container.role == Role::Main).then_some(Exit { container, detail })
+    (detail.exit_code != 0 || container.r#type == ContainerType::Main).then_some(Exit { container, detail })
 }
 
 /// What containerd reports of a container that it finds dead when it starts.
@@ -290,6 +325,13 @@ fn is_reboot(end: &StateDetail) -> bool {
 fn lacks_device(detail: &StateDetail) -> bool {
     let never_ran = ["StartError", "ContainerCannotRun", "CreateContainerError", "RunContainerError"];
     never_ran.contains(&detail.reason.as_str()) && MISSING_DEVICE.iter().any(|words| detail.message.contains(words))
+}
+
+/// What runc says of a command that the image does not have.
+fn lacks_program(end: &StateDetail) -> bool {
+    let is_absent =
+        ["executable file not found", "no such file or directory"].iter().any(|it| end.message.contains(it));
+    ["StartError", "ContainerCannotRun"].contains(&end.reason.as_str()) && end.message.contains("exec: \"") && is_absent
 }
 
 fn disruption_named(reason: &str) -> Disruption {
@@ -305,6 +347,7 @@ fn disruption_named(reason: &str) -> Disruption {
 fn ended_for_the_node(pod: &Wire) -> bool {
     let message = &pod.status.message;
     match pod.status.reason.as_str() {
+        reason if REFUSALS_OF_SPEC.contains(&reason) => false,
         _ if message.starts_with("Pod was rejected") => true,
         "Evicted" => message.contains("The node "),
         "UnexpectedAdmissionError"

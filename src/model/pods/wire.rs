@@ -17,11 +17,11 @@ pub(super) const NODE_LEAVING: &str = "EvictionFromLeavingNode";
 pub(crate) struct Container<'a> {
     pub status: &'a ContainerStatus,
     pub spec: Option<&'a WireContainer>,
-    pub role: Role,
+    pub r#type: ContainerType,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Role {
+pub(crate) enum ContainerType {
     Main,
     Init,
     Sidecar,
@@ -40,7 +40,7 @@ impl Wire {
         self.status.conditions.iter().find(|condition| condition.r#type == r#type)
     }
 
-    /// It is a Job's, and that Job will not count it from now on.
+    /// The pod is a Job's, and that Job will not count it from now on.
     pub fn is_untracked(&self) -> bool {
         let is_jobs = self.metadata.controller().is_some_and(|it| it.api_version == "batch/v1" && it.kind == "Job");
         is_jobs && !self.metadata.has_finalizer(JOB_TRACKING)
@@ -55,17 +55,17 @@ impl Wire {
         self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
     }
 
-    /// Each container's status, with its spec and role.
+    /// Each container's status, with its spec and type.
     pub fn containers(&self) -> impl Iterator<Item = Container<'_>> {
         self.container_statuses().map(|status| {
             let is_it = |spec: &&WireContainer| spec.name == status.name;
             let init = self.spec.init_containers.iter().find(is_it);
-            let role = match init {
-                Some(init) if init.restart_policy == "Always" => Role::Sidecar,
-                Some(_) => Role::Init,
-                None => Role::Main,
+            let r#type = match init {
+                Some(init) if init.restart_policy == "Always" => ContainerType::Sidecar,
+                Some(_) => ContainerType::Init,
+                None => ContainerType::Main,
             };
-            Container { status, role, spec: init.or_else(|| self.spec.containers.iter().find(is_it)) }
+            Container { status, r#type, spec: init.or_else(|| self.spec.containers.iter().find(is_it)) }
         })
     }
 
@@ -132,6 +132,7 @@ pub(crate) struct WireContainer {
     pub resources: WireResources,
     pub termination_message_policy: String,
     pub liveness_probe: Option<IgnoredAny>,
+    pub readiness_probe: Option<IgnoredAny>,
     pub startup_probe: Option<IgnoredAny>,
 }
 
@@ -168,6 +169,7 @@ pub(crate) struct WireCondition {
 pub(crate) struct ContainerStatus {
     pub name: String,
     pub image: String,
+    pub ready: bool,
     pub state: ContainerState,
     pub last_state: ContainerState,
 }
@@ -176,7 +178,7 @@ pub(crate) struct ContainerStatus {
 #[serde(default)]
 pub(crate) struct ContainerState {
     pub waiting: Option<StateDetail>,
-    pub running: Option<IgnoredAny>,
+    pub running: Option<StateDetail>,
     pub terminated: Option<StateDetail>,
 }
 
@@ -186,5 +188,6 @@ pub(crate) struct StateDetail {
     pub reason: String,
     pub message: String,
     pub exit_code: i32,
+    pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
 }

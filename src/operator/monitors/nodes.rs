@@ -38,7 +38,16 @@ pub(in crate::operator) async fn run(io: &ClusterIo) {
                 let wake = instant_of(hold_ends.into_iter().chain(expiry).min().unwrap_or(Time::MAX_UTC));
                 let _ = tokio::time::timeout_at(wake, io.shared.due(Monitor::Nodes).notified()).await;
             }
-            Err(error) => tokio::time::sleep(backoff.after("mark a node", &error)).await,
+            Err(error) if error.suggests_outage() || !error.retry_after().is_zero() => {
+                tokio::time::sleep(backoff.after("mark a node", &error)).await;
+            }
+            Err(error) => {
+                let _ = tokio::time::timeout(
+                    backoff.after("mark a node", &error),
+                    io.shared.due(Monitor::Nodes).notified(),
+                )
+                .await;
+            }
         }
     }
 }
@@ -51,12 +60,14 @@ async fn mark_nodes(io: &ClusterIo) -> Result<Option<Time>> {
             fleet.nodes().filter_map(|node| Some((Key::cluster_wide(&node.name), marks::patch(node, fleet, now)?)));
         (patches.collect::<Vec<_>>(), fleet.nodes().filter_map(|node| node.held_until).filter(|end| *end > now).min())
     };
+    // A node that refuses its mark must not keep the others from theirs.
+    let mut outcome = Ok(hold_ends);
     for (key, patch) in patches {
         info!(node = key.name(), labels = %patch["metadata"]["labels"], "marking a node");
-        requests::attempt(io, &Write { collection: Collection::Nodes, key, verb: Verb::Patch(Patch::Merge(patch)) })
-            .await?;
+        let write = Write { collection: Collection::Nodes, key, verb: Verb::Patch(Patch::Merge(patch)) };
+        outcome = requests::attempt(io, &write).await.and(outcome);
     }
-    Ok(hold_ends)
+    outcome
 }
 
 impl Reported {

@@ -52,9 +52,8 @@ struct Feeds {
 
 impl Feeds {
     fn open(io: &ClusterIo, version: Version) -> Self {
-        let selects_namespaces = io.rules().settings.kueue.managed_jobs_namespace_selector.is_some();
-        let kinds = Kind::ALL.into_iter().filter(|kind| *kind != Kind::Namespace || selects_namespaces);
-        let catalog = kinds.map(|kind| io.feed(Collection::Catalog(kind), kind.resource(version))).collect();
+        let catalog =
+            Kind::WATCHED_WITH_KUEUE.map(|kind| io.feed(Collection::Catalog(kind), kind.resource(version))).into();
         Self { version, workloads: io.feed(Collection::Workloads, version.workloads()), catalog }
     }
 
@@ -135,7 +134,8 @@ impl KueueWatch {
         info!(mode = new.mode.map_or("unknown", Mode::name), api, "Kueue mode");
         let mut world = io.world();
         if world.kueue.version.is_some() && new.version.is_none() {
-            let collections = Kind::ALL.map(Collection::Catalog).into_iter().chain([Collection::Workloads]);
+            let collections =
+                Kind::WATCHED_WITH_KUEUE.map(Collection::Catalog).into_iter().chain([Collection::Workloads]);
             collections.for_each(|collection| world.clear(&collection, io.now()));
         }
         (world.kueue.mode, world.kueue.version) = (new.mode, new.version);

@@ -1,5 +1,6 @@
 //! The watches that feed the world, on every replica.
 
+mod crd;
 mod karpenter;
 pub(super) mod kueue;
 mod slices;
@@ -17,6 +18,7 @@ use kueue::KueueWatch;
 pub(super) struct Watches {
     lasting: Vec<Watch>,
     pub kueue: Arc<KueueWatch>,
+    pub crd_fits: watch::Receiver<bool>,
     /// The first look for NodeClaims has been taken. Before it, a node that has expired looks interrupted.
     node_claims_known: watch::Receiver<bool>,
     /// Before it, the circuit breaker would not count nodes whose GPUs go by claim.
@@ -35,6 +37,8 @@ impl Watches {
             (Collection::Placeholders, resource::pods(), holds_room),
         ];
         let wanted = wanted.into_iter().filter(|(.., is_wanted)| *is_wanted);
+        let (report, crd_fits) = watch::channel(false);
+        tokio::spawn(crd::follow(io.clone(), report));
         let (report, node_claims_known) = watch::channel(false);
         tokio::spawn(karpenter::follow(io.clone(), report));
         let (report, slices_known) = watch::channel(!settings.autopilot.monitor_nodes);
@@ -44,6 +48,7 @@ impl Watches {
         Self {
             lasting: wanted.map(|(collection, resource, _)| io.feed(collection, resource)).collect(),
             kueue: KueueWatch::start(io, namespace),
+            crd_fits,
             node_claims_known,
             slices_known,
         }

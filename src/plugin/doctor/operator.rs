@@ -5,13 +5,14 @@ use chrono::{TimeDelta, Utc};
 
 use super::finding::{Finding, Level, REINSTALL, log_command};
 use crate::api::Time;
+use crate::api::crd;
 use crate::api::meta::Key;
-use crate::api::names::{API_VERSION, GROUP, KIND, LEASE_NAME, PLURAL};
+use crate::api::names::{API_VERSION, KIND, LEASE_NAME};
 use crate::config::parse::Parsed;
 use crate::config::reload::take_up;
 use crate::plugin::output::{describe, span};
 use crate::plugin::session::{CONFIG_MAP, Session, is_forbidden};
-use crate::util::json::{items, text};
+use crate::util::json::text;
 
 /// Several times the Lease's duration, to allow for this machine's clock.
 const STALE_LEASE: TimeDelta = TimeDelta::seconds(60);
@@ -20,15 +21,13 @@ pub(super) async fn crd(session: &Session) -> Result<Finding> {
     if session.discovery.find(API_VERSION, KIND).await?.is_none() {
         return Ok(Finding::failed(format!("the cluster has no {KIND} in {API_VERSION}"), REINSTALL));
     }
-    let key = Key::cluster_wide(&format!("{PLURAL}.{GROUP}"));
-    let crd = session.object("apiextensions.k8s.io/v1", "customresourcedefinitions", &key).await?.unwrap_or_default();
-    let history = "/schema/openAPIV3Schema/properties/status/properties/failures";
-    Ok(match items(&crd["spec"]["versions"]).iter().any(|version| version.pointer(history).is_some()) {
-        true => Finding::ok(format!("serves {API_VERSION}")),
-        false => Finding::warning(
-            "it is the Go operator's, which drops the record of failures",
-            "kubectl apply --server-side --force-conflicts -k crds",
-        ),
+    let key = Key::cluster_wide(&crd::name());
+    let installed = session.object("apiextensions.k8s.io/v1", "customresourcedefinitions", &key).await?;
+    Ok(match crd::lacking_field(&installed.unwrap_or_default()) {
+        None => Finding::ok(format!("serves {API_VERSION}")),
+        Some(field) => {
+            Finding::failed(format!("it would drop {field}, so this release does not lead under it"), crd::INSTALL)
+        }
     })
 }
 

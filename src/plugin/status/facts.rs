@@ -15,7 +15,9 @@ use crate::decide::lifecycle::observation::{LogEvidence, Observation};
 use crate::decide::plan::Gate;
 use crate::model::components::kinds::{Kinds, Outcome};
 use crate::model::components::object::Object;
+use crate::model::components::obstacle::Obstacle;
 use crate::model::components::shape::Shape;
+use crate::model::inquiry::Inquiry;
 use crate::model::node_leases::NodeLeases;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::pods::group::PodGroup;
@@ -32,6 +34,7 @@ pub(super) struct Facts {
     pub objects: Vec<Object>,
     /// By component: the last warning about one that has made too few pods.
     pub warnings: BTreeMap<usize, String>,
+    inquiry: Inquiry,
     pub fleet: Fleet,
     /// Never read: a user may not.
     leases: NodeLeases,
@@ -67,6 +70,11 @@ impl Facts {
             }
             objects.extend(found.unwrap_or_else(|| Some(taken_on_trust(component, &appwrapper))));
         }
+        let obstacle = warnings.values().find_map(|words| Obstacle::in_refusal(words));
+        let mut inquiry = Inquiry { at: now, obstacle, ..Inquiry::default() };
+        if let Some(pod) = pods.as_ref().and_then(|pods| pods.starters().next()).filter(|_| troubled) {
+            (inquiry.pod.uid, inquiry.pod.warning) = (pod.uid.clone(), session.last_warning(&pod.uid).await);
+        }
         // Nodes bear on the outcome only where they could excuse a failure.
         let fleet =
             if troubled && pods.is_some() { session.optional("nodes", session.fleet(&settings).await) } else { None };
@@ -80,6 +88,7 @@ impl Facts {
             pods,
             objects,
             warnings,
+            inquiry,
             now,
         })
     }
@@ -97,8 +106,9 @@ impl Facts {
             live: true,
             gate: if self.policy.paused { Gate::Paused } else { Gate::Open },
             eviction: None,
+            unusable_admission: None,
             creation: None,
-            obstacle: None,
+            inquiry: Some(&self.inquiry),
             logs: LogEvidence::default(),
             steady_since: Time::default(),
             seed: 0,
@@ -123,6 +133,7 @@ fn taken_on_trust(component: &ComponentStatus, appwrapper: &AppWrapper) -> Objec
         uid: String::new(),
         appwrapper: appwrapper.metadata.key(),
         controller: Some(appwrapper.metadata.uid.clone()),
+        created: Time::default(),
         deletion: None,
         outcome: Outcome::Open,
         succeeded_at: None,

@@ -29,7 +29,9 @@ pub(super) fn next(facts: &Facts) -> Option<Next> {
         (Phase::Suspended | Phase::Suspending, Queueing::NotQueued) if appwrapper.spec.suspend => resume,
         (Phase::Suspended | Phase::Suspending, Queueing::NotQueued) => return None,
         (Phase::Suspended | Phase::Suspending, Queueing::Queued(workload)) if !workload.active => {
-            if let Some(end) = end_of_pause(workload) {
+            let of_requeue =
+                || facts.policy.end_of_pause(status, &appwrapper.metadata.uid).filter(|_| status.is_requeued());
+            if let Some(end) = end_of_pause(workload).or_else(of_requeue) {
                 return Some(Next { at: Some(end), what: "it joins its queue again.".into() });
             }
             let name = &appwrapper.metadata.name;
@@ -82,13 +84,16 @@ fn notable(forecast: &Forecast) -> Option<String> {
         _ if forecast.plan.writes.iter().any(|write| write.deletes() == own_uid) => {
             "the AppWrapper is deleted, with all that it keeps.".into()
         }
+        (Phase::Running, Phase::Resetting) if status.is_requeued() => {
+            "it lets go of its pods and tries again later, unless they run by then.".into()
+        }
         (Phase::Running, Phase::Resetting) => "it is reset and tried again, unless its pods are well by then.".into(),
         (Phase::Running, Phase::Failed) => "it fails for good, unless its pods are well by then.".into(),
         (Phase::Running, Phase::Running) if deletes && status.component_status.iter().any(|it| it.has_succeeded()) => {
             "the pods that outlast its success are removed.".into()
         }
         (Phase::Resetting, Phase::Resuming) => {
-            format!("attempt {} starts, once the old pods are gone.", status.attempt_number())
+            format!("attempt {} starts, once the old pods are gone.", status.attempt.number)
         }
         (_, Phase::Suspending) => "it is suspended, and its pods are removed.".into(),
         (from, to) if from != to => format!("it turns {}.", to.name()),

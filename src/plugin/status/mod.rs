@@ -87,7 +87,7 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
         name: appwrapper.metadata.name.clone(),
         namespace: appwrapper.metadata.namespace.clone(),
         phase: status.phase,
-        attempt: status.attempt_number(),
+        attempt: status.attempt.number,
         why: why(appwrapper, &facts.queueing),
         next: forecast::next(&facts),
         queue: queue_of(appwrapper).map(str::to_owned),
@@ -155,7 +155,7 @@ fn render(report: &Report, page: &mut Page) {
             "  #{:<2}{:>6} ago  {:10}  ",
             failure.attempt,
             span(*time - failure.time),
-            format!("{:?}", failure.cause)
+            <&str>::from(failure.cause)
         );
         page.paragraph(PLAIN, &lead, &sentences(&[&failure.to_string()]));
     }

@@ -30,7 +30,7 @@ pub(super) struct Branch {
     progress: Option<Progress>,
     #[serde(skip_serializing_if = "Option::is_none")]
     stage: Option<String>,
-    /// It outlives the attempts.
+    /// The component outlives the attempts.
     kept: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     warning: Option<String>,
@@ -81,7 +81,7 @@ pub(super) fn gather(facts: &Facts) -> Vec<Branch> {
         };
         let (part, Shape { succeeded, failed, total, .. }) = (&parts[index], &parts[index].shape);
         Branch {
-            min_pods: part.min_pods,
+            min_pods: part.min_pods.filter(|minimum| *minimum < part.size),
             progress: total.filter(|total| *total > 1).map(|total| Progress {
                 succeeded: *succeeded,
                 failed: *failed,

@@ -12,6 +12,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, PostParams};
 use kube::{Api, Client};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
@@ -35,13 +36,16 @@ pub(super) struct Candidate {
     identity: String,
     rival_namespaces: Vec<String>,
     tenure: Tenure,
+    is_eligible: watch::Receiver<bool>,
+    /// The Lease as the last renewal left it, so that the next needs no read.
+    held: Option<Lease>,
     sightings: Sightings,
     /// Remembered so that each change is logged once.
     state: Option<LeaseState>,
 }
 
 impl Candidate {
-    pub fn new(client: Client, config: &Config, tenure: Tenure) -> Self {
+    pub fn new(client: Client, config: &Config, tenure: Tenure, is_eligible: watch::Receiver<bool>) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "appwrapper-operator".into());
         let identity = format!("{host}_{:016x}", fastrand::u64(..));
         Self {
@@ -49,6 +53,8 @@ impl Candidate {
             identity,
             rival_namespaces: config.controller_manager.rival_namespaces.clone(),
             tenure,
+            is_eligible,
+            held: None,
             sightings: Sightings::default(),
             state: None,
         }
@@ -58,10 +64,11 @@ impl Candidate {
     pub async fn campaign(mut self, resign: CancellationToken) {
         info!(identity = self.identity, "competing for the lease");
         while !resign.is_cancelled() {
-            match within(ROUND_DEADLINE, self.round()).await {
-                Err(error) if !lost_race(&error) => warn!("cannot check or renew the lease: {error:#}"),
-                _ => {}
+            // The renewal comes first and has its own deadline, so that a slow look for rivals costs no term.
+            if let Some(lease) = self.held.take() {
+                complain(within(ROUND_DEADLINE, self.renew(lease)).await);
             }
+            complain(within(ROUND_DEADLINE, self.round()).await);
             // Jitter parts two installs that keep yielding to each other.
             resign.run_until_cancelled(sleep(RETRY_PERIOD.mul_f64(1.0 + fastrand::f64() / 5.0))).await;
         }
@@ -73,14 +80,16 @@ impl Candidate {
 
     async fn round(&mut self) -> Result<()> {
         let (mut state, mut lease) = self.survey().await?;
-        if state == LeaseState::Vacant {
+        let is_eligible = *self.is_eligible.borrow();
+        if state == LeaseState::Vacant && is_eligible {
             self.acquire(lease).await?;
             // An install in another namespace may have done the same just now.
             (state, lease) = self.survey().await?;
         }
-        if state == LeaseState::Ours {
-            return self.renew(lease).await;
+        if state == LeaseState::Ours && is_eligible {
+            return if self.held.is_some() { Ok(()) } else { self.renew(lease).await };
         }
+        self.held = None;
         self.tenure.end();
         self.release(lease).await
     }
@@ -92,16 +101,8 @@ impl Candidate {
         namespaces.insert(self.client.default_namespace().to_owned());
         let mut leases = Vec::new();
         for namespace in namespaces {
-            let client = self.client.clone();
-            let api = if namespace == rivals::ANYWHERE {
-                Api::<Lease>::all(client)
-            } else {
-                Api::namespaced(client, &namespace)
-            };
-            leases.extend(api.list(&by_name).await?);
+            leases.extend(Api::<Lease>::namespaced(self.client.clone(), &namespace).list(&by_name).await?);
         }
-        leases.sort_by(|a, b| a.metadata.namespace.cmp(&b.metadata.namespace));
-        leases.dedup_by(|a, b| a.metadata.namespace == b.metadata.namespace);
         let (namespace, now) = (self.client.default_namespace(), Instant::now());
         self.sightings.record(&leases, now);
         let state = self.sightings.state(namespace, &self.identity, now);
@@ -121,13 +122,13 @@ impl Candidate {
             lease_transitions: Some(transitions),
             ..LeaseSpec::default()
         });
-        self.store(lease).await
+        self.store(lease).await.map(drop)
     }
 
-    async fn renew(&self, lease: Lease) -> Result<()> {
+    async fn renew(&mut self, lease: Lease) -> Result<()> {
         // Taken before the write, so that our clock starts no later than any observer's.
         let sent = Instant::now();
-        self.store(lease).await?;
+        self.held = Some(self.store(lease).await?);
         self.tenure.extend(sent + RENEW_DEADLINE);
         Ok(())
     }
@@ -149,15 +150,20 @@ impl Candidate {
     }
 
     /// Writes the Lease, on condition that nobody has since it was read.
-    async fn store(&self, mut lease: Lease) -> Result<()> {
+    async fn store(&self, mut lease: Lease) -> Result<Lease> {
         lease.metadata.name = Some(LEASE_NAME.into());
         lease.spec.get_or_insert_default().renew_time = Some(MicroTime(Timestamp::now()));
         let leases = Api::default_namespaced(self.client.clone());
-        match lease.metadata.resource_version {
+        Ok(match lease.metadata.resource_version {
             Some(_) => leases.replace(LEASE_NAME, &PostParams::default(), &lease).await?,
             None => leases.create(&PostParams::default(), &lease).await?,
-        };
-        Ok(())
+        })
+    }
+}
+
+fn complain(outcome: Result<()>) {
+    if let Some(error) = outcome.err().filter(|error| !lost_race(error)) {
+        warn!("cannot check or renew the lease: {error:#}");
     }
 }
 

@@ -9,17 +9,10 @@ use kube::{Api, Client};
 
 use crate::api::names::VALIDATING_PATH;
 
-/// Among the configured namespaces, this stands for all.
-pub(super) const ANYWHERE: &str = "*";
-
 /// The configured namespaces, and those that serve a webhook for AppWrappers.
 pub(super) async fn namespaces(client: &Client, configured: &[String]) -> Result<BTreeSet<String>> {
     let configurations =
-        match Api::<ValidatingWebhookConfiguration>::all(client.clone()).list(&ListParams::default()).await {
-            // The rules of an earlier release do not allow it.
-            Err(kube::Error::Api(status)) if status.code == 403 => Vec::new(),
-            listed => listed?.items,
-        };
+        Api::<ValidatingWebhookConfiguration>::all(client.clone()).list(&ListParams::default()).await?;
     let services =
         configurations.into_iter().flat_map(|it| it.webhooks).flatten().flat_map(|hook| hook.client_config.service);
     let serving = services.filter(|service| service.path.as_deref() == Some(VALIDATING_PATH));

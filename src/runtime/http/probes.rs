@@ -13,6 +13,7 @@ use crate::operator::metrics::Metrics;
 #[derive(Clone, Copy)]
 pub(in crate::runtime) enum Stage {
     AwaitingCertificate,
+    AwaitingCrd,
     FillingCaches,
     Ready,
     Draining,
@@ -28,6 +29,7 @@ async fn readiness(
 ) -> (StatusCode, &'static str) {
     match *stage.borrow() {
         Stage::AwaitingCertificate => (StatusCode::SERVICE_UNAVAILABLE, "waiting for a certificate\n"),
+        Stage::AwaitingCrd => (StatusCode::SERVICE_UNAVAILABLE, "waiting for this release's CRD\n"),
         Stage::FillingCaches => (StatusCode::SERVICE_UNAVAILABLE, "filling the caches\n"),
         Stage::Ready if metrics.is_blind() => (StatusCode::SERVICE_UNAVAILABLE, "may not watch AppWrappers or pods\n"),
         Stage::Ready => (StatusCode::OK, "ok\n"),

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-use loads::{burst, churn, comeback, footprint, goodput, large, neighbour, recovery, scale};
+use loads::{burst, churn, comeback, footprint, gangs, goodput, large, neighbour, recovery, scale};
 use report::Report;
 use sandbox::Options;
 
@@ -65,6 +65,8 @@ enum Load {
     Kueue,
     /// One AppWrapper of 200 pods, and one of 2,000
     Large,
+    /// 12 gangs of 128 and one of 1,280 under Kubernetes' own request limits, and a crash in the largest
+    Gangs,
     /// Starts and resets beside a namespace with a flood, crash loops, a hanging webhook and large objects
     Neighbour,
     /// 1,000 and 10,000 AppWrappers on 1,000 nodes
@@ -116,6 +118,7 @@ fn main() -> Result<()> {
             Load::Pods => burst::compare(&bench, burst::Pods::Made, &mut report),
             Load::Kueue => burst::through_kueue(&bench, &mut report),
             Load::Large => large::measure(&bench, &mut report),
+            Load::Gangs => gangs::measure(&bench, &mut report),
             Load::Neighbour => neighbour::measure(&bench, &mut report),
             Load::Scale => scale::measure(&bench, &mut report),
             Load::Churn => churn::measure(&bench, Duration::from_mins(minutes.into()), &mut report),

@@ -5,20 +5,21 @@ use sandbox::prelude::*;
 use super::exclusive::side_by_side;
 
 fn beside_a_job(kind: Kind) -> Value {
-    appwrapper("aw", [kind.object("it", json!({})), job("job", runs_forever())]).impatient()
+    appwrapper("aw", [kind.object("it", json!({})), job("job", runs_forever()).fails_at_once()]).impatient()
 }
 
-/// The component is created, made anew for a retry, and missed when it is deleted.
+/// The component is created, made anew for a retry, and made again when it is deleted.
 fn is_looked_after(s: &Scenario, aw: &AppWrapper, kind: Kind) {
     let pod = aw.wait_running_pod();
     let first = s.get(kind.name, "it");
     s.kubelet().exit(&pod, 1);
     aw.wait_replacement(&pod);
-    assert_ne!(s.get(kind.name, "it").uid(), first.uid());
+    let second = s.get(kind.name, "it");
+    assert_ne!(second.uid(), first.uid());
 
     s.delete(kind.name, "it");
-    let failed = aw.wait_failed();
-    assert_eq!((failed.reason("Unhealthy"), failed.retries()), ("MissingComponent", 1));
+    s.wait_for_object(kind.name, "it", "to be made again", |third| third.uid() != second.uid());
+    assert_eq!((aw.get().phase(), aw.get().retries()), ("Running", 1));
 }
 
 fn answers_to_lists(s: &Scenario, kind: Kind) -> Vec<u16> {
@@ -30,8 +31,8 @@ fn answers_to_lists(s: &Scenario, kind: Kind) -> Vec<u16> {
 fn a_kind_whose_crd_arrives_after_the_start() {
     const LATE: Kind = Kind::new("late.test", "v1", "Latecomer");
     let (_turn, s) = side_by_side();
-    let aw = s.submit(beside_a_job(LATE).with("/spec/suspend", true));
-    aw.wait_phase("Suspended");
+    let aw = s.submit(beside_a_job(LATE));
+    aw.wait("to wait for the kind", |aw| aw.reason("Obstructed") == "WaitingForApiServer");
     s.cluster().install_kind(LATE).unwrap();
     let rule = json!({"apiGroups": [LATE.group], "resources": [LATE.plural()], "verbs": ["*"]});
     let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "rules": [rule]});
@@ -40,7 +41,6 @@ fn a_kind_whose_crd_arrives_after_the_start() {
     s.wait_for_object("ClusterRole", "appwrapper-extra-kinds-role", "to have the rule", |role| {
         items(&role["rules"]).contains(&rule)
     });
-    aw.set_suspend(false);
     is_looked_after(&s, &aw, LATE);
     s.wait_until("it to be watched", || answers_to_lists(&s, LATE).contains(&200));
 }

@@ -76,7 +76,7 @@ fn retry(s: &Scenario) {
 
 /// The flag comes after the verdict, and its refund ends the pause.
 fn refund(s: &Scenario) {
-    let aw = appwrapper(NAME, [job("job", runs_forever().gpus(8)).fails_at_once()]).setting("waitForNodeFlag", "false");
+    let aw = appwrapper(NAME, [job("job", runs_forever().gpus(8)).fails_at_once()]);
     let aw = submit(s, aw.setting("failureGracePeriodDuration", "1h").setting("nodeFlagGracePeriodDuration", "1h"));
     let first = aw.wait_running_pod();
     s.kubelet().exit(&first, 1);

@@ -1,7 +1,7 @@
 //! After Sieve: record a story's writes in a clean run, then play it again for each, with one fault at that write.
 //!
 //! Every point: `cargo test --workspace --test e2e -- --ignored --nocapture faults::sweep`.
-//! Another sample: set `SWEEP_SEED`.
+//! Each run takes another sample, and prints its seed. `SWEEP_SEED` plays one again.
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -136,13 +136,15 @@ fn sweep(mut choose: impl FnMut(&mut Vec<&Point>)) {
     let [same, not_reached, failed] = [Verdict::Same, Verdict::NotReached, Verdict::Failed]
         .map(|wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count());
     println!("{} points: {same} ended as the clean run, {not_reached} not reached, {failed} failed", verdicts.len());
-    assert!(failed == 0 && same > not_reached);
+    assert!(failed == 0 && not_reached * 5 <= verdicts.len());
     assert!(!operator.log().contains("panicked"));
 }
 
 #[test]
 fn a_seeded_sample_of_points() {
-    let seed = std::env::var("SWEEP_SEED").map_or(1, |seed| seed.parse().expect("SWEEP_SEED is a number"));
+    let seed =
+        std::env::var("SWEEP_SEED").map_or(fastrand::u64(..), |seed| seed.parse().expect("SWEEP_SEED is a number"));
+    println!("SWEEP_SEED={seed}");
     let mut random = fastrand::Rng::with_seed(seed);
     sweep(|points| {
         random.shuffle(points);

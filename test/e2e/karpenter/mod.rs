@@ -73,7 +73,7 @@ fn gang(name: &str) -> Value {
 }
 
 fn gang_of(name: &str, pod_spec: Value) -> Value {
-    appwrapper(name, [job(name, pod_spec).parallel(GANG as u32)])
+    appwrapper(name, [job(name, pod_spec).ranks(GANG as u32)])
 }
 
 fn nodes_of(pods: &[Value]) -> BTreeSet<&str> {

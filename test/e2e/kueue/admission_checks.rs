@@ -79,6 +79,6 @@ fn an_update_that_contradicts_the_flavor_ends_the_workload() {
     let workload = aw.wait_workload("to be let go", |found| !found.has_finalizer(FINALIZER));
     assert_eq!(workload.reason("Finished"), "FailedToStart");
     assert!(text(&aw.wait_event("FailedToStart")["message"]).contains(names::POOL_LABEL));
-    aw.wait_phase("Suspended");
-    assert_eq!(aw.phases(), ["Suspended"]);
+    assert!(aw.wait_failed().message("Failed").contains(names::POOL_LABEL));
+    assert!(aw.pods().is_empty());
 }

@@ -41,7 +41,7 @@ fn kinds() -> Vec<Value> {
         ("job", job("x", spec()).with("/spec/parallelism", 5).with("/spec/completions", 2)),
         ("deployment", deployment("x", 2, spec())),
         ("statefulset", stateful_set("x", 3, spec())),
-        ("jobset", job_set("x", [(1, job("a", spec())), (3, job("b", spec()).parallel(2))])),
+        ("jobset", job_set("x", [(1, job("a", spec())), (3, job("b", spec()).ranks(2))])),
         ("pytorchjob", pytorch_job("x", 3, spec())),
         ("raycluster", object("ray.io/v1", "RayCluster", "x", ray.clone())),
         ("rayjob", object("ray.io/v1", "RayJob", "x", json!({"rayClusterSpec": ray}))),
@@ -89,7 +89,7 @@ fn elaborate_pod() -> Value {
 }
 
 fn cases() -> Vec<Value> {
-    let gang = || job("x", runs_forever().gpus(1)).parallel(2);
+    let gang = || job("x", runs_forever().gpus(1)).ranks(2);
     let classed = || pod("x", runs_forever().with("/priorityClassName", NAME));
     let racked = |name, job| appwrapper(name, [job]).labelled(names::QUEUE_LABEL, RACKS);
     let sliced = |job| placed(placed(job, "slice-required-topology", RACK), "slice-size", "2");

@@ -6,7 +6,7 @@ use super::support::*;
 use crate::clusters::{built_in_kueue, external_kueue};
 
 pub fn gets_one_workload(s: &Scenario) {
-    let components = [service("peers"), job("job", runs_forever().gpus(2)).parallel(3), pod("pod", runs_forever())];
+    let components = [service("peers"), job("job", runs_forever().gpus(2)).ranks(3), pod("pod", runs_forever())];
     let manifest = appwrapper("aw", components).queued().annotated("provreq.kueue.x-k8s.io/maxRunDurationSeconds", "9");
     let stored = s.create(manifest.with("/spec/suspend", false));
     assert_eq!(stored["spec"]["suspend"], true);

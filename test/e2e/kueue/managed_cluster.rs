@@ -43,7 +43,7 @@ fn slack_writes(cluster: &Cluster) -> usize {
 fn a_borrower_waits_for_a_healthy_node(s: &Scenario) {
     s.set_gpu_health(&s.node(3), "EVICT");
     wait_lending_limit(s, Some("0"));
-    let borrower = s.submit(appwrapper("borrower", [job("borrower", runs_forever().gpus(4)).parallel(3)]));
+    let borrower = s.submit(appwrapper("borrower", [job("borrower", runs_forever().gpus(4)).ranks(3)]));
     assert_eq!(wait_pending(&borrower)["spec"]["queueName"], names::QUEUE);
 
     let writes = slack_writes(s.cluster());

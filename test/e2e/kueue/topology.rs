@@ -32,7 +32,7 @@ pub fn placed(job: Value, how: &str, value: &str) -> Value {
 fn pods_are_gated_until_kueue_has_pinned_them_to_one_rack() {
     let s = external_kueue();
     create_racks(&s, s.namespace());
-    let gang = job("job", runs_forever().gpus(8)).parallel(2).with("/spec/completionMode", "Indexed");
+    let gang = job("job", runs_forever().gpus(8)).ranks(2);
     let aw = s.submit(
         appwrapper("aw", [placed(gang, "required-topology", RACK)]).labelled(names::QUEUE_LABEL, s.namespace()),
     );

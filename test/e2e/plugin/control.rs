@@ -86,7 +86,8 @@ fn a_rerun_has_new_volumes_unless_it_asks_for_the_same() {
     let mounted = json!({"name": "data", "persistentVolumeClaim": {"claimName": "train-data"}});
     // The claims here are never bound, so the pod that has one is only there to name it.
     let reader = job("train-reader", runs_forever().with("/volumes/-", mounted));
-    let manifest = appwrapper("train", [volume_claim("train-data"), reader, job("train", runs_forever())]);
+    let manifest =
+        appwrapper("train", [volume_claim("train-data"), reader, job("train", runs_forever()).fails_at_once()]);
     let old = s.submit(manifest.queued().impatient().setting("retryLimit", "0").labelled("sweep", "a"));
     let pod = s.wait_for("a pod to run", || old.running_pods().pop());
     assert_says(&sh.fails(1, "kubectl appwrapper rerun train"), &["has not ended"]);

@@ -8,7 +8,7 @@ use crate::clusters::external_kueue;
 #[test]
 fn following_prints_each_line_of_each_attempt_once() {
     let s = external_kueue();
-    let aw = s.submit(appwrapper("train", [job("train", runs_forever()).parallel(2)]).impatient());
+    let aw = s.submit(appwrapper("train", [job("train", runs_forever()).ranks(2)]).impatient());
     let first = aw.wait_running_pods(2);
     assert_says(&Shell::member(&s).fails(1, "kubectl appwrapper logs train"), &["pods is forbidden"]);
 
@@ -39,7 +39,7 @@ fn following_prints_each_line_of_each_attempt_once() {
 fn the_log_of_the_pod_that_failed_first_outlasts_it_and_goes_with_the_appwrapper() {
     let s = external_kueue();
     let sh = Shell::editor(&s);
-    let manifest = appwrapper("train", [job("train", runs_forever()).parallel(2)]).impatient();
+    let manifest = appwrapper("train", [job("train", runs_forever()).ranks(2)]).impatient();
     let aw = s.submit(manifest.setting("captureLogTail", "true").setting("retryLimit", "4"));
     let mut pods = aw.wait_running_pods(2);
     assert_says(&sh.fails(1, "kubectl appwrapper logs train -p"), &["no record of a failed attempt"]);

@@ -27,7 +27,7 @@ fn flags_become_labels_and_annotations() {
 
 #[test]
 fn flags_for_single_resources_become_their_annotations() {
-    let (sh, resources) = (Shell::offline(), [volume_claim("train"), job("train", runs_forever()).parallel(4)]);
+    let (sh, resources) = (Shell::offline(), [volume_claim("train"), job("train", runs_forever()).ranks(4)]);
     sh.write("both", json!({"apiVersion": "v1", "kind": "List", "items": resources}));
     let flags = "--on-pod-failure reset --on-failure-of job/train=replace --min-pods job/train=2";
     let wrapped = sh.json(&format!("{WRAP} -f ~/both {flags} --lifetime PersistentVolumeClaim/train=attempt"));

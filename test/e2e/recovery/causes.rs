@@ -24,11 +24,10 @@ fn a_flag_that_follows_a_failed_pytorch_job_excuses_it() {
     let s = plain();
     s.add_node(node(&s.node(3), 8));
     let aw = appwrapper("aw", [pytorch_job("train", 1, runs_forever().gpus(8)).fails_at_once()]);
-    let aw = s.submit(aw.setting("failureGracePeriodDuration", NEVER).setting("nodeFlagGracePeriodDuration", NEVER));
+    let aw = s.submit(aw.setting("nodeFlagGracePeriodDuration", NEVER));
     let first = aw.wait_running_pods(2);
     s.kubelet().exit(&first[1], 1);
-    aw.wait("to see the job fail", |aw| aw.reason("Unhealthy") == "FailedComponent");
-    aw.stays_in("Running", 3);
+    aw.wait("to be charged", |aw| aw.retries() == 1);
     s.set_gpu_health(first[1].node(), "EVICT");
 
     assert!(aw.wait_new_pods(&first, 2).iter().all(|pod| pod.node() != first[1].node()));
@@ -90,9 +89,9 @@ fn finding_no_room_after_a_disruption_is_not_charged() {
     s.set_gpu_health(aw.wait_running_pod().node(), "EVICT");
     aw.wait("to be reset", |aw| !failures(aw).is_empty());
     wait_unschedulable(&aw);
-    aw.patch(json!({}).setting("warmupGracePeriodDuration", "0s").setting("retryPausePeriodDuration", NEVER));
-    let reset = aw.wait_phase("Resetting");
-    assert_eq!((charges(&reset), recorded(&reset, "disruption")), ((0, 2), vec!["NodeFlagged", "Unschedulable"]));
+    aw.set("warmupGracePeriodDuration", "0s");
+    let requeued = aw.wait("to let go", |aw| failures(aw).len() == 2);
+    assert_eq!((charges(&requeued), recorded(&requeued, "disruption")), ((0, 1), vec!["NodeFlagged", "Unschedulable"]));
 }
 
 #[test]
@@ -109,13 +108,12 @@ fn a_preemption_is_recorded_and_not_charged() {
 fn a_rank_on_a_dead_node_excuses_its_peers_and_is_forced_out() {
     let s = plain();
     s.add_node(node(&s.node(3), 8));
-    let aw = appwrapper("aw", [pytorch_job("train", 1, runs_forever().gpus(8))]);
-    let aw = aw.setting("failureGracePeriodDuration", NEVER).setting("nodeFlagGracePeriodDuration", NEVER);
+    let aw = appwrapper("aw", [job("train", runs_forever().gpus(8)).ranks(2)]);
     let aw = s.submit(aw.setting("deadNodeDeletionGracePeriodDuration", NEVER));
     let pods = aw.wait_running_pods(2);
-    s.kubelet().exit(&pods[0], 1);
     s.kubelet().take_node_down(pods[1].node()).unwrap();
-    let reset = aw.wait_phase("Resetting");
+    s.kubelet().exit(&pods[0], 1);
+    let reset = aw.wait("to blame the node", |aw| aw.phase() == "Resetting" && aw.retries() == 0);
     assert_eq!((charges(&reset), recorded(&reset, "disruption")), ((0, 1), vec!["NodeLost"]));
     assert_eq!(recorded(&reset, "node"), [pods[1].node()]);
     aw.stays_in("Resetting", 2);

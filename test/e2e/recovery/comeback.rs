@@ -35,7 +35,7 @@ fn a_stable_run_is_retried_with_no_pause_and_one_that_crashes_at_once_is_not() {
 fn a_service_outlasts_the_pods_that_are_saving() {
     let s = plain();
     let saves = runs_forever().with("/terminationGracePeriodSeconds", 3600);
-    let aw = s.submit(appwrapper("aw", [service("peers"), job("job", saves).parallel(2)]));
+    let aw = s.submit(appwrapper("aw", [service("peers"), job("job", saves).ranks(2)]));
     let pods = aw.wait_running_pods(2);
     pods.iter().for_each(|pod| s.kubelet().refuse_to_die(pod));
     aw.set_suspend(true);

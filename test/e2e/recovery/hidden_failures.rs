@@ -30,7 +30,7 @@ fn a_pull_error_is_shown_and_is_a_fault_only_at_the_warm_up_deadline() {
 fn only_a_workload_whose_pods_are_all_seen_to_be_silent_is_hung() {
     let s = plain();
     let start = |name: &str| {
-        let aw = s.submit(appwrapper(name, [job(name, runs("echo started; sleep infinity")).parallel(2)]));
+        let aw = s.submit(appwrapper(name, [job(name, runs("echo started; sleep infinity")).ranks(2)]));
         let last_pod = aw.wait_running_pods(2).remove(1);
         (aw, last_pod)
     };
@@ -51,7 +51,7 @@ fn only_a_workload_whose_pods_are_all_seen_to_be_silent_is_hung() {
 #[test]
 fn a_sign_of_life_that_ages_while_it_is_read_is_no_proof_of_a_hang() {
     let s = plain();
-    let aw = s.submit(appwrapper("aw", [job("aw", runs_forever()).parallel(2)]));
+    let aw = s.submit(appwrapper("aw", [job("aw", runs_forever()).ranks(2)]));
     let pods = aw.wait_running_pods(2);
     let slow_logs = s.inject(Requests::all().to("pods/log"), Fault::Delay(Duration::from_secs(4)));
     s.kubelet().log(&pods[0], "the only line");

@@ -2,30 +2,32 @@
 
 use sandbox::prelude::*;
 
-use super::{NEVER, failures, let_a_second_pass, recorded};
+use super::{failures, let_a_second_pass, recorded};
 use crate::clusters::plain;
 
 #[test]
 fn the_first_pod_to_fail_is_named_after_its_pods_are_gone() {
     let s = plain();
-    let ranks = job("job", runs_forever()).parallel(3).with("/spec/backoffLimit", 9);
-    let aw = appwrapper("aw", [ranks]).setting("retryLimit", "0");
-    let aw = s.submit(aw.setting("failureGracePeriodDuration", NEVER));
+    let aw = s.submit(appwrapper("aw", [job("job", runs_forever()).ranks(3)]).setting("retryLimit", "0"));
     let pods = aw.wait_running_pods(3);
     let (first, others) = pods.split_last().unwrap();
+    // The operator learns of all three failures at once.
+    let lag = s.delay_events("pods", Duration::MAX);
     s.kubelet().exit_container(first, "main", 9, "out of memory");
     let_a_second_pass(&aw);
     others.iter().for_each(|pod| s.kubelet().exit(pod, 1));
     s.wait_until("all three to fail", || aw.pods().iter().filter(|pod| pod.phase() == "Failed").count() == 3);
-    aw.set("failureGracePeriodDuration", "0s");
+    drop(lag);
 
     let failed = aw.wait_failed();
     assert!(aw.pods().is_empty());
     let expected = json!({
         "attempt": 1, "time": failures(&failed)[0]["time"], "cause": "Workload", "reason": "FoundFailedPods",
+        "remedy": "Fail",
         "pod": first.name(), "container": "main", "node": first.node(), "exitCode": 9, "message": "out of memory",
     });
-    let times = ["startedAt", "readyAt", "lostSeconds"].map(|field| (field, &failures(&failed)[0][field]));
+    let times =
+        ["startedAt", "readyAt", "lostSeconds", "provisional"].map(|field| (field, &failures(&failed)[0][field]));
     assert!(text(times[0].1) <= text(times[1].1) && text(times[1].1) <= text(&expected["time"]), "{failed}");
     let expected = times
         .iter()

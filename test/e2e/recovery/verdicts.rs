@@ -2,7 +2,7 @@
 
 use sandbox::prelude::*;
 
-use super::{NEVER, avoided_by, charges, evict, failures, gpu_job, recorded};
+use super::{NEVER, avoided_by, charges, evict, failures, gpu_job, recorded, wait_unschedulable};
 use crate::clusters::plain;
 
 /// Its program exits 0 on SIGTERM, and the Job waits for that exit and counts it.
@@ -47,7 +47,7 @@ fn an_evicted_pod_that_exits_zero_and_is_gone_fails_a_job_with_no_budget() {
 #[test]
 fn a_deleted_pod_that_exits_zero_and_is_gone_fails_a_job_with_no_budget() {
     let ended = ends_with_the_pod_watch_behind(|s, pod| s.delete("Pod", pod.name()));
-    assert_eq!((ended.phase(), recorded(&ended, "cause")), ("Failed", vec!["Workload"]));
+    assert_eq!((ended.phase(), recorded(&ended, "disruption")), ("Failed", vec!["Deleted"]));
 }
 
 #[test]
@@ -63,8 +63,8 @@ fn a_pod_that_finished_and_was_then_drained_away_is_a_success() {
 #[test]
 fn pods_that_a_success_policy_stops_may_exit_zero() {
     let s = plain();
-    let ranks = job("job", runs("trap 'exit 0' TERM; sleep 9999 & wait")).parallel(3);
-    let ranks = ranks.with("/spec/completionMode", "Indexed").with("/spec/podReplacementPolicy", "Failed");
+    let ranks = job("job", runs("trap 'exit 0' TERM; sleep 9999 & wait")).ranks(3);
+    let ranks = ranks.with("/spec/podReplacementPolicy", "Failed");
     let ranks = ranks.with("/spec/successPolicy/rules/-", json!({"succeededIndexes": "0"}));
     let aw = s.submit(appwrapper("aw", [ranks]).setting("retryLimit", "0"));
     s.kubelet().exit(&aw.wait_running_pods(3)[0], 0);
@@ -74,7 +74,8 @@ fn pods_that_a_success_policy_stops_may_exit_zero() {
 #[test]
 fn each_fault_of_a_node_is_a_disruption_whatever_the_exit_code_rules() {
     let s = plain();
-    let aw = s.submit(gpu_job("aw").setting("retryableExitCodes", "1").setting("failureGracePeriodDuration", NEVER));
+    (3..=4).for_each(|number| drop(s.add_node(node(&s.node(number), 8))));
+    let aw = s.submit(gpu_job("aw").setting("retryableExitCodes", "1").setting("retryPausePeriodDuration", "0s"));
     let faults: [fn(&sandbox::Kubelet, &Value); 3] = [
         |kubelet, pod| kubelet.reboot(pod.node()).unwrap(),
         |kubelet, pod| kubelet.lose_container(pod),
@@ -92,15 +93,14 @@ fn each_fault_of_a_node_is_a_disruption_whatever_the_exit_code_rules() {
 }
 
 #[test]
-fn a_pod_that_its_kubelet_refuses_is_tried_on_another_node() {
+fn a_node_that_keeps_refusing_pods_is_ruled_out_and_costs_nothing() {
     let s = plain();
     s.kubelet().refuse_pods_on(&s.node(1), "TopologyAffinityError", "Resources cannot be allocated");
     s.set_cordoned(&s.node(2), true);
-    let aw = s.submit(gpu_job("aw").setting("retryPausePeriodDuration", NEVER));
-    let refused = aw.wait_phase("Resetting");
-    assert_eq!((charges(&refused), recorded(&refused, "node")), ((0, 1), vec![&*s.node(1)]));
+    let aw = s.submit(gpu_job("aw"));
+    let waiting = wait_unschedulable(&aw);
+    assert_eq!((charges(&waiting), recorded(&waiting, "node")), ((0, 0), vec![&*s.node(1); 2]));
     s.set_cordoned(&s.node(2), false);
-    aw.set("retryPausePeriodDuration", "0s");
     assert_eq!(aw.wait_running_pod().node(), s.node(2));
 }
 
@@ -114,7 +114,7 @@ fn one_restart_in_place_with_a_terminal_code_ends_the_job() {
 }
 
 #[test]
-fn a_start_that_hangs_names_the_missing_secret_and_the_retry_prefers_another_node() {
+fn a_start_that_hangs_names_the_missing_secret_and_accuses_no_node() {
     let s = plain();
     let spec = runs_forever().with("/volumes/-", json!({"name": "keys", "secret": {"secretName": "token"}}));
     let aw = s.submit(appwrapper("aw", [job("job", spec)]).setting("retryPausePeriodDuration", NEVER));
@@ -128,7 +128,7 @@ fn a_start_that_hangs_names_the_missing_secret_and_the_retry_prefers_another_nod
 
     s.create(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "token"}}));
     aw.patch(json!({}).setting("warmupGracePeriodDuration", NEVER).setting("retryPausePeriodDuration", "0s"));
-    assert_eq!(avoided_by(&aw.wait_replacement(&stuck)), [stuck.node()]);
+    assert_eq!(avoided_by(&aw.wait_replacement(&stuck)), [""; 0]);
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn finished_work_counts_although_its_pods_are_collected() {
         ("set", job_set("set", [(1, indexed("ranks", 2))]), 1),
     ];
     for (name, component, finished) in cases {
-        let aw = s.submit(patient(appwrapper(name, [component])).setting("onPodFailure", "resetAfterGrace"));
+        let aw = s.submit(patient(appwrapper(name, [component])));
         aw.wait_ready();
         (0..finished).for_each(|index| collect(&s, &trial(&s, &aw, index)));
         let last = trial(&s, &aw, finished);

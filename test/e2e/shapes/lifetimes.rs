@@ -7,10 +7,6 @@ use crate::clusters::plain;
 
 const CLAIM: &str = "PersistentVolumeClaim";
 
-fn config_map(name: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}})
-}
-
 #[test]
 fn a_claim_lasts_through_every_phase_and_goes_with_the_appwrapper() {
     let s = plain();

@@ -32,10 +32,9 @@ fn a_bad_node_costs_a_service_only_the_pod_on_it() {
 #[test]
 fn a_strict_gang_is_reset_with_no_grace_although_its_controller_would_mend_it() {
     let s = plain();
-    let tolerant = |name| job(name, runs_forever());
     let components = [
-        tolerant("job").parallel(2),
-        job_set("set", [(2, tolerant("ranks"))]),
+        job("job", runs_forever()).ranks(2),
+        job_set("set", [(2, job("ranks", runs_forever()))]),
         pytorch_job("train", 1, runs_forever()),
         stateful_set("db", 2, runs_forever()),
         deployment("web", 2, runs_forever()),
@@ -43,7 +42,8 @@ fn a_strict_gang_is_reset_with_no_grace_although_its_controller_would_mend_it() 
     let all = components.map(|component| s.submit(alone(component).setting("onPodFailure", "reset")));
     all.iter().for_each(|aw| s.delete("Pod", aw.wait_running_pods(2)[1].name()));
     for aw in &all {
-        assert_eq!(aw.wait_phase("Resetting").retries(), 1);
+        let reset = aw.wait("to be reset", |aw| aw["status"]["disruptionCount"] == 1);
+        assert_eq!((text(&reset["status"]["failures"][0]["disruption"]), reset.retries()), ("Deleted", 0));
     }
 }
 
@@ -87,5 +87,5 @@ fn an_elastic_job_and_a_service_run_with_their_minimum() {
     s.set_cordoned(pods[0].node(), true);
     s.delete("Pod", pods[0].name());
     set_graces(&web, "0s");
-    assert_eq!(web.wait_phase("Resetting").reason("Unhealthy"), "InsufficientPodsReady");
+    web.wait("to end its attempt", |web| web["status"]["lastFailureReason"] == "InsufficientPodsReady");
 }

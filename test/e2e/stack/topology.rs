@@ -20,7 +20,7 @@ fn add_to_rack(s: &Scenario, number: usize, rack: &str) {
 }
 
 fn gang(s: &Scenario, name: &str) -> Value {
-    let job = job(name, runs_forever().gpus(8)).parallel(2).with("/spec/completionMode", "Indexed");
+    let job = job(name, runs_forever().gpus(8)).ranks(2);
     appwrapper(name, [placed(job, "required-topology", RACK)]).labelled(names::QUEUE_LABEL, &racks(s))
 }
 

@@ -37,7 +37,8 @@ pub fn documents(file: &str) -> Vec<Value> {
 pub fn plant(s: &Scenario, file: &str) {
     with_webhooks_off(s, || {
         for document in documents(file) {
-            serde_json::from_value::<State>(document).unwrap().plant(s);
+            let on_own_nodes = document.to_string().replace("fixture-node-", &format!("{}-node-", s.namespace()));
+            serde_json::from_str::<State>(&on_own_nodes).unwrap().plant(s);
         }
     });
 }
@@ -82,13 +83,18 @@ impl State {
                         .setting("component", &index.to_string())
                         .setting("attempt", &attempt.to_string());
                 }
+                if status["attempt"]["podsAreStamped"] == true {
+                    *template = template.take().setting("uid", owner.uid());
+                }
                 pod_count += pod_set["replicas"].as_u64().unwrap_or(1) as usize;
             }
             objects.push(s.create(owned_by(owner, object.labelled(names::APPWRAPPER_LABEL, owner.name()))));
         }
 
         let aw = s.appwrapper(owner.name());
-        let pods = s.wait_for("the pods to run", || Some(aw.running_pods()).filter(|pods| pods.len() == pod_count));
+        let has_started = |pod: &&Value| matches!(pod.phase(), "Running" | "Succeeded");
+        s.wait_until("the pods to start", || aw.pods().iter().filter(has_started).count() == pod_count);
+        let pods = aw.running_pods();
         if self.pods == Pods::Dying {
             pods.iter().for_each(|pod| s.kubelet().refuse_to_die(pod));
             objects.iter().for_each(|object| s.delete(object.kind(), object.name()));
@@ -111,10 +117,8 @@ fn owned_by(owner: &Value, object: Value) -> Value {
 fn times(value: &mut Value) -> Vec<&mut Value> {
     match value {
         Value::Array(list) => list.iter_mut().flat_map(times).collect(),
-        Value::Object(map) => map
-            .iter_mut()
-            .flat_map(|(key, it)| if key == "lastTransitionTime" { vec![it] } else { times(it) })
-            .collect(),
+        Value::Object(map) => map.values_mut().flat_map(times).collect(),
+        _ if text(value).parse::<DateTime<Utc>>().is_ok() => vec![value],
         _ => Vec::new(),
     }
 }

@@ -1,11 +1,11 @@
 //! From v1.2.1, with an AppWrapper in every phase.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use sandbox::prelude::*;
 
 use super::fixture::plant;
+use crate::clusters::options;
 use crate::faults::exclusive::exclusive;
+use crate::plugin::shell::Shell;
 
 const CRD: (&str, &str) = ("CustomResourceDefinition", "appwrappers.workload.codeflare.dev");
 const GO_STATUS_FIELDS: [&str; 4] = ["componentStatus", "conditions", "phase", "resettingCount"];
@@ -67,40 +67,47 @@ pub(super) fn carry_each_to_its_end(s: &Scenario) {
     }
 }
 
-/// Returns the attempt that is recorded for a retried AppWrapper, which is a field that only we write.
-fn take_over(s: &Scenario) -> Value {
+#[test]
+fn every_phase_is_carried_on() {
+    let (_turn, s) = exclusive();
     s.cluster().operator().stop().unwrap();
-    plant(s, "v1.2.1.yaml");
-    let before = pods(s);
+    plant(&s, "v1.2.1.yaml");
+    let before = pods(&s);
     s.cluster().operator().start_replica().unwrap();
-    assert_undisturbed(s, &before);
+    assert_undisturbed(&s, &before);
 
-    // A pass over each finds nothing to write but, where it is pruned, the note on the failed pod, and that only once.
     let writes = || s.operator_writes().iter().filter(|write| write.resource == "appwrappers/status").count();
     let settled = writes();
     for (name, _) in RESTING {
         s.appwrapper(name).patch(json!({}).annotated("example.com/touched", "true"));
     }
-    s.stays(4, "the writes have ended", || writes() <= settled + 1);
+    s.stays(4, "the writes have ended", || writes() == settled);
 
-    carry_each_to_its_end(s);
-    s.get("AppWrapper", "resetting")["status"]["attempt"]["number"].clone()
+    carry_each_to_its_end(&s);
+    assert_eq!(s.get("AppWrapper", "resetting")["status"]["attempt"]["number"], 2);
 }
 
 #[test]
-fn every_phase_is_carried_on() {
-    let (_turn, s) = exclusive();
-    assert_eq!(take_over(&s), 2);
-}
-
-#[test]
-fn every_phase_is_carried_on_under_a_crd_that_prunes_our_status_fields() {
-    let (_turn, s) = exclusive();
+fn under_a_crd_that_prunes_our_status_fields_no_replica_leads_or_gets_ready() {
+    let cluster = Cluster::private(options());
+    let (s, leader) = (Scenario::new(&cluster), cluster.operator().replica());
+    let aw = s.submit(endless("aw").with("/spec/suspend", true));
+    aw.wait_phase("Suspended");
     let at = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties";
     let declare = |fields| s.patch(CRD.0, CRD.1, json!([{"op": "replace", "path": at, "value": fields}]));
     let ours = s.get(CRD.0, CRD.1).pointer(at).unwrap().clone();
     declare(Value::from_iter(GO_STATUS_FIELDS.map(|field| (field, ours[field].clone()))));
-    let attempt = catch_unwind(AssertUnwindSafe(|| take_over(&s)));
+    s.wait_until("the leader to step down", || leader.log().contains("released the lease"));
+    assert!(leader.log().contains("the AppWrapper CRD would drop status.attempt"), "{}", leader.log());
+
+    aw.set_suspend(false);
+    let newcomer = cluster.operator().spawn_replica().unwrap();
+    let readiness = || newcomer.get(newcomer.ports.health, "/readyz").map(|(_, words)| words).unwrap_or_default();
+    s.wait_until("the new replica to wait", || readiness().contains("CRD"));
+    assert!(Shell::admin(&s).fails(1, "kubectl appwrapper doctor").contains("does not lead"));
+    assert_eq!(aw.get().phase(), "Suspended");
+
     declare(ours);
-    assert_eq!(attempt.unwrap(), Value::Null);
+    newcomer.wait_ready().unwrap();
+    aw.wait_ready();
 }

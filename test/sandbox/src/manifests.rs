@@ -66,7 +66,11 @@ pub fn service(name: &str) -> Value {
 
 /// An indexed Job that runs `completions` pods, so many at a time.
 pub fn sweep(name: &str, at_once: u32, completions: u32, pod_spec: Value) -> Value {
-    job(name, pod_spec).parallel(at_once).with("/spec/completions", completions).with("/spec/completionMode", "Indexed")
+    job(name, pod_spec).ranks(at_once).with("/spec/completions", completions)
+}
+
+pub fn config_map(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}})
 }
 
 pub fn volume_claim(name: &str) -> Value {
@@ -151,9 +155,9 @@ pub trait Edit: Into<Value> {
         self.with(&format!("/spec/components/{component}/podSets/-"), json!({"path": path, "replicas": replicas}))
     }
 
-    /// Makes a Job run so many pods at once, all of which must succeed.
-    fn parallel(self, pods: u32) -> Value {
-        self.with("/spec/parallelism", pods).with("/spec/completions", pods)
+    /// Makes a Job a gang of so many indexed pods.
+    fn ranks(self, pods: u32) -> Value {
+        self.with("/spec/completionMode", "Indexed").with("/spec/parallelism", pods).with("/spec/completions", pods)
     }
 
     /// Makes a Job or a PyTorchJob fail with its first crash, for a test of what follows from a component's failure.

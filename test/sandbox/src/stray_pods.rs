@@ -56,7 +56,7 @@ impl Trial {
         s.patch("KWOKNodeClass", s.namespace(), json!({"spec": {"nodeRegistrationDelay": "8s"}}));
         s.create_gang_queue(PODS * GPUS_PER_NODE);
         let whole_node = || runs_forever().gpus(GPUS_PER_NODE);
-        let gang = s.submit(appwrapper("gang", [job("gang", whole_node()).parallel(PODS)]).queued());
+        let gang = s.submit(appwrapper("gang", [job("gang", whole_node()).ranks(PODS)]).queued());
         s.wait_until("the launches", || s.in_pool("NodeClaim").len() == PODS as usize);
         s.create(pod("stray", whole_node()));
         assert!(s.in_pool("Node").is_empty(), "the stray pod came too late to race; try a lower --at-once");

@@ -1,71 +1,131 @@
 //! Which pod failed first, and whose fault that was.
 
+use chrono::TimeDelta;
+
 use super::evidence::{Evidence, memory};
 use crate::api::Time;
-use crate::api::status::{Cause, Disruption, Failure, MESSAGE_LIMIT};
-use crate::decide::lifecycle::finding::{Finding, Prognosis, disrupted};
+use crate::api::status::{Cause, Disruption, Failure, MESSAGE_LIMIT, Remedy};
+use crate::decide::lifecycle::component::Component;
+use crate::decide::lifecycle::finding::{Finding, disrupted, excused_as};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
 use crate::model::nodes::fleet::Fleet;
+use crate::model::pods::holdup::Holdup;
 use crate::model::pods::pod::Pod;
-use crate::model::pods::trouble::Trouble;
-use crate::util::text::last_lines;
+use crate::model::pods::trouble::{CLOCK_SKEW, Trouble};
+use crate::util::text::{counted, last_lines};
 
 pub(super) const NODE_IS_DEAD: &str = "the node is gone or unreachable";
+/// A pod that fails while it has waited this long for a peer to start has given up on that peer.
+const PATIENCE_OF_A_RANK: TimeDelta = TimeDelta::seconds(60);
 
 /// The first sign of trouble in this attempt.
-#[derive(Default)]
-pub(super) struct Suspect {
-    /// Without a reason: that depends on what the trouble leads to.
+pub(super) struct Suspect<'a> {
+    /// The failure has no reason yet, since that depends on what the trouble leads to.
     pub failure: Failure,
-    pub component: Option<usize>,
+    /// None once the pod has been forgotten.
+    pub pod: Option<&'a Pod>,
     /// No retry is allowed.
     pub terminal: bool,
+    /// No node can be at fault.
     pub hopeless: bool,
-    /// A node flag that is still to come would make it a disruption.
-    pub could_be_excused: bool,
-    pub resources: Option<Vec<String>>,
 }
 
-impl Suspect {
+impl Suspect<'_> {
     pub fn is_disruption(&self) -> bool {
         self.failure.cause == Cause::Disruption
     }
 
-    pub fn finding(&self, reason: Reason, prognosis: Prognosis) -> Finding {
+    pub fn finding(&self, reason: Reason) -> Finding {
+        let remedy = if self.terminal { Remedy::Fail } else { Remedy::Reset };
         Finding {
-            terminal: self.terminal,
-            resources: self.resources.clone(),
-            ..Finding::new(reason, self.failure.clone(), prognosis)
+            resources: self.pod.map(|pod| pod.resources.clone()),
+            ..Finding::new(reason, self.failure.clone(), remedy)
         }
     }
 }
 
-pub(super) fn suspect(view: View, evidence: &Evidence) -> Option<Suspect> {
-    let troubles = &evidence.troubles;
-    let of_pods = troubles.iter().map(|(pod, trouble)| (failure_of(view, pod, trouble), Some(*pod)));
-    let stored = view.status.attempt.first_failure.as_deref();
+pub(super) fn suspect<'a>(view: View<'a, '_>, evidence: &Evidence<'a>) -> Option<Suspect<'a>> {
+    let (policy, stored) = (view.seen.policy, view.status.attempt.first_failure.as_deref());
     let forgotten = stored.filter(|stored| !stored.pod.as_ref().is_some_and(|name| evidence.knows(name)));
-    let candidates =
-        forgotten.map(|stored| (judged_by_node(view, stored.clone(), None), None)).into_iter().chain(of_pods);
-    let (mut failure, pod) = candidates.min_by_key(|(failure, _)| precedence(failure))?;
-    if failure.cause == Cause::Workload && !pod.is_some_and(|pod| view.is_replaceable(pod)) {
-        failure = hidden_disruption(view, evidence, failure.time).unwrap_or(failure);
-    }
+    let forgotten = forgotten.map(|stored| {
+        let codes = stored.exit_code.as_slice().iter().filter(|_| !stored.exit_code_exempt);
+        (judged_by_node(view, stored.clone(), None), None, Vec::from_iter(codes.copied()))
+    });
+    let of_pods =
+        evidence.troubles.iter().map(|(pod, it)| (failure_of(view, pod, it), Some(*pod), it.judged_codes.clone()));
+    let mut candidates = Vec::from_iter(forgotten.into_iter().chain(of_pods));
+    let first_trouble = candidates.iter().map(|(failure, ..)| failure.time).min();
+    candidates.extend(vanished_rank(view, first_trouble).filter(|_| stored.is_none()).map(|it| (it, None, Vec::new())));
+    candidates.sort_by_cached_key(|(failure, pod, _)| precedence(failure, *pod, stored));
+    let (mut failure, mut pod, _) = candidates.first()?.clone();
 
-    let hopeless = troubles.iter().any(|(_, trouble)| trouble.hopeless);
-    let own = troubles.iter().filter(|(pod, trouble)| failure_of(view, pod, trouble).cause == Cause::Workload);
-    let stored_code = forgotten.filter(|stored| !stored.exit_code_exempt).and_then(|stored| stored.exit_code.as_ref());
-    let mut codes = own.flat_map(|(_, trouble)| &trouble.judged_codes).chain(stored_code);
-    let terminal_code = codes.any(|code| view.seen.policy.is_terminal(*code));
-    Some(Suspect {
-        component: pod.and_then(|pod| pod.component),
-        terminal: hopeless || (terminal_code && failure.cause == Cause::Workload),
-        hopeless,
-        could_be_excused: failure.node.is_some() && pod.is_none_or(|pod| view.seen.fleet.could_excuse(&pod.resources)),
-        resources: pod.map(|pod| pod.resources.clone()),
-        failure,
-    })
+    let own = || candidates.iter().filter(|(failure, ..)| failure.cause == Cause::Workload);
+    // The rules judge the root cause, which may be any of those that failed in its second.
+    let mut first_ones = own().filter(|(it, _, codes)| it.time == failure.time && !codes.is_empty()).peekable();
+    let is_terminal = own().flat_map(|(.., codes)| codes).any(|code| policy.lists_as_terminal(*code))
+        || (first_ones.peek().is_some()
+            && first_ones.all(|(.., codes)| codes.iter().any(|it| policy.is_terminal(*it))));
+    let hopeless = evidence.troubles.iter().any(|(_, trouble)| trouble.hopeless);
+    let rank = precedence(&failure, pod, stored);
+    let tied = own().filter(|(it, pod, _)| it.node != failure.node && precedence(it, *pod, stored) == rank).count();
+    if failure.cause == Cause::Workload && !pod.is_some_and(|pod| view.is_replaceable(pod)) && !hopeless {
+        if let Some(hidden) = hidden_disruption(view, evidence, failure.time).or_else(|| waited_for(view, &failure)) {
+            (failure, pod) = (hidden, None);
+        } else if tied > 0 && failure.node.is_some() {
+            let words =
+                format!("{} ({} failed in the same second)", failure.message, counted(tied as i64, "other pod"));
+            (failure.message, failure.node_is_blameless) = (last_lines(&words, MESSAGE_LIMIT), true);
+        }
+    }
+    Some(Suspect { terminal: hopeless || (is_terminal && failure.cause == Cause::Workload), failure, pod, hopeless })
+}
+
+/// A rank that went while nobody watched shows only as a gap among the pods that the gang began with.
+fn vanished_rank(view: View, first_trouble: Option<Time>) -> Option<Failure> {
+    let (pods, began) = (view.seen.pods, view.status.attempt.ready_at? + CLOCK_SKEW);
+    let has_gap = |(index, part): (usize, &Component)| {
+        let is_its = |pod: &&Pod| pod.component == Some(index) && view.is_of_this_attempt(pod);
+        let own = || pods.iter().chain(pods.departed()).filter(is_its);
+        let is_felt = || first_trouble.is_some() || own().any(|pod| pod.created > began);
+        let original = || own().filter(|pod| pod.created <= began).count() as i64;
+        part.keeps_its_pods(view.seen.now) && is_felt() && original() < part.size
+    };
+    // Under an earlier release, a gang may have lived through the loss of a rank.
+    let is_lost = view.parts.iter().enumerate().any(has_gap) && pods.iter().all(|pod| pod.slot.pod_set.is_some());
+    let (time, message) = (first_trouble.unwrap_or(view.seen.now), "a rank went while the operator was not watching");
+    is_lost.then(|| excused_as(Disruption::Deleted, time, message))
+}
+
+/// The rank that had not started when another gave up on it.
+fn waited_for(view: View, failure: &Failure) -> Option<Failure> {
+    let is_awaited = |pod: &&Pod| {
+        let is_peer = view.is_of_this_attempt(pod) && view.matters(pod.component) && !view.is_replaceable(pod);
+        is_peer && pod.was_still_starting(failure.time) && failure.time - pod.created >= PATIENCE_OF_A_RANK
+    };
+    let was_starting = view.status.attempt.ready_at.is_none_or(|at| at > failure.time);
+    let quitter = failure.pod.as_ref().filter(|_| failure.exit_code.is_some() && was_starting)?;
+    let awaited =
+        view.seen.pods.iter().chain(view.seen.pods.departed()).filter(|pod| pod.name != *quitter).find(is_awaited)?;
+    let mut late = why_not_started(view, awaited).1;
+    late.message = last_lines(&format!("pod {quitter} gave up waiting for it: {}", late.message), MESSAGE_LIMIT);
+    Some(Failure { time: failure.time, ..late })
+}
+
+/// What holds a pod up, and the record of an attempt that ends for that.
+pub(super) fn why_not_started(view: View, pod: &Pod) -> (Option<Holdup>, Failure) {
+    let warning = view.seen.inquiry.and_then(|inquiry| inquiry.warning_about(pod));
+    let words = pod.obstacle.as_deref().or(warning).unwrap_or("it has not started");
+    let holdup = pod.node.as_ref().map(|_| Holdup::of(pod, warning));
+    let kind = match holdup {
+        None if pod.obstacle.is_some() => Disruption::Unschedulable,
+        Some(Holdup::Node) => Disruption::NodeFault,
+        _ => Disruption::Stalled,
+    };
+    let failure = disrupted(kind, pod, view.seen.now, words);
+    let own = Failure { cause: Cause::Workload, disruption: None, node_is_blameless: true, ..failure.clone() };
+    let judged = judged_by_node(view, own, Some(pod));
+    (holdup, if holdup == Some(Holdup::Job) || judged.cause == Cause::Disruption { judged } else { failure })
 }
 
 /// A rank's peers fail within seconds, while its node is reported as dead, or as having rebooted, only later.
@@ -86,6 +146,7 @@ pub(in crate::decide::lifecycle) fn failure_of(view: View, pod: &Pod, trouble: &
         pod: Some(pod.name.clone()),
         container: trouble.container.clone(),
         node: pod.node.clone(),
+        node_is_blameless: trouble.node_is_blameless,
         exit_code: trouble.exit_code,
         exit_code_exempt: trouble.exit_code.is_some_and(|code| !trouble.judged_codes.contains(&code)),
         ..Failure::default()
@@ -94,15 +155,20 @@ pub(in crate::decide::lifecycle) fn failure_of(view: View, pod: &Pod, trouble: &
         return Failure { node: None, ..failure };
     }
     let cordoned = pod.node.as_ref().and_then(|node| view.seen.fleet.get(node)).is_some_and(|node| node.cordoned);
+    let is_controllers_doing =
+        || view.part_of(pod).and_then(|part| part.object).is_some_and(|it| it.shape.forbids_retry);
     match trouble.disruption {
         Some(Disruption::Evicted) if cordoned => failure.excuse(Disruption::Drained),
         Some(disruption) => failure.excuse(disruption),
+        None if trouble.deleted && cordoned && pod.restart.is_none() && !is_controllers_doing() => {
+            failure.excuse(Disruption::Drained)
+        }
         // A sweep goes on for hours after a pod has failed, and what befalls that pod's node by then is no excuse.
         None if view.is_replaceable(pod) && !pod.live && view.seen.now - trouble.time > memory(view) => {}
         None => failure = judged_by_node(view, failure, Some(pod)),
     }
     // Somebody's delete is nothing against the node.
-    failure.node.take_if(|_| trouble.lost && failure.cause == Cause::Workload);
+    failure.node.take_if(|_| trouble.deleted && failure.cause == Cause::Workload);
     failure
 }
 
@@ -132,19 +198,20 @@ pub(super) fn flag_against(
 
 pub(super) fn excused(mut failure: Failure, disruption: Disruption, words: &str) -> Failure {
     failure.excuse(disruption);
+    failure.node_is_blameless = false;
     failure.message = last_lines(&format!("{} ({words})", failure.message), MESSAGE_LIMIT);
     failure
 }
 
-/// Earliest first. Within one second: a disruption, a telling exit code, the 1 that bystanders exit with, a deletion.
-fn precedence(failure: &Failure) -> (Time, u8) {
-    let rank = match failure.exit_code {
-        _ if failure.cause == Cause::Disruption => 0,
-        Some(1) => 2,
-        None if failure.node.is_none() => 3,
-        _ => 1,
-    };
-    (failure.time, rank)
+/// Earliest first. Within one second a disruption comes first and a deletion last, and the rest in the order in which
+/// they were seen. Where that is not known, a telling exit code comes before the 1 that bystanders exit with.
+fn precedence(failure: &Failure, pod: Option<&Pod>, stored: Option<&Failure>) -> impl Ord + use<> {
+    let is_deletion =
+        failure.container.is_none() && pod.and_then(|pod| pod.trouble.as_ref()).is_some_and(|it| it.deleted);
+    let is_stored = stored.is_some_and(|stored| stored.pod == failure.pod);
+    let seen = if is_stored { 0 } else { pod.and_then(|pod| pod.troubled_in).unwrap_or(u64::MAX) };
+    let class = (is_deletion || failure.is_plain_deletion(), failure.cause != Cause::Disruption);
+    (failure.time, class, seen, failure.exit_code == Some(1))
 }
 
 #[cfg(test)]
@@ -152,10 +219,18 @@ mod tests {
     use serde_json::json;
 
     use crate::decide::lifecycle::scene::{Scene, assert_verdicts, job};
-    use crate::model::pods::fixtures::{TestPod, pod};
+    use crate::model::pods::fixtures::{TestPod, at, pod};
+    use crate::model::pods::group::PodGroup;
 
     fn failed(pods: [TestPod; 2]) -> Scene {
         pods.into_iter().fold(Scene::new(job(2), &["a", "b"]), Scene::sees).reports("Failed", 20)
+    }
+
+    /// They failed while no operator watched, so their order is not known.
+    fn failed_unseen(pods: [TestPod; 2]) -> Scene {
+        let mut scene = Scene::new(job(2), &["a", "b"]).reports("Failed", 20);
+        scene.pods = PodGroup::default().refreshed(pods.iter().map(TestPod::read), at(20));
+        scene
     }
 
     fn flagged() -> serde_json::Value {
@@ -198,6 +273,51 @@ mod tests {
             ),
         ];
         assert_verdicts(cases.map(|(case, scene, verdict)| (case, scene, 20, verdict)));
+    }
+
+    #[test]
+    fn the_order_that_was_seen_holds_and_a_tie_accuses_no_node() {
+        let gang = || Scene::new(job(2), &["a", "b"]);
+        let blamed = |scene: Scene| {
+            let record = scene.decides(200).appwrapper.status.failures.remove(0);
+            (record.pod.clone().unwrap(), record.suspect_node().is_some(), record.message.contains("same second"))
+        };
+        let in_turn = || {
+            gang()
+                .sees(pod("b").exited(1, 100))
+                .sees(pod("a").exited(9, 100).with(json!({"metadata": {"resourceVersion": "2"}})))
+        };
+        assert_eq!(blamed(in_turn()), ("b".into(), true, false));
+        let stored = gang().setting("terminalExitCodes", "42").sees(pod("b").exited(1, 100)).decides(100);
+        assert_eq!(blamed(stored.sees(pod("a").exited(9, 100)).restarts_operator()), ("b".into(), true, false));
+        assert_eq!(
+            blamed(failed_unseen([pod("a").exited(1, 100), pod("b").exited(1, 100)])),
+            ("a".into(), false, true)
+        );
+        assert_eq!(blamed(gang().sees(pod("a").ended(137, "OOMKilled", 100))), ("a".into(), false, false));
+        let refused = pod("a").with(json!({"status": {"phase": "Failed", "containerStatuses": null}}));
+        let refused = refused.ended_by_kubelet("SysctlForbidden", "Pod was rejected: forbidden sysctl");
+        assert_eq!(blamed(gang().sees(refused)), ("a".into(), false, false));
+    }
+
+    #[test]
+    fn a_rank_that_gave_up_waiting_is_not_blamed_and_a_victims_code_is_not_judged() {
+        let pulling = pod("b").waiting("ContainerCreating", "");
+        let gave_up = Scene::new(job(2), &["a"]).sees(pulling).decides(1).sees(pod("a").exited(1, 600));
+        let victim = |code| failed([pod("a").exited(7, 5), pod("b").exited(code, 6)]);
+        let no_program =
+            pod("a").ended(128, "StartError", 5).saying("exec: \"trian\": executable file not found in $PATH");
+        assert_verdicts([
+            ("it gave up", gave_up, 600, "Resetting FoundFailedPods Stalled b"),
+            ("a victim", victim(1).setting("retryableExitCodes", "7"), 20, "Resetting FailedComponent Workload a 7"),
+            (
+                "with a listed code",
+                victim(42).setting("terminalExitCodes", "42"),
+                20,
+                "Failed FailedComponent Workload a 7",
+            ),
+            ("no such program", Scene::new(job(1), &[]).sees(no_program), 5, "Failed FoundFailedPods Workload a 128"),
+        ]);
     }
 
     #[test]

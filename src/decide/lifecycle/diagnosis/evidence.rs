@@ -1,14 +1,13 @@
-//! Which troubles of which pods bear on the attempt now.
+//! Which troubles of which pods bear on the attempt now, and the least that mends them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
 
 use crate::api::Time;
-use crate::api::status::PODS_READY;
-use crate::config::pod_failure::OnPodFailure;
+use crate::api::status::Remedy;
+use crate::decide::lifecycle::roles::{Fault, Role};
 use crate::decide::lifecycle::view::View;
-use crate::model::components::kinds::Outcome;
 use crate::model::pods::pod::{Pod, State};
 use crate::model::pods::trouble::{Restart, Trouble};
 
@@ -16,6 +15,8 @@ use crate::model::pods::trouble::{Restart, Trouble};
 const SHORTEST_MEMORY: TimeDelta = TimeDelta::seconds(15);
 /// Ranks give up on a peer within half an hour, so a restart that is first seen later than this did no harm.
 const RESTART_MEMORY: TimeDelta = TimeDelta::hours(1);
+/// The kubelet's longest back-off, with some slack.
+const LONGEST_BACKOFF: TimeDelta = TimeDelta::minutes(6);
 
 type Troubled<'a> = (&'a Pod, &'a Trouble);
 
@@ -23,10 +24,10 @@ pub(super) struct Evidence<'a> {
     pub troubles: Vec<Troubled<'a>>,
     /// The UIDs of pods that have been replaced, or that the workload can do without. They explain nothing.
     pub survived: BTreeSet<&'a str>,
-    /// One of the troubles is a failed pod that still exists, and that the workload cannot do without.
+    /// One of the troubles is a failed pod that still exists and that the workload cannot do without, or such a restart.
     pub has_failed_pod: bool,
-    /// One of the troubles is a restart that the attempt cannot survive, or is in a strict gang.
-    pub is_beyond_mending: bool,
+    /// No controller can mend one of the troubles.
+    pub calls_for_reset: bool,
     names: BTreeSet<&'a str>,
 }
 
@@ -38,29 +39,29 @@ pub(super) fn memory(view: View) -> TimeDelta {
 impl<'a> Evidence<'a> {
     pub fn gather(view: View<'a, '_>) -> Self {
         let (pods, now) = (view.seen.pods, view.seen.now);
-        let matters = |pod: &&Pod| view.is_of_this_attempt(pod) && view.is_unfinished(pod.component);
+        let matters = |pod: &&Pod| view.is_of_this_attempt(pod) && view.matters(pod.component);
         let recent = || pods.departed_since(now - memory(view));
         let troubled = pods.troubled().chain(recent()).filter(matters);
         let all: Vec<Troubled> = troubled.filter_map(|pod| Some((pod, pod.trouble.as_deref()?))).collect();
         let replaced = replaced(view, &all);
-        let has_failed_itself = |(_, trouble): &&Troubled| !trouble.lost && trouble.disruption.is_none();
-        let with_own_failures = BTreeSet::from_iter(all.iter().filter(has_failed_itself).map(|(pod, _)| pod.component));
+        let crashed = all.iter().filter(|(_, trouble)| fault_of(trouble) == Fault::Crash);
+        let with_crashes = BTreeSet::from_iter(crashed.map(|(pod, _)| pod.component));
         let (survived, mut troubles): (Vec<Troubled>, Vec<Troubled>) = all.iter().partition(|(pod, trouble)| {
-            is_survived(view, pod, trouble, replaced.contains(&*pod.uid), with_own_failures.contains(&pod.component))
+            is_survived(view, pod, trouble, replaced.contains(&*pod.uid), with_crashes.contains(&pod.component))
         });
         let exists = |pod: &Pod| pods.get(&pod.name).is_some_and(|present| present.uid == pod.uid);
-        let has_failed_pod = troubles.iter().any(|(pod, trouble)| {
+        let mut has_failed_pod = troubles.iter().any(|(pod, trouble)| {
             pod.state == State::Failed && exists(pod) && (!view.is_replaceable(pod) || is_terminal(view, trouble))
         });
+        let mut calls_for_reset = troubles
+            .iter()
+            .any(|(pod, trouble)| calls_for_reset(view, pod, trouble, with_crashes.contains(&pod.component)));
 
-        let mut is_beyond_mending = troubles.iter().any(|(pod, trouble)| breaks_strict_gang(view, pod, trouble));
         for pod in pods.restarted().chain(recent()).filter(matters) {
-            let Some(restart) = pod.restart.as_deref().filter(|restart| now - restart.trouble.time < RESTART_MEMORY)
-            else {
-                continue;
-            };
+            let restart = pod.restart.as_deref().filter(|restart| now - restart.trouble.time < RESTART_MEMORY);
+            let Some(restart) = restart.filter(|_| !is_superseded(view, pod)) else { continue };
             let is_fatal = is_fatal(view, pod, restart);
-            is_beyond_mending |= is_fatal;
+            (has_failed_pod, calls_for_reset) = (has_failed_pod || is_fatal, calls_for_reset || is_fatal);
             troubles.extend((is_fatal || explains_deletion(pod, restart)).then_some((pod, &restart.trouble)));
         }
         Self {
@@ -68,7 +69,7 @@ impl<'a> Evidence<'a> {
             survived: survived.into_iter().map(|(pod, _)| pod.uid.as_str()).collect(),
             troubles,
             has_failed_pod,
-            is_beyond_mending,
+            calls_for_reset,
         }
     }
 
@@ -77,51 +78,91 @@ impl<'a> Evidence<'a> {
     }
 }
 
+fn fault_of(trouble: &Trouble) -> Fault {
+    match trouble.disruption {
+        Some(_) => Fault::Disruption,
+        None if trouble.lost => Fault::Deletion,
+        None => Fault::Crash,
+    }
+}
+
 fn is_terminal(view: View, trouble: &Trouble) -> bool {
     trouble.hopeless || trouble.judged_codes.iter().any(|code| view.seen.policy.is_terminal(*code))
 }
 
-/// A service or a lone pod runs on, but a rank's peers would wait for it for ever.
-fn is_fatal(view: View, pod: &Pod, restart: &Restart) -> bool {
-    let is_awaited = || view.on_failure_of(pod) == OnPodFailure::Reset || view.has_peers(pod);
-    is_terminal(view, &restart.trouble) || (!restart.before_work && is_awaited())
+/// The component's controller has since made all its pods anew.
+fn is_superseded(view: View, pod: &Pod) -> bool {
+    view.part_of(pod).is_some_and(|part| pod.generation < part.restarts && !part.is_strict)
 }
 
-/// A controller stops the remaining pods just before it says that its success criteria are met.
-fn breaks_strict_gang(view: View, pod: &Pod, trouble: &Trouble) -> bool {
-    let may_be_cleanup = trouble.lost
-        && trouble.disruption.is_none()
-        && view.seen.pods.last_successes().any(|finished| finished.component == pod.component);
-    view.on_failure_of(pod) == OnPodFailure::Reset && !may_be_cleanup
+/// Ranks may fail and start again until they have all met. The Go operator let any restart pass, so its pods do.
+fn is_starting_up(view: View, pod: &Pod, trouble: &Trouble) -> bool {
+    let (attempt, period) = (&view.status.attempt, view.seen.policy.stable_run);
+    let is_early = period.is_some_and(|run| attempt.ready_at.is_none_or(|at| trouble.time < at.max(pod.placed) + run));
+    let is_inherited = pod.attempt.is_none() && trouble.time < view.seen.steady_since;
+    is_inherited || (is_early && trouble.disruption.is_none() && !view.part_of(pod).is_some_and(|part| part.is_strict))
+}
+
+fn is_fatal(view: View, pod: &Pod, Restart { trouble, before_work }: &Restart) -> bool {
+    let is_awaited =
+        || view.role_of(pod).remedy(Fault::Restart) == Remedy::Reset && !is_starting_up(view, pod, trouble);
+    is_terminal(view, trouble) || (!before_work && is_awaited())
+}
+
+/// A disruption is left to the blame, since a job that cannot afford its reset lets the controller try.
+fn calls_for_reset(view: View, pod: &Pod, trouble: &Trouble, component_has_crash: bool) -> bool {
+    let (fault, part) = (fault_of(trouble), view.part_of(pod));
+    let is_strict = part.is_some_and(|part| part.is_strict);
+    let restarts_itself = !is_strict
+        && part
+            .is_some_and(|it| it.shape.is_restarting || (component_has_crash && it.restarts < it.shape.restart_limit));
+    // A controller stops the remaining pods just before it says that it has succeeded, or has run out of time.
+    let may_be_cleanup = || {
+        view.seen.pods.last_successes().any(|done| done.component == pod.component && view.is_of_this_attempt(done))
+            || part.is_some_and(|part| part.is_overdue(view.seen.now))
+    };
+    let is_meeting_peers = || pod.live && pod.restart.is_some() && is_starting_up(view, pod, trouble);
+    view.role_of(pod).remedy(fault) == Remedy::Reset
+        && match fault {
+            Fault::Crash => !restarts_itself && !is_meeting_peers(),
+            Fault::Deletion => !restarts_itself && !may_be_cleanup(),
+            _ => is_strict,
+        }
 }
 
 /// A Job deletes its pod when a restart takes it past its `backoffLimit`.
 fn explains_deletion(pod: &Pod, restart: &Restart) -> bool {
-    let deleted = pod.trouble.as_ref().filter(|trouble| trouble.lost && trouble.disruption.is_none());
-    deleted.is_some_and(|deleted| deleted.time - restart.trouble.time <= SHORTEST_MEMORY)
+    let deleted = pod.trouble.as_ref().filter(|trouble| fault_of(trouble) == Fault::Deletion);
+    deleted.is_some_and(|deleted| deleted.time - restart.trouble.time <= LONGEST_BACKOFF)
 }
 
-fn is_survived(view: View, pod: &Pod, trouble: &Trouble, is_replaced: bool, component_has_own_failure: bool) -> bool {
-    let is_own_failure = !trouble.lost && trouble.disruption.is_none();
-    let (part, on_failure) = (view.part_of(pod), view.on_failure_of(pod));
-    let has_failed = part.and_then(|part| part.object).is_some_and(|it| matches!(it.outcome, Outcome::Failed(_)));
-    let is_short = part.is_none_or(|part| view.is_short(part));
-    match on_failure {
-        _ if is_own_failure && is_terminal(view, trouble) => false,
-        OnPodFailure::Reset => false,
+fn is_survived(view: View, pod: &Pod, trouble: &Trouble, is_replaced: bool, component_has_crash: bool) -> bool {
+    let (fault, role, part) = (fault_of(trouble), view.role_of(pod), view.part_of(pod));
+    let has_failed = part.and_then(|part| part.object).is_some_and(|it| it.has_failed());
+    // A launcher is tried again until its workers answer, and a rank until it has met the others.
+    let is_retried = || (pod.live && pod.restart.is_some()) || (role == Role::Lone && pod.controller.is_some());
+    let came_early = || {
+        let is_peer = |peer: &&Pod| peer.slot != pod.slot || peer.component != pod.component;
+        let mut peers = view.seen.pods.iter().filter(|peer| peer.trouble.is_none() && view.matters(peer.component));
+        peers.any(|peer| is_peer(&peer) && peer.was_still_starting(trouble.time))
+    };
+    match (role.remedy(fault), fault) {
+        (_, Fault::Crash) if is_terminal(view, trouble) => false,
+        _ if is_superseded(view, pod) => true,
         // Of independent pods, a disrupted one does not excuse another's failure.
-        OnPodFailure::Replace if has_failed => !is_own_failure && (is_replaced || component_has_own_failure),
-        OnPodFailure::Replace => {
-            let fell_short = view.status.conditions.since(PODS_READY).unwrap_or_default();
-            !is_short || (is_replaced && !is_own_failure) || (!pod.live && trouble.time < fell_short - memory(view))
+        (Remedy::Ignore, _) if has_failed => fault != Fault::Crash && (is_replaced || component_has_crash),
+        (Remedy::Ignore, _) => {
+            let fell_short = view.status.attempt.readiness_changed_at.or(view.status.attempt.started_at);
+            let is_old = !pod.live && Some(trouble.time + memory(view)) < fell_short;
+            part.is_some_and(|part| !view.is_short(part)) || (is_replaced && fault != Fault::Crash) || is_old
         }
-        _ if part.is_some_and(|part| part.min_pods.is_some()) && !is_short && !has_failed => true,
-        _ if is_own_failure => is_replaced && on_failure == OnPodFailure::Auto && !pod.live && !view.has_peers(pod),
-        _ => is_replaced && (trouble.lost || !view.has_peers(pod)),
+        (_, Fault::Crash) if !has_failed && is_retried() && is_starting_up(view, pod, trouble) && came_early() => true,
+        _ if role == Role::Gang => false,
+        _ => is_replaced && !(fault == Fault::Crash && pod.live),
     }
 }
 
-/// The UIDs of those in whose place a later pod has run, and brought the workload back to full strength.
+/// The UIDs of the pods in whose place a later pod has run, and brought the workload back to full strength.
 fn replaced<'a>(view: View, all: &[Troubled<'a>]) -> BTreeSet<&'a str> {
     let mut replaced = BTreeSet::new();
     if all.is_empty() {
@@ -161,7 +202,7 @@ mod tests {
     #[test]
     fn a_restart_ends_the_attempt_if_it_is_terminal_or_peers_wait_for_it() {
         let crash =
-            |template, running: &[&str]| Scene::new(template, running).sees(pod("a").restarted(42, "Error", 10));
+            |template, running: &[&str]| Scene::new(template, running).sees(pod("a").restarted(42, "Error", 100));
         let reboot = |template, running: &[&str]| {
             Scene::new(template, running)
                 .setting("retryableExitCodes", "1")
@@ -172,20 +213,20 @@ mod tests {
         let past_backoff_limit = reboot(job(1), &["a"]).sees(pod("a").restarted(255, "Unknown", 10).deleted(11));
         let terminal = |scene: Scene| scene.setting("terminalExitCodes", "42");
         assert_verdicts([
-            ("terminal", terminal(crash(job(1), &["a"])), 11, "Failed FoundFailedPods Workload a 42"),
+            ("terminal", terminal(crash(job(1), &["a"])), 101, "Failed FoundFailedPods Workload a 42"),
             (
                 "terminal in a service",
                 terminal(crash(deployment(1), &["a"])),
-                11,
+                101,
                 "Failed FoundFailedPods Workload a 42",
             ),
-            ("a rank", crash(job(2), &["a", "b"]), 11, "Resetting FoundFailedPods Workload a 42"),
+            ("a rank", crash(job(2), &["a", "b"]), 101, "Resetting FoundFailedPods Workload a 42"),
             ("a rank, by a reboot", reboot(job(2), &["a", "b"]), 11, "Resetting FoundFailedPods NodeFault a 255"),
             ("a rank, hours ago", crash(job(2), &["a", "b"]), 9000, "Running"),
-            ("a lone pod", crash(job(1), &["a"]).decides(11), 900, "Running"),
+            ("a lone pod", crash(job(1), &["a"]).decides(101), 900, "Running"),
             ("a lone pod, by a reboot", reboot(job(1), &["a"]).decides(11), 900, "Running"),
-            ("a service", crash(deployment(2), &["a", "b"]).decides(11), 900, "Running"),
-            ("a sweep", crash(sweep, &["a", "b"]).decides(11), 900, "Running"),
+            ("a service", crash(deployment(2), &["a", "b"]).decides(101), 900, "Running"),
+            ("a sweep", crash(sweep, &["a", "b"]).decides(101), 900, "Running"),
             (
                 "its Job gives up",
                 past_backoff_limit.reports("Failed", 12),
@@ -213,14 +254,13 @@ mod tests {
                 "although replaced",
                 mended(under("reset", job(2), &two), deleted()),
                 12,
-                "Resetting FoundFailedPods Workload a",
+                "Resetting InsufficientPodsReady Deleted a",
             ),
             ("or restarted", restarted, 10, RESET),
             ("but not as its controller cleans up", cleanup, 10, "Running"),
-            ("a gang", mended(under("auto", job(2), &two), failed()), 72, RESET),
+            ("a gang", mended(under("auto", job(2), &two), failed()), 12, RESET),
             ("whose component says replace", mended(overruled, failed()), 900, "Running"),
             ("a lone pod", mended(under("auto", job(1), &["a"]), failed()), 900, "Running"),
-            ("that may not be replaced", mended(under("resetAfterGrace", job(1), &["a"]), failed()), 72, RESET),
             ("a sweep", under("auto", sweep(), &two).sees(failed()).decides(10), 900, "Running"),
             ("an eviction in it", under("auto", sweep(), &two).sees(pod("a").evicted(10)).decides(10), 900, "Running"),
             ("with no pod left", all_fail(), 310, "Running"),
@@ -251,12 +291,6 @@ mod tests {
             ("left Failed, and all is well", replaced(service().sees(pod("a").shut_down(143, 10))), 900, "Running"),
             ("left on a dead node", then_fails(replaced(stranded)), 21, own_fault),
             ("restarted", then_fails(rebooted), 21, own_fault),
-            (
-                "never replaced",
-                then_fails(evicted().setting("onPodFailure", "resetAfterGrace")).decides(21),
-                90,
-                "Resetting FoundFailedPods Evicted a",
-            ),
             (
                 "an earlier pod is no replacement",
                 second_of_sequence.reports("Failed", 11),

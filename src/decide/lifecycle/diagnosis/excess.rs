@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
 
-use crate::decide::lifecycle::finding::{Finding, Prognosis};
+use crate::api::status::Remedy;
+use crate::decide::lifecycle::finding::Finding;
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
 use crate::model::pods::pod::State;
@@ -18,7 +19,7 @@ pub(super) fn excess(view: View) -> Option<Finding> {
     let seen = view.seen;
     let is_admitted =
         |index: &usize| seen.appwrapper.spec.components.get(*index).is_some_and(|it| !it.pod_set_infos.is_empty());
-    view.components().filter(|index| seen.policy.limits_pods_to_quota && is_admitted(index)).find_map(|index| {
+    view.components().filter(is_admitted).find_map(|index| {
         let status = &view.status.component_status[index];
         let (counts, admitted) = (seen.pods.count(|component| component == Some(index)), status.expected_pods());
         if counts.live <= admitted {
@@ -37,7 +38,7 @@ pub(super) fn excess(view: View) -> Option<Finding> {
             pods.len()
         );
         let at = first_too_many.created + if rolls_out { ROLLOUT } else { SLIP };
-        Some(Finding::fault(Reason::PodsExceedQuota, &words, Prognosis::Doomed { at }))
+        Some(Finding::fault(Reason::PodsExceedQuota, &words, Remedy::Reset).due_at(at))
     })
 }
 

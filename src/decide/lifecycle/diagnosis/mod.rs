@@ -10,11 +10,11 @@ pub(super) mod progress;
 pub(super) mod shortage;
 pub(super) mod success;
 
-use super::finding::{Finding, Prognosis};
+use super::finding::Finding;
 use super::reason::Reason;
 use super::view::View;
 use crate::api::Time;
-use crate::api::status::Failure;
+use crate::api::status::{Disruption, Failure, Remedy};
 use crate::model::pods::pod::Pod;
 use blame::Suspect;
 use evidence::Evidence;
@@ -24,7 +24,7 @@ pub(super) struct Diagnosis<'a> {
     pub findings: Vec<Finding>,
     /// What `Unhealthy` says while a failure's grace runs.
     pub unhealthy: Option<Failure>,
-    /// To be stored while a grace runs, because its pod may not last.
+    /// The first failure is stored while a grace runs, because its pod may not last.
     pub first_failure: Option<Failure>,
     pub leaving: Option<nodes::Leaving>,
     /// When the passing of time alone changes the diagnosis.
@@ -54,13 +54,20 @@ pub(super) fn diagnose<'a>(view: View<'a, '_>) -> Diagnosis<'a> {
     }
 }
 
+/// A component that only helps the work, or that makes no pods and stores nothing, is made again instead.
 fn missing_component(view: View, suspect: Option<&Suspect>) -> Option<Finding> {
     let is_gone = |index: &usize| view.object_of(*index).is_none_or(|object| object.deletion.is_some());
-    let missing = view.components().filter(|index| view.is_unfinished(Some(*index))).filter(is_gone);
-    // A bare Pod has no controller to replace it after a drain, so it is the operator that must.
+    let missing =
+        view.components().filter(|index| view.is_unfinished(Some(*index)) && !view.is_remade(*index)).filter(is_gone);
+    // A bare Pod has no controller to replace it after a drain or a crash, so it is the operator that must.
     let component = missing.map(|index| &view.status.component_status[index]).min_by_key(|status| status.is_pod())?;
-    Some(match suspect.filter(|suspect| component.is_pod() && suspect.is_disruption()) {
-        Some(suspect) => suspect.finding(Reason::InsufficientPodsReady, Prognosis::Final),
-        None => Finding::fatal(Reason::MissingComponent, &format!("{component} was deleted")),
+    let deleted = Finding::fault(Reason::MissingComponent, &format!("{component} was deleted"), Remedy::Fail);
+    Some(match suspect {
+        _ if !component.is_pod() => deleted,
+        Some(suspect) if suspect.is_disruption() => suspect.finding(Reason::InsufficientPodsReady),
+        Some(suspect) if suspect.failure.is_plain_deletion() => deleted,
+        Some(suspect) => suspect.finding(Reason::FoundFailedPods),
+        // The Pod went while nobody watched, as one on a dead node does.
+        None => Finding { remedy: Remedy::Reset, ..deleted }.excused(Disruption::Deleted),
     })
 }

@@ -4,9 +4,10 @@
 use chrono::TimeDelta;
 
 use crate::api::Time;
-use crate::api::status::{Disruption, MESSAGE_LIMIT};
-use crate::decide::lifecycle::finding::{Finding, Prognosis, disrupted};
+use crate::api::status::{Disruption, Failure, MESSAGE_LIMIT, Remedy};
+use crate::decide::lifecycle::finding::{Finding, disrupted};
 use crate::decide::lifecycle::reason::Reason;
+use crate::decide::lifecycle::roles::{Fault, Role};
 use crate::decide::lifecycle::view::View;
 use crate::model::components::pod_sets;
 use crate::model::components::protection::can_finish;
@@ -55,12 +56,12 @@ fn migrations(view: View, revisit: &mut Vec<Time>) -> Vec<Finding> {
     let placed = seen.fleet.evicting_nodes().flat_map(|node| seen.pods.on(node).map(move |pod| (node, pod)));
     for (node, pod) in placed.filter(|(_, pod)| pod.live && view.is_unfinished(pod.component)) {
         match seen.fleet.migration(node, &pod.resources, pod.placed, seen.now) {
-            // Its replacement could land there too. The mark brings another decision.
+            // A replacement could land on an unmarked node too. The mark brings another decision.
             Migration::Now(_) if view.is_replaceable(pod) && seen.fleet.awaits_mark(node, seen.now) => {}
             Migration::Now(signal) => {
                 let words = format!("the node is flagged {}", signal.source);
                 let failure = disrupted(Disruption::NodeFlagged, pod, seen.now, &words);
-                findings.extend(about(view, pod, Finding::new(Reason::AutopilotNoExecute, failure, Prognosis::Final)));
+                findings.extend(about(view, pod, Reason::AutopilotNoExecute, failure));
             }
             Migration::Undecided(until) => revisit.push(until),
             Migration::No => {}
@@ -69,16 +70,18 @@ fn migrations(view: View, revisit: &mut Vec<Time>) -> Vec<Finding> {
     findings
 }
 
-/// Narrows a finding to its pod if that can be replaced. One that is already on its way needs no remedy.
-fn about(view: View, pod: &Pod, finding: Finding) -> Option<Finding> {
-    match view.is_replaceable(pod) {
-        true if pod.evicted || is_lost(pod) => None,
-        true => Some(Finding { replaceable: !has_come_back(view, pod), ..finding }),
-        false => Some(finding),
-    }
+/// The remedy for a pod whose node is bad. One that is already on its way to being replaced needs none.
+fn about(view: View, pod: &Pod, reason: Reason, failure: Failure) -> Option<Finding> {
+    let role = view.role_of(pod);
+    let remedy = match role.remedy(Fault::BadNode) {
+        Remedy::ReplacePod if pod.evicted || is_lost(pod) => return None,
+        Remedy::ReplacePod if has_come_back(view, pod) => (role != Role::Auxiliary).then_some(Remedy::Reset)?,
+        remedy => remedy,
+    };
+    Some(Finding::new(reason, failure, remedy))
 }
 
-/// Whether it is itself a replacement for a pod on the same bad node. Then its template lacks the affinity that would
+/// The pod is itself a replacement for one on the same bad node. Then its template lacks the affinity that would
 /// keep it away, and evictions would never end. A reset renders the template anew, and has a budget.
 fn has_come_back(view: View, pod: &Pod) -> bool {
     let (pods, node) = (view.seen.pods, pod.node.as_deref().unwrap_or_default());
@@ -110,26 +113,23 @@ fn pods_on_leaving_nodes<'a>(view: View<'a, '_>, revisit: &mut Vec<Time>) -> Vec
 fn departures(view: View, leaving: &[(Departure, &Pod)]) -> Vec<Finding> {
     let mut grace = None;
     let findings = leaving.iter().filter_map(|(departure, pod)| {
-        let prognosis = match departure.urgency {
+        let due = match departure.urgency {
             Urgency::Notice => return None,
-            _ if is_lost(pod) => (!is_drained(view, pod)).then_some(Prognosis::RankLost)?,
-            Urgency::Now => Prognosis::Final,
-            Urgency::By(end) => {
-                Prognosis::Doomed { at: end - MARGIN - *grace.get_or_insert_with(|| longest_grace(view)) }
-            }
+            _ if is_lost(pod) => (!is_drained(view, pod)).then_some(view.seen.now)?,
+            Urgency::Now => view.seen.now,
+            Urgency::By(end) => end - MARGIN - *grace.get_or_insert_with(|| longest_grace(view)),
             Urgency::Draining => return None,
         };
         let failure = disrupted(Disruption::Evicted, pod, view.seen.now, &format!("the node {}", departure.words));
-        about(view, pod, Finding::new(Reason::Departure(departure.reason), failure, prognosis))
+        let finding = about(view, pod, Reason::Named(departure.reason), failure)?;
+        Some(Finding { is_optional: is_lost(pod), ..finding.due_at(due) })
     });
     findings.collect()
 }
 
-/// The drain of a cordoned node, and the loss of an auxiliary pod, have rules of their own.
+/// The drain of a cordoned node has a rule of its own.
 fn is_drained(view: View, pod: &Pod) -> bool {
-    let evicted = pod.trouble.as_ref().is_some_and(|trouble| trouble.disruption.is_some());
-    let cordoned = pod.node.as_ref().and_then(|node| view.seen.fleet.get(node)).is_some_and(|node| node.cordoned);
-    (evicted && cordoned) || pod.component.is_some_and(|index| view.is_auxiliary(index))
+    pod.node.as_ref().and_then(|node| view.seen.fleet.get(node)).is_some_and(|node| node.cordoned)
 }
 
 fn longest_grace(view: View) -> TimeDelta {
@@ -142,10 +142,8 @@ fn longest_grace(view: View) -> TimeDelta {
 
 /// Their pods are reported as running until the garbage collector or a taint gets to them, while their peers hang.
 fn dead_nodes<'a>(view: View<'a, '_>, doubtful: &mut Vec<&'a Pod>) -> Vec<Finding> {
-    let is_essential = |pod: &Pod| !pod.component.is_some_and(|index| view.is_auxiliary(index));
     let mut tolerates = None;
-    let pods =
-        view.pods_on_dead_nodes().filter(|pod| pod.live && view.is_unfinished(pod.component) && is_essential(pod));
+    let pods = view.pods_on_dead_nodes().filter(|pod| pod.live && view.matters(pod.component));
     let findings = pods.filter_map(|pod| {
         let (time, words) = match view.silence_of(pod) {
             _ if view.seen.fleet.get(pod.node.as_deref()?).is_none() => (view.seen.now, "the node is gone"),
@@ -159,12 +157,12 @@ fn dead_nodes<'a>(view: View<'a, '_>, doubtful: &mut Vec<&'a Pod>) -> Vec<Findin
             }
         };
         let failure = disrupted(Disruption::NodeLost, pod, time, words);
-        about(view, pod, Finding::new(Reason::NodeLost, failure, Prognosis::RankLost))
+        Some(Finding { is_optional: true, ..about(view, pod, Reason::NodeLost, failure)? })
     });
     findings.collect()
 }
 
-/// Whether its owner has said how long to wait for an unreachable node.
+/// The job's owner has said how long to wait for an unreachable node.
 fn tolerates_unreachable(view: View) -> bool {
     let components = pod_sets::parse_all(view.seen.appwrapper, view.seen.kinds).unwrap_or_default();
     let pods = components.iter().flat_map(|component| component.pod_templates());
@@ -179,7 +177,7 @@ fn notice(departure: &Departure, pod: &Pod) -> Leaving {
     };
     let node = pod.node.as_deref().unwrap_or_default();
     let words = one_line(&format!("node {node} {}{outlook}", departure.words), MESSAGE_LIMIT);
-    Leaving { reason: Reason::Departure(departure.reason), words }
+    Leaving { reason: Reason::Named(departure.reason), words }
 }
 
 fn is_lost(pod: &Pod) -> bool {

@@ -3,15 +3,15 @@
 use chrono::SubsecRound;
 
 use crate::api::duration::GoDuration;
-use crate::api::status::PODS_READY;
+use crate::api::status::Remedy;
 use crate::api::{Time, names};
-use crate::decide::lifecycle::finding::{Finding, Prognosis};
+use crate::decide::lifecycle::finding::Finding;
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
 
 #[derive(Debug)]
 pub(in crate::decide::lifecycle) enum Progress {
-    /// It cannot count as hung before then.
+    /// The workload cannot count as hung before then.
     AliveUntil(Time),
     /// Only the logs can show life after this time.
     UnknownSince(Time),
@@ -21,9 +21,10 @@ pub(in crate::decide::lifecycle) enum Progress {
 /// None if it has no progress timeout.
 pub(in crate::decide::lifecycle) fn progress(view: View) -> Option<Progress> {
     let (timeout, logs, now) = (view.seen.policy.progress_timeout?, view.seen.logs, view.seen.now);
-    let mut alive = view.status.conditions.since(PODS_READY).max(logs.last_activity)?;
+    let mut alive = view.status.attempt.readiness_changed_at.max(logs.last_activity)?;
     if alive + timeout <= now {
-        let heartbeats = view.seen.pods.iter().filter(|pod| pod.live).filter_map(|pod| pod.heartbeat);
+        let heartbeats =
+            view.seen.pods.iter().filter(|pod| pod.live && view.matters(pod.component)).filter_map(|pod| pod.heartbeat);
         alive = heartbeats.fold(alive, Time::max).min(now);
     }
     Some(match logs.all_silent {
@@ -36,7 +37,7 @@ pub(in crate::decide::lifecycle) fn progress(view: View) -> Option<Progress> {
                 GoDuration(timeout),
                 names::HEARTBEAT
             );
-            let mut finding = Finding::fault(Reason::NoProgress, &words, Prognosis::Final);
+            let mut finding = Finding::fault(Reason::NoProgress, &words, Remedy::Reset);
             // A job that hangs at once has had no stable run, and the silence was no work.
             finding.failure.time = (now - timeout).trunc_subsecs(0);
             Progress::Hung(Box::new(finding))

@@ -1,173 +1,96 @@
-//! Too few pods run, and none has failed.
+//! Too few pods run, and none has failed. That ends an attempt only once nothing has moved for a whole grace, and is
+//! charged only where the cause is the job's.
 
-use super::blame::{Suspect, judged_by_node};
-use crate::api::status::{Cause, Disruption, OBSTRUCTED, PODS_READY, RESOURCES_DEPLOYED, STAGED};
-use crate::decide::lifecycle::finding::{Finding, Prognosis};
+use super::blame::{Suspect, why_not_started};
+use crate::api::status::{Cause, Disruption, Failure, PODS_READY, Remedy};
+use crate::decide::lifecycle::component::Component;
+use crate::decide::lifecycle::finding::Finding;
 use crate::decide::lifecycle::reason::Reason;
+use crate::decide::lifecycle::roles::Role;
 use crate::decide::lifecycle::view::View;
+use crate::model::components::obstacle::{Obstacle, ObstacleKind};
+use crate::model::pods::holdup::Holdup;
 
-/// What `PodsReady` says while nothing is known to be in the way. Neither holds a count, so that the status is not
-/// written again for each pod that starts.
-pub(in crate::decide::lifecycle) const WAITING: &str =
-    "Waiting for pods to be created and scheduled, and for their images to be pulled";
-pub(in crate::decide::lifecycle) const STARTING: &str =
-    "Waiting for the nodes to start the pods; no warning says that anything is amiss";
+/// A webhook may refuse an object because it has yet to see the one that was created just before.
+const SECOND_OPINION: chrono::TimeDelta = chrono::TimeDelta::seconds(10);
 
-pub(super) fn shortage(view: View, suspect: Option<&Suspect>) -> Finding {
-    let (conditions, headcount) = (&view.status.conditions, view.headcount());
-    if let Some(obstructed) = conditions.holding(OBSTRUCTED) {
-        return Finding::obstructed(Reason::InsufficientPodsReady, obstructed);
+pub(super) fn shortage(view: View, suspect: Option<&Suspect>) -> Option<Finding> {
+    let (attempt, policy, headcount) = (&view.status.attempt, view.seen.policy, view.headcount());
+    let short = || view.mattering().filter(|part| part.size > 0 && view.is_short(part));
+    if view.status.is_ready() || (short().next().is_some() && short().all(Component::works_in_part)) {
+        return None;
     }
-    let (pods, all_exist) = (view.seen.pods.count(|component| view.is_unfinished(component)), headcount.all_exist());
-    let prognosis = prognosis(view, all_exist);
-
-    // While some pod has no node, those that have one may only be waiting for it.
-    let all_placed = all_exist && view.seen.pods.starters().len() as i64 >= pods.pending;
-    let stuck = view.seen.pods.slowest_starter().filter(|_| all_placed);
-    let why = match (stuck, conditions.message(PODS_READY)) {
-        (Some(pod), _) => {
-            pod.obstacle.as_deref().or(view.seen.pods.start_warning.as_deref()).unwrap_or("it has not started")
-        }
-        (None, WAITING | STARTING) if all_exist => "the rest have not started",
-        (None, WAITING | STARTING) => "some do not exist; the events of the wrapped resources may say why",
-        (None, obstacle) => obstacle,
+    let counted = |why: &str| format!("{} of {} pods are running or done: {why}", headcount.well, headcount.expected);
+    let finding = |remedy| {
+        Finding::fault(Reason::InsufficientPodsReady, &counted(view.status.conditions.message(PODS_READY)), remedy)
     };
-    let words = format!("{} of {} pods are running or done: {why}", headcount.well, headcount.expected);
-    if let Some(suspect) = suspect {
-        return suspect.finding(Reason::InsufficientPodsReady, prognosis).explained_by(&words);
+    let after = |grace| view.end_of_grace(view.progressed_at(), grace);
+    let ceiling = view.end_of_grace(attempt.readiness_changed_at.max(attempt.started_at), policy.ceiling);
+    let pods = view.seen.pods.count(|component| view.matters(component));
+
+    if !headcount.all_exist() {
+        if let Some(obstacle) = view.seen.inquiry.and_then(|inquiry| inquiry.obstacle.as_ref()) {
+            return Some(obstructed(view, Reason::InsufficientPodsReady, obstacle));
+        }
+        let has_lost_pods = attempt.was_ready && attempt.progressed_at < attempt.readiness_changed_at;
+        let replaces = short().all(|part| part.role == Role::Independent || part.shape.is_restarting);
+        let grace = if has_lost_pods && !replaces { policy.failure_grace } else { policy.warmup_grace };
+        let fell_short = view.end_of_grace(attempt.readiness_changed_at.max(attempt.progressed_at), grace);
+        return Some(match suspect {
+            Some(suspect) => suspect
+                .finding(Reason::InsufficientPodsReady)
+                .explained_by(&counted("some do not exist"))
+                .due_at(fell_short),
+            None if has_lost_pods => finding(Remedy::Reset).excused(Disruption::Deleted).due_at(after(grace)),
+            // A controller that has a backlog gets to every component in the end.
+            None if pods.all == 0 && short().all(|part| part.shape.is_unreached) => {
+                finding(Remedy::Requeue).excused(Disruption::Stalled).due_at(ceiling)
+            }
+            None => finding(Remedy::Requeue).excused(Disruption::Stalled).due_at(after(grace)),
+        });
     }
-    let mut finding = Finding::fault(Reason::InsufficientPodsReady, &words, prognosis);
-    let follows_disruption = view.status.failures.last().is_some_and(|last| last.cause == Cause::Disruption);
-    if let Some(pod) = stuck {
-        (finding.failure.pod, finding.failure.node) = (Some(pod.name.clone()), pod.node.clone());
-        finding.failure = judged_by_node(view, finding.failure, Some(pod));
-    } else if follows_disruption && !view.was_ready() && all_exist && pods.pending == pods.unschedulable {
-        finding.failure.excuse(Disruption::Unschedulable);
-    }
-    finding
+    // While some pod has no node, those that have one may only be waiting for it.
+    let is_placed = view.seen.pods.starters().filter(|pod| view.matters(pod.component)).count() as i64 >= pods.pending;
+    let Some(pod) = view.slowest_starter().filter(|_| is_placed) else {
+        let kind = if pods.unschedulable > 0 { Disruption::Unschedulable } else { Disruption::Stalled };
+        let ordered = view.seen.inquiry.and_then(|inquiry| inquiry.pod.node_on_order);
+        let due = view.end_of_grace(view.progressed_at().max(ordered), policy.warmup_grace);
+        return Some(finding(Remedy::Requeue).excused(kind).due_at(due.min(ceiling)));
+    };
+    let (holdup, failure) = why_not_started(view, pod);
+    let is_waited_for = failure.disruption == Some(Disruption::Stalled);
+    let due = if is_waited_for && holdup == Some(Holdup::UnderWay) {
+        ceiling
+    } else {
+        after(policy.warmup_grace).min(ceiling)
+    };
+    let remedy = if is_waited_for { Remedy::Requeue } else { Remedy::Reset };
+    let failure = Failure { message: counted(&failure.message), ..failure };
+    let resources = (failure.cause == Cause::Workload).then(|| pod.resources.clone());
+    Some(Finding { resources, ..Finding::new(Reason::InsufficientPodsReady, failure, remedy).due_at(due) })
 }
 
-/// The start of a stage, and the end of a wait that was nobody's fault, give the graces of a start again.
-fn prognosis(view: View, all_exist: bool) -> Prognosis {
-    let (conditions, statuses) = (&view.status.conditions, &view.status.component_status);
-    let latest = |condition| statuses.iter().filter_map(|status| status.conditions.since(condition)).max();
-    let (fell_short, fresh_start) = (conditions.since(PODS_READY), latest(STAGED).max(conditions.since(OBSTRUCTED)));
-    if view.was_ready() && fresh_start < fell_short {
-        let since = fell_short.unwrap_or_default();
-        let awaits_replacements = view
-            .unfinished()
-            .all(|part| part.replaces_pods() || part.shape.is_restarting || part.size == 0 || !view.is_short(part));
-        return if awaits_replacements { Prognosis::Starting { since } } else { Prognosis::Mendable { since } };
+/// What comes of an obstacle to the creation of components or pods, if it lasts.
+pub(in crate::decide::lifecycle) fn obstructed(view: View, reason: Reason, obstacle: &Obstacle) -> Finding {
+    let (policy, attempt) = (view.seen.policy, &view.status.attempt);
+    let finding = |remedy, grace| {
+        Finding::fault(reason, &obstacle.words, remedy).due_at(view.end_of_grace(view.progressed_at(), grace))
+    };
+    let holds_quota = view.seen.appwrapper.spec.components.iter().any(|it| !it.pod_set_infos.is_empty());
+    // No wait keeps what it cannot use: its pods' room and their share of a ResourceQuota, or Kueue's quota.
+    let patience = match view.seen.pods.count(|_| true).live {
+        0 if holds_quota => policy.warmup_grace,
+        0 => policy.ceiling,
+        _ => policy.admission_grace,
+    };
+    match obstacle.kind {
+        ObstacleKind::Refused if !attempt.was_ready => {
+            finding(Remedy::Fail, SECOND_OPINION.min(policy.admission_grace))
+        }
+        ObstacleKind::Missing => finding(Remedy::Reset, policy.admission_grace),
+        _ => finding(Remedy::Requeue, patience).excused(Disruption::Obstructed),
     }
-    let since =
-        latest(RESOURCES_DEPLOYED).max(conditions.since(RESOURCES_DEPLOYED)).max(fresh_start).unwrap_or_default();
-    if all_exist { Prognosis::Starting { since } } else { Prognosis::Creating { since } }
 }
 
 #[cfg(test)]
-mod tests {
-    use crate::decide::plan::Read;
-    use serde_json::json;
-
-    use crate::decide::lifecycle::scene::{Scene, assert_verdicts, job};
-    use crate::model::components::obstacle::Obstacle;
-    use crate::model::pods::fixtures::{TestPod, pod};
-
-    fn creating(name: &str) -> TestPod {
-        pod(name).waiting("ContainerCreating", "")
-    }
-
-    fn starting(pods: [TestPod; 2]) -> Scene {
-        pods.into_iter().fold(Scene::new(job(2), &[]), Scene::sees)
-    }
-
-    #[test]
-    fn each_shortage_has_its_deadline_and_a_stuck_pod_is_named() {
-        let init = json!({"status": {"initContainerStatuses": [{"name": "init", "state": {"running": {}}}]}});
-        let no_room = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
-        let unplaced = creating("b").with(json!({"spec": {"nodeName": null}, "status": {"conditions": [no_room]}}));
-        let unreachable = json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}});
-        let stuck = || starting([pod("a"), creating("b")]);
-        let deleted = || Scene::new(job(2), &["a", "b"]).sees(pod("a").deleted(10)).decides(10);
-        assert_verdicts([
-            ("not created", Scene::new(job(2), &["a"]), 59, "Running"),
-            ("not created in time", Scene::new(job(2), &["a"]), 60, "Resetting InsufficientPodsReady Workload"),
-            ("not started", stuck(), 299, "Running"),
-            ("not started in time", stuck(), 300, "Resetting InsufficientPodsReady Workload b"),
-            ("its node is dead", stuck().node("b", unreachable), 300, "Resetting InsufficientPodsReady NodeLost b"),
-            (
-                "another waits for it",
-                starting([creating("a").with(init), creating("b")]),
-                300,
-                "Resetting InsufficientPodsReady Workload b",
-            ),
-            (
-                "another has no node",
-                starting([creating("a"), unplaced]),
-                300,
-                "Resetting InsufficientPodsReady Workload",
-            ),
-            ("deleted", deleted(), 69, "Running"),
-            ("deleted and replaced", deleted().sees(pod("c").created(11)).decides(12), 900, "Running"),
-            ("deleted and not replaced", deleted(), 70, "Resetting InsufficientPodsReady Workload a"),
-        ]);
-    }
-
-    #[test]
-    fn the_kubelets_warning_is_read_once_shown_and_recorded_against_the_node() {
-        let warning = "FailedMount: secret \"token\" not found";
-        let look = |mut scene: Scene, second, live: bool| {
-            (scene.live, scene.pods.start_warning) = (live, live.then(|| warning.into()));
-            scene.decides(second)
-        };
-        let stuck = || starting([pod("a"), creating("b")]);
-        assert_eq!(
-            [9, 10].map(|second| look(stuck(), second, false).plan.reads.contains(&Read::ComponentsAndPods)),
-            [false, true]
-        );
-
-        let later = look(look(stuck(), 10, true), 50, false);
-        let shown = later.appwrapper.status.conditions.message("PodsReady");
-        assert_eq!(
-            (shown, later.plan.reads.contains(&Read::ComponentsAndPods)),
-            (&*format!("pod b on node b has not started: {warning}"), false)
-        );
-
-        let failure = look(later, 300, true).appwrapper.status.failures.remove(0);
-        assert_eq!(failure.to_string(), format!("pod b on node b: 1 of 2 pods are running or done: {warning}"));
-        assert_eq!(failure.suspect_node(), Some("b"));
-    }
-
-    #[test]
-    fn a_grace_starts_afresh_after_an_outage() {
-        let phase_at = |second| {
-            let mut scene = Scene::new(job(1), &[]);
-            scene.steady_since = crate::model::pods::fixtures::at(100);
-            scene.decides(second).appwrapper.status.phase.name()
-        };
-        assert_eq!([100, 159, 160].map(phase_at), ["Running", "Running", "Resetting"]);
-    }
-
-    #[test]
-    fn a_wait_that_is_nobodys_fault_is_free_until_the_ceiling() {
-        let refused = |mut scene: Scene| {
-            scene.obstacle = Obstacle::in_refusal("exceeded quota: team");
-            let mut scene = scene.decides(60);
-            scene.obstacle = None;
-            scene
-        };
-        let waiting = || refused(Scene::new(job(2), &["a"]));
-        let status = waiting().appwrapper.status;
-        assert_eq!(status.conditions.reason("Obstructed"), "WaitingForResourceQuota");
-        assert_eq!(status.conditions.message("PodsReady"), "exceeded quota: team");
-        let created = || waiting().sees(creating("b")).decides(5000);
-        let impatient = refused(Scene::new(job(2), &["a"]).setting("waitForObstacles", "false"));
-        assert_verdicts([
-            ("it lasts", waiting(), 86_459, "Running"),
-            ("too long", waiting(), 86_460, "Resetting InsufficientPodsReady Obstructed"),
-            ("the warm-up starts when it ends", created(), 5299, "Running"),
-            ("and ends", created(), 5300, "Resetting InsufficientPodsReady Workload b"),
-            ("turned off", impatient, 60, "Resetting InsufficientPodsReady Workload"),
-        ]);
-    }
-}
+mod tests;

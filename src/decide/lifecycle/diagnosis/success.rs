@@ -12,11 +12,9 @@ use crate::api::status::{Cause, Failure};
 use crate::decide::lifecycle::view::View;
 use crate::model::components::kinds::Outcome;
 use crate::model::pods::pod::{Pod, State};
+use crate::model::pods::trouble::CLOCK_SKEW;
 
-/// A shutdown is timed by the node's clock, and the report of success by another.
-const CLOCK_SKEW: TimeDelta = TimeDelta::seconds(5);
-
-/// Whether its controller, or else the count of its pods, says so.
+/// The component's controller reports success, or else the count of its pods shows it.
 pub(in crate::decide::lifecycle) fn claims_success(view: View, index: usize) -> bool {
     let (status, pods) = (&view.status.component_status[index], view.seen.pods);
     match view.profile_of(index) {
@@ -46,10 +44,10 @@ pub(in crate::decide::lifecycle) fn is_interrupted(view: View, index: usize) -> 
     interruption(view, &Evidence::gather(view), index).is_some()
 }
 
-pub(super) fn first_interruption(view: View, evidence: &Evidence) -> Option<Suspect> {
+pub(super) fn first_interruption<'a>(view: View, evidence: &Evidence) -> Option<Suspect<'a>> {
     let mut unfinished = view.essential_components().into_iter().filter(|index| view.is_unfinished(Some(*index)));
     unfinished.find_map(|index| {
-        Some(Suspect { failure: interruption(view, evidence, index)?, component: Some(index), ..Suspect::default() })
+        Some(Suspect { failure: interruption(view, evidence, index)?, pod: None, terminal: false, hopeless: false })
     })
 }
 
@@ -97,7 +95,7 @@ fn own_success<'a>(view: View<'a, '_>, index: usize) -> Option<&'a Pod> {
     view.seen.pods.last_successes().find(is_its)
 }
 
-/// Whether its controller may stop the other pods once some have succeeded.
+/// The component's controller may stop the other pods once some have succeeded.
 fn cleans_up(view: View, index: usize) -> bool {
     let setting = view.profile_of(index).and_then(|profile| profile.cleanup_path.as_deref());
     setting.is_none_or(|at| {

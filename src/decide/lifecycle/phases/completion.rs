@@ -29,6 +29,7 @@ impl Decision<'_> {
             }
             if !is_interrupted(self.view(), index) {
                 self.status.component_status[index].conditions.set(SUCCEEDED, true, SUCCEEDED, "", self.seen.now);
+                self.status.attempt.concluded_at = self.stamp();
                 self.warn_of_oom_kill(index);
             }
         }
@@ -47,12 +48,11 @@ impl Decision<'_> {
 
     /// The workload has succeeded. The quota is held until no pod can use it.
     pub(super) fn complete(&mut self) {
-        self.report_ready("The workload has succeeded");
+        self.report_ready(Reason::SufficientPodsReady, "The workload has succeeded");
         self.clear(UNHEALTHY, Reason::FoundNoFailedPods, "");
         self.clear(OBSTRUCTED, Reason::PodsCreated, "");
-        self.status.attempt.first_failure = None;
-        let successes = self.status.component_status.iter().filter_map(|status| status.conditions.since(SUCCEEDED));
-        let succeeded_at = successes.max().unwrap_or(self.seen.now);
+        (self.status.attempt.first_failure, self.status.attempt.troubled_at) = (None, None);
+        let succeeded_at = self.status.attempt.concluded_at.unwrap_or(self.seen.now);
 
         let auxiliaries = self.view().components().filter(|index| self.view().is_auxiliary(*index));
         let auxiliaries = auxiliaries.filter(|index| !self.view().is_lasting(*index));

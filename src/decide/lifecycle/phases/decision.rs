@@ -1,6 +1,6 @@
 //! A decision in the making.
 
-use chrono::TimeDelta;
+use chrono::{SubsecRound, TimeDelta};
 
 use crate::api::meta::Key;
 use crate::api::status::{NODE_LEAVING, OBSTRUCTED, Phase, Status};
@@ -29,7 +29,10 @@ impl<'a> Decision<'a> {
         Self { seen, status: seen.appwrapper.status.clone(), plan: Plan::default(), parts: components(seen) }
     }
 
-    pub fn into_plan(self) -> Plan {
+    pub fn into_plan(mut self) -> Plan {
+        if self.status.is_finished() && self.status.finished_at.is_none() {
+            self.status.finished_at = self.stamp();
+        }
         let mut status = Some(self.status).filter(|status| *status != self.seen.appwrapper.status);
         status.iter_mut().for_each(|status| status.settle_accounts(self.seen.appwrapper, self.seen.now));
         let mut plan = Plan { status, ..self.plan };
@@ -62,9 +65,14 @@ impl<'a> Decision<'a> {
         }
     }
 
-    /// When the condition will have had its status for `period`. That is now if it is absent.
-    pub fn deadline(&self, condition: &str, period: TimeDelta) -> Time {
-        self.status.conditions.since(condition).map_or(self.seen.now, |since| since + period)
+    /// The present, as it is stored. Other writers keep whole seconds, and a finer time would look changed.
+    pub fn stamp(&self) -> Option<Time> {
+        Some(self.seen.now.trunc_subsecs(0))
+    }
+
+    /// When a period ends that began then. That is now if it has not begun.
+    pub fn deadline(&self, since: Option<Time>, period: TimeDelta) -> Time {
+        since.map_or(self.seen.now, |since| since + period)
     }
 
     pub fn has_passed(&self, deadline: Time) -> bool {

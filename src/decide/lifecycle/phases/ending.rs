@@ -1,73 +1,67 @@
 //! Ending an attempt early: carrying out a remedy, or a suspension, and recording why.
 
-use chrono::SubsecRound;
-
 use super::decision::Decision;
 use crate::api::Time;
 use crate::api::duration::GoDuration;
 use crate::api::status::{
-    Cause, FAILED, Failure, MESSAGE_LIMIT, PODS_READY, Phase, Provisional, QUOTA_RESERVED, RESOURCES_DEPLOYED,
-    UNHEALTHY,
+    Cause, Disruption, FAILED, Failure, MESSAGE_LIMIT, PODS_READY, Phase, Provisional, QUOTA_RESERVED,
+    RESOURCES_DEPLOYED, Remedy, UNHEALTHY,
 };
-use crate::decide::lifecycle::finding::{Finding, Prognosis};
-use crate::decide::lifecycle::remedy::{Budget, Remedy, remedy};
+use crate::decide::lifecycle::budgets::{Ruling, rule};
+use crate::decide::lifecycle::finding::Finding;
 use crate::decide::plan::Event;
+use crate::model::pods::pod::Pod;
 use crate::util::text::one_line;
+
+/// Two running times are about the same if they differ by no more than this part of either.
+const SAME_RUNNING_TIME: i32 = 10;
 
 impl Decision<'_> {
     /// Applies the remedy for each finding in turn, until one ends the attempt.
     pub(super) fn treat(&mut self, findings: impl IntoIterator<Item = Finding>) {
-        let mut evictions = Vec::new();
+        let (pods, mut evictions) = (self.seen.pods, Vec::new());
         for mut finding in findings {
-            finding.prognosis = finding.prognosis.after_outage(self.seen.steady_since);
-            match remedy(&finding, self.seen.policy, &self.status, self.seen.now) {
-                Remedy::Tolerate => {}
-                Remedy::Wait(until) => self.wake_at(until),
-                Remedy::ReplacePod => evictions.push(finding.failure),
-                Remedy::ResetAll(budget) => return self.reset_all(self.open_to_excuse(finding, true), budget),
-                Remedy::Fail(used_up) => return self.fail(self.open_to_excuse(finding, false), used_up),
+            self.date(&mut finding.failure);
+            if finding.failure.is_plain_deletion() && finding.remedy != Remedy::Fail {
+                finding.failure.excuse(Disruption::Deleted);
+            }
+            let has_run = self.status.attempt.was_ready || pods.iter().chain(pods.departed()).any(Pod::has_run);
+            match rule(&finding, self.seen.policy, &self.status, has_run, self.seen.now) {
+                Ruling::Wait(until) => self.wake_at(until),
+                Ruling::Apply(Remedy::Ignore | Remedy::Await) => {}
+                Ruling::Apply(Remedy::ReplacePod) => evictions.push(finding.failure),
+                Ruling::Apply(Remedy::Fail) => return self.fail(finding, None),
+                Ruling::UsedUp(cause) => return self.fail(finding, Some(cause)),
+                Ruling::Apply(remedy) => {
+                    self.end_attempt(finding, remedy);
+                    return self.begin_resetting();
+                }
             }
         }
         self.begin_evictions(evictions);
     }
 
-    /// A reset stays open to word of a node. So does a failure that did not wait for an excuse which may yet come.
-    fn open_to_excuse(&self, finding: Finding, resets: bool) -> Failure {
-        let Finding { failure, prognosis, resources, .. } = finding;
-        let since = match prognosis {
-            _ if failure.cause != Cause::Workload || self.status.phase != Phase::Running => None,
-            Prognosis::Excusable { since, within } if resets || !self.has_passed(since + within) => Some(since),
-            Prognosis::Mendable { since } => resets.then_some(since),
-            _ => resets.then_some(self.seen.now),
-        };
-        Failure { provisional: since.map(|since| Provisional { since: since.trunc_subsecs(0), resources }), ..failure }
-    }
-
-    /// The charge and the change of phase are one write, so no retry is counted twice.
-    fn reset_all(&mut self, failure: Failure, budget: Budget) {
-        self.end_attempt(failure);
+    pub(super) fn begin_resetting(&mut self) {
         self.enter(Phase::Resetting);
         self.set(PODS_READY, false, Phase::Resetting, "");
-        match budget {
-            Budget::Retries => self.status.resetting_count += 1,
-            Budget::Disruptions => self.status.disruption_count += 1,
-            Budget::Drains => {}
-        }
         self.begin_teardown();
     }
 
-    fn fail(&mut self, failure: Failure, used_up: Option<Budget>) {
-        self.end_attempt(failure);
+    fn fail(&mut self, finding: Finding, used_up: Option<Cause>) {
+        self.end_attempt(finding, Remedy::Fail);
         self.enter(Phase::Failed);
+        self.status.attempt.concluded_at = self.stamp();
         let conditions = &mut self.status.conditions;
         let words = conditions.message(UNHEALTHY).to_owned();
         conditions.set(FAILED, true, &self.status.last_failure_reason, &words, self.seen.now);
         let policy = self.seen.policy;
         let within = policy.retry_window.map(|window| format!(" within {}", GoDuration(window))).unwrap_or_default();
+        let limit =
+            |name, limit| format!("The {name} limit of {limit}{} is used up", if limit > 0 { &within } else { "" });
         let why = match used_up {
             None => "The failure is one that is not retried".to_owned(),
-            Some(Budget::Retries) => format!("The retry limit of {}{within} is used up", policy.retry_limit),
-            Some(_) => format!("The disruption limit of {}{within} is used up", policy.disruption_limit),
+            Some(Cause::Workload) => limit("retry", policy.retry_limit),
+            Some(_) => limit("disruption", policy.disruption_limit),
         };
         self.set(PODS_READY, false, Phase::Failed, &why);
         if !self.status.is_deployed() {
@@ -78,17 +72,33 @@ impl Decision<'_> {
         }
     }
 
-    fn end_attempt(&mut self, failure: Failure) {
+    /// The record, its charge and the change of phase are one write, so no retry is counted twice.
+    fn end_attempt(&mut self, Finding { mut failure, resources, excusable_for, .. }: Finding, remedy: Remedy) {
+        self.report_unhealthy(&failure);
         if self.status.phase == Phase::Running {
             self.confirm();
+            // A reset stays open to word of a node. So does a failure that did not wait for an excuse which may yet come.
+            let since = self.status.attempt.troubled_at.unwrap_or(self.seen.now);
+            let is_open =
+                remedy != Remedy::Fail || excusable_for.is_some_and(|within| !self.has_passed(since + within));
+            failure.provisional =
+                (is_open && failure.cause == Cause::Workload).then_some(Provisional { since, resources });
         }
-        self.report_unhealthy(&failure);
+        let last_crash = self.status.failures.iter().rfind(|record| record.cause == Cause::Workload);
+        let runs = last_crash.and_then(Failure::running_time).zip(failure.running_time());
+        let is_alike = runs.is_some_and(|(last, this)| (last - this).abs() <= last.max(this) / SAME_RUNNING_TIME);
+        failure.recurs = is_alike && failure.cause == Cause::Workload && self.seen.policy.was_stable(&failure);
+        failure.remedy = Some(remedy);
         self.emit(Event::normal("Unhealthy", format!("{}: {failure}", failure.reason)));
-        self.emit(Event::warning("AttemptFailed", failure.to_string()));
+        self.emit(Event::warning(
+            if remedy == Remedy::Requeue { "Requeued" } else { "AttemptFailed" },
+            failure.to_string(),
+        ));
         self.record(failure);
     }
 
     pub(super) fn report_unhealthy(&mut self, failure: &Failure) {
+        self.status.attempt.troubled_at = self.status.attempt.troubled_at.or(self.stamp());
         self.status.conditions.set(UNHEALTHY, true, &failure.reason, &failure.to_string(), self.seen.now);
     }
 
@@ -109,14 +119,20 @@ impl Decision<'_> {
         }
     }
 
-    pub(super) fn record(&mut self, mut failure: Failure) {
-        failure.attempt = self.status.attempt_number();
+    /// Gives a failure the facts of its attempt.
+    fn date(&self, failure: &mut Failure) {
+        let attempt = &self.status.attempt;
+        (failure.attempt, failure.started_at, failure.ready_at) =
+            (attempt.number, attempt.started_at, attempt.ready_at);
         if failure.time == Time::default() {
-            failure.time = self.seen.now.trunc_subsecs(0);
+            failure.time = self.stamp().unwrap_or_default();
         }
-        failure.started_at = self.status.conditions.holding(RESOURCES_DEPLOYED).map(|it| it.last_transition_time);
-        failure.ready_at = self.status.ready_at();
+    }
+
+    pub(super) fn record(&mut self, mut failure: Failure) {
+        self.date(&mut failure);
         self.status.attempt.first_failure = None;
+        self.status.count(&failure, 1);
         self.status.add_record(failure);
     }
 }

@@ -2,16 +2,15 @@
 
 use super::decision::Decision;
 use crate::api::duration::GoDuration;
-use crate::api::status::{FAILED, QUOTA_RESERVED};
 use crate::decide::plan::Event;
 use crate::model::request::{Collection, Write};
 
 impl Decision<'_> {
     /// Returns whether its time is up. That runs from the release of its quota, so pods kept for debugging stay.
     pub(in crate::decide::lifecycle) fn expire(&mut self) -> bool {
-        let released = self.status.conditions.since(QUOTA_RESERVED).max(self.status.conditions.since(FAILED));
-        let released = released.filter(|_| self.status.is_finished());
-        let Some((released, ttl)) = released.zip(self.seen.policy.ttl_after_finished) else { return false };
+        let Some((released, ttl)) = self.status.finished_at.zip(self.seen.policy.ttl_after_finished) else {
+            return false;
+        };
         if !self.has_passed(released + ttl) {
             self.wake_at(released + ttl);
             return false;

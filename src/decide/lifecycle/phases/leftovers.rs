@@ -5,7 +5,6 @@ use crate::api::Time;
 use crate::api::duration::GoDuration;
 use crate::config::profile::LeftoverPods;
 use crate::decide::plan::Event;
-use crate::model::pods::deletion::Deletion;
 use crate::model::pods::pod::{Pod, State};
 use crate::util::text::counted;
 
@@ -27,13 +26,11 @@ impl Decision<'_> {
             let treatment = profile.map(|profile| profile.leftover_pods).unwrap_or_default();
             let may_finish = treatment == LeftoverPods::Wait && pod.state != State::Succeeded;
             // The deletion of an auxiliary component takes its pods, unless a finalizer holds it.
+            let owner = component.and_then(|index| self.view().object_of(index));
             if component.is_some_and(|index| self.view().is_auxiliary(index)) {
                 if overdue {
                     self.delete(&pod.into(), false);
-                    component
-                        .and_then(|index| self.view().object_of(index))
-                        .into_iter()
-                        .for_each(|it| self.delete_children(it));
+                    owner.inspect(|owner| self.delete_children(owner));
                 }
                 continue;
             }
@@ -41,7 +38,6 @@ impl Decision<'_> {
                 continue;
             }
             let is_replacement = pod.created > succeeded_at;
-            let owner = component.and_then(|index| self.view().object_of(index));
             match owner.filter(|_| is_replacement || treatment == LeftoverPods::RemoveComponent) {
                 Some(owner) if self.plan.writes.iter().any(|write| write.deletes() == Some(&owner.uid)) => {}
                 Some(owner) => self.delete(owner, false),
@@ -50,21 +46,6 @@ impl Decision<'_> {
             cut_off.extend((may_finish && !is_replacement).then_some(pod));
         }
         self.report_cut_off(&cut_off);
-    }
-
-    pub(super) fn force_when_due(&mut self, pod: &Pod, deletion: &Deletion) {
-        let policy = self.seen.policy;
-        let mut grace = policy.forceful_deletion_grace;
-        if policy.honors_termination_grace && pod.live {
-            grace = grace.max(deletion.killed_by() - deletion.began).min(policy.ceiling);
-        }
-        if pod.node.as_ref().is_some_and(|node| self.seen.fleet.is_dead(node)) {
-            grace = grace.min(policy.dead_node_deletion_grace);
-        }
-        self.wake_at(deletion.began + grace);
-        if self.has_passed(deletion.began + grace) {
-            self.delete(&pod.into(), true);
-        }
     }
 
     fn report_cut_off(&mut self, pods: &[&Pod]) {

@@ -4,6 +4,7 @@ mod decision;
 
 mod teardown;
 
+mod helpers;
 mod leftovers;
 mod queued;
 mod readiness;

@@ -4,10 +4,8 @@ use chrono::TimeDelta;
 
 use super::decision::Decision;
 use crate::api::status::RESOURCES_DEPLOYED;
-use crate::decide::lifecycle::observation::CreateError;
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::{Create, Event};
-use crate::model::components::obstacle::Obstacle;
 
 const RETRY: TimeDelta = TimeDelta::seconds(15);
 
@@ -20,12 +18,7 @@ impl Decision<'_> {
         };
         self.note_created(&creation.created);
         if let Some((index, error)) = &creation.error {
-            let problem = match error {
-                CreateError::NameTaken => "an object of that name exists and is not this AppWrapper's",
-                CreateError::Fatal(words)
-                | CreateError::Transient(words)
-                | CreateError::Obstructed(Obstacle { words, .. }) => words,
-            };
+            let problem = error.words();
             let words =
                 format!("error creating {}, which Kueue needs: {problem}", self.status.component_status[*index]);
             self.emit(Event::warning("WorkloadBlocked", words));
@@ -46,7 +39,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::decide::lifecycle::observation::Creation;
+    use crate::decide::lifecycle::observation::{CreateError, Creation};
     use crate::decide::lifecycle::scene::{Scene, job};
 
     fn queued(lifetime: &str) -> Scene {

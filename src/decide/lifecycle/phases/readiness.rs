@@ -3,88 +3,115 @@
 use chrono::TimeDelta;
 
 use super::decision::Decision;
-use crate::api::status::{OBSTRUCTED, PODS_READY, STAGED};
-use crate::decide::lifecycle::diagnosis::shortage::{STARTING, WAITING};
+use crate::api::Time;
+use crate::api::status::{OBSTRUCTED, PODS_READY, READINESS_PROBE_FAILS, STAGED};
 use crate::decide::lifecycle::reason::Reason;
-use crate::decide::plan::Event;
+use crate::decide::plan::{Event, Read};
+use crate::model::components::obstacle::Obstacle;
 
-/// A pod that has had a node for this long, and still has not started, is worth a look at its events.
-const SLOW_START: TimeDelta = TimeDelta::seconds(10);
+/// Neither message holds a count, so that the status is not written again for each pod that starts.
+pub(super) const WAITING: &str = "Waiting for pods to be created and scheduled, and for their images to be pulled";
+const STARTING: &str = "Waiting for the nodes to start the pods; no warning says that anything is amiss";
+/// A start that has stood still for this long is worth a look at its events, and later looks come ever more seldom.
+const LOOKS_APART: (TimeDelta, TimeDelta) = (TimeDelta::seconds(10), TimeDelta::seconds(60));
 
 impl Decision<'_> {
-    pub(super) fn report_first_wait(&mut self) {
-        self.set(PODS_READY, false, Reason::InsufficientPodsReady, WAITING);
-    }
-
-    pub(super) fn report_ready(&mut self, message: &str) {
+    pub(super) fn report_ready(&mut self, reason: Reason, message: &str) {
         if !self.status.is_ready() {
             // A new leader's cache may still show the last attempt's pods, and readiness ends the warm-up grace.
             if !self.seen.pods.iter().all(|pod| self.view().is_of_this_attempt(pod)) {
                 self.confirm();
             }
-            self.set(PODS_READY, true, Reason::SufficientPodsReady, message);
-            self.status.attempt.was_ready = true;
+            let (now, attempt) = (self.stamp(), &mut self.status.attempt);
+            (attempt.was_ready, attempt.ready_at, attempt.readiness_changed_at) = (true, attempt.ready_at.or(now), now);
+        } else if self.status.conditions.reason(PODS_READY) == reason.name() {
+            return;
         }
+        self.set(PODS_READY, true, reason, message);
     }
 
     pub(super) fn report_readiness(&mut self) {
         self.note_stages();
-        let headcount = self.view().headcount();
-        if headcount.all_exist() || !self.seen.policy.waits_for_obstacles {
-            self.clear(OBSTRUCTED, Reason::PodsCreated, "");
-        } else if let Some(obstacle) = self.seen.obstacle {
-            self.report_obstacle(obstacle.kind.into(), &obstacle.words);
+        let (headcount, inquiry) = (self.view().headcount(), self.seen.inquiry);
+        let obstacle = inquiry.and_then(|inquiry| inquiry.obstacle.as_ref()).filter(|_| !headcount.all_exist());
+        match obstacle {
+            Some(obstacle) => self.report_obstacle(obstacle),
+            None if headcount.all_exist() => self.clear(OBSTRUCTED, Reason::PodsCreated, ""),
+            None => {}
         }
-        if !headcount.is_short() {
-            let pods = self.seen.pods.count(|component| self.view().is_unfinished(component));
-            return self.report_ready(&format!("{} pods running; {} pods succeeded", pods.running, pods.succeeded));
+        let pods = self.seen.pods.count(|component| self.view().matters(component));
+        if !headcount.is_short() && pods.failing_probes > 0 {
+            let words = "Its pods run, but some do not pass their readiness probe";
+            return self.report_ready(Reason::Named(READINESS_PROBE_FAILS), words);
+        } else if !headcount.is_short() {
+            let words = format!("{} pods running; {} pods succeeded", pods.running, pods.succeeded);
+            return self.report_ready(Reason::SufficientPodsReady, &words);
         }
+        if self.status.is_ready() {
+            self.status.attempt.readiness_changed_at = self.stamp();
+        }
+        let misfit = inquiry.and_then(|inquiry| inquiry.misfit.as_ref()).filter(|_| pods.unschedulable > 0);
+        let misfit =
+            misfit.map(|path| format!(". No node that the cluster has now is large enough for the pods of {path}"));
+        let with_misfit = |words: &str| format!("{words}{}", misfit.as_deref().unwrap_or_default());
         // A reason stays while any pod has it, so pods that differ in their reasons cause no stream of writes.
-        let (shown, pods) = (self.status.conditions.message(PODS_READY).to_owned(), self.seen.pods);
-        let obstacle = pods.obstacles().find(|obstacle| *obstacle == shown).or(pods.obstacles().next());
-        let refusal = self.status.conditions.holding(OBSTRUCTED).map(|obstructed| obstructed.message.as_str());
-        let message = refusal.or(obstacle).map(str::to_owned).or_else(|| self.explain_slow_start(shown));
-        self.status.attempt.was_ready |= self.status.is_ready();
-        self.status.attempt.ready_at = self.status.ready_at();
+        let (shown, of_pods) =
+            (self.status.conditions.message(PODS_READY), || self.seen.pods.obstacles().map(with_misfit));
+        let of_starter = || {
+            let pod = self.view().slowest_starter()?;
+            let node = pod.node.as_deref().unwrap_or_default();
+            let explained = |warning| format!("pod {} on node {node} has not started: {warning}", pod.name);
+            Some(inquiry?.warning_about(pod).map_or(STARTING.to_owned(), explained))
+        };
+        let refusal = self.status.conditions.holding(OBSTRUCTED).map(|it| &it.message).or(obstacle.map(|it| &it.words));
+        let message =
+            refusal.cloned().or_else(|| of_pods().find(|it| it == shown).or(of_pods().next())).or_else(of_starter);
         self.set(PODS_READY, false, Reason::InsufficientPodsReady, message.as_deref().unwrap_or(WAITING));
     }
 
+    /// Has the events read while a start stands still, and once more before a remedy that is `due` rests on them.
+    pub(super) fn inquire(&mut self, due: Option<Time>) {
+        let (Some(moved), false) = (self.view().progressed_at(), self.status.is_ready()) else { return };
+        let last = self.seen.inquiry.map(|inquiry| inquiry.at).filter(|at| *at > moved).unwrap_or(moved);
+        let next = last + (last - moved).clamp(LOOKS_APART.0, LOOKS_APART.1);
+        // A remedy with no grace is always due just now, so a look that has only just been taken must do for it.
+        let is_outdated = |due: Time| self.seen.inquiry.is_none_or(|it| it.at + TimeDelta::seconds(1) <= due);
+        let unchecked = due.filter(|due| *due >= moved && is_outdated(*due));
+        let next = unchecked.map_or(next, |due| due.min(next));
+        self.wake_at(next);
+        if self.has_passed(next) {
+            let unplaced =
+                self.seen.pods.iter().find(|pod| pod.node.is_none() && pod.live && self.view().matters(pod.component));
+            self.plan.reads.push(Read::Events(unplaced.or(self.view().slowest_starter()).map(|pod| pod.uid.clone())));
+        }
+    }
+
     /// The first words stay, as each refusal names another pod.
-    pub(super) fn report_obstacle(&mut self, reason: Reason, words: &str) {
-        if self.status.conditions.holding(OBSTRUCTED).is_none_or(|shown| shown.reason != reason.name()) {
+    pub(super) fn report_obstacle(&mut self, Obstacle { kind, words }: &Obstacle) {
+        let reason = Reason::from(*kind);
+        if kind.is_the_jobs() {
+            self.clear(OBSTRUCTED, reason, "");
+        } else if self.status.conditions.holding(OBSTRUCTED).is_none_or(|shown| shown.reason != reason.name()) {
             self.set(OBSTRUCTED, true, reason, words);
             self.emit(Event::warning(reason.name(), words));
         }
     }
 
-    /// Stores when each stage began, for its graces.
+    /// A new stage, and a restart by a component's own controller, get the graces of a start again.
     fn note_stages(&mut self) {
         for index in self.view().components() {
-            let part = &self.view().parts[index];
-            let (Some(stage), others_wait) = (part.stage(), part.due() < part.size) else { continue };
-            let conditions = &mut self.status.component_status[index].conditions;
-            if conditions.get(STAGED).map_or(others_wait, |shown| shown.message != stage) {
-                conditions.restart(STAGED, others_wait, Reason::StageStarted.name(), &stage, self.seen.now);
+            let (part, now) = (&self.view().parts[index], self.stamp());
+            let (stage, others_wait, restarts) = (part.stage(), part.due() < part.size, part.restarts);
+            let (attempt, status) = (&mut self.status.attempt, &mut self.status.component_status[index]);
+            let is_new =
+                |stage: &String| status.conditions.get(STAGED).map_or(others_wait, |shown| shown.message != *stage);
+            if let Some(stage) = stage.filter(is_new) {
+                status.conditions.restart(STAGED, others_wait, Reason::StageStarted.name(), &stage, self.seen.now);
+                attempt.progressed_at = now;
+            }
+            if restarts > status.restarts {
+                (status.restarts, attempt.progressed_at, attempt.first_failure) = (restarts, now, None);
             }
         }
-    }
-
-    /// Events are read, never watched. The message that is stored is what keeps that from being done again.
-    fn explain_slow_start(&mut self, shown: String) -> Option<String> {
-        let pods = self.seen.pods;
-        let pod = pods.slowest_starter()?;
-        let named = shown.strip_prefix("pod ").and_then(|rest| rest.split(' ').next());
-        if shown == STARTING || named.is_some_and(|named| pods.starters().any(|name| name == named)) {
-            return Some(shown);
-        }
-        let slow = pod.placed + SLOW_START;
-        if !self.has_passed(slow) {
-            self.wake_at(slow);
-            return None;
-        }
-        self.confirm();
-        let (name, node) = (&pod.name, pod.node.as_deref()?);
-        let explained = |warning| format!("pod {name} on node {node} has not started: {warning}");
-        Some(pods.start_warning.as_ref().map_or(STARTING.to_owned(), explained))
     }
 }

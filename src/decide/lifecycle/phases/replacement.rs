@@ -37,7 +37,7 @@ impl Decision<'_> {
         let since = (self.seen.now - Replacement::NEWS_FOR).max(self.seen.steady_since.trunc_subsecs(0));
         let replacements = pods.troubled().chain(pods.departed_since(since)).filter_map(|pod| {
             let trouble = pod.trouble.as_deref().filter(|it| it.time >= since && (it.lost || !pod.live))?;
-            let part = view.part_of(pod).filter(|part| part.replaces_pods() && view.is_of_this_attempt(pod))?;
+            let part = view.part_of(pod).filter(|_| view.is_replaceable(pod) && view.is_of_this_attempt(pod))?;
             let failure = failure_of(view, pod, trouble);
             // A job also deletes the pods that it no longer needs.
             let may_be_surplus = part.finite && trouble.lost && failure.cause == Cause::Workload;

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::decision::Decision;
-use crate::api::status::{Failure, PODS_READY, Phase, UNHEALTHY};
+use crate::api::status::{Failure, PODS_READY, Phase};
 use crate::decide::plan::Gate;
 
 /// A mark that cannot be written must not hold the job for ever.
@@ -24,12 +24,13 @@ impl Decision<'_> {
         if self.seen.gate == Gate::AwaitingRoom {
             return;
         }
-        let (seen, end_of_pause) = (self.seen, self.deadline(UNHEALTHY, self.seen.policy.pause_after(&self.status)));
+        let seen = self.seen;
+        let end_of_pause = seen.policy.end_of_pause(&self.status, &seen.appwrapper.metadata.uid).unwrap_or(seen.now);
         let suspect_node = self.status.failures.last().and_then(Failure::suspect_node);
         let unmarked = suspect_node.is_some_and(|node| seen.fleet.awaits_mark(node, seen.now));
         if !self.has_passed(end_of_pause) {
             self.wake_at(end_of_pause);
-        } else if unmarked && !self.has_passed(self.deadline(UNHEALTHY, LONGEST_WAIT_FOR_MARK)) {
+        } else if unmarked && !self.has_passed(self.deadline(self.status.attempt.troubled_at, LONGEST_WAIT_FOR_MARK)) {
             self.wake_at(seen.now + MARK_POLL);
         } else if self.sweep() {
             self.begin_attempt("Reset complete; resuming");
@@ -49,7 +50,7 @@ mod tests {
     use crate::model::wakeups::Priority;
 
     #[test]
-    fn the_pause_runs_from_the_verdict_and_a_disruption_skips_it_unless_it_is_annotated() {
+    fn the_pause_runs_from_the_verdict_and_a_disruption_skips_it() {
         let (crashed, evicted) = (|| pod("a").exited(1, 10), || pod("a").evicted(10));
         let (pause, growth) = ("retryPausePeriodDuration", "retryPauseGrowthFactor");
         let cases = [
@@ -59,7 +60,7 @@ mod tests {
             (crashed(), (pause, "0.1"), Some(100)),
             (crashed(), (pause, " -5m "), None),
             (evicted(), (growth, "3"), None),
-            (evicted(), (pause, "20s"), Some(30)),
+            (evicted(), (pause, "20s"), None),
         ];
         for (pod, (name, value), wake) in cases {
             let mut scene = Scene::new(job(1), &["a"]).setting(name, value).sees(pod).reports("Failed", 10);
@@ -72,13 +73,13 @@ mod tests {
     }
 
     #[test]
-    fn a_stable_run_is_retried_at_once_unless_a_pause_is_annotated() {
+    fn a_stable_run_is_retried_at_once() {
         let cases = [
             (59, ("paused", "false"), Phase::Resetting),
             (60, ("paused", "false"), Phase::Resuming),
             (60, ("stableRunDuration", "0s"), Phase::Resetting),
             (60, ("stableRunDuration", "2m"), Phase::Resetting),
-            (60, ("retryPausePeriodDuration", "90s"), Phase::Resetting),
+            (60, ("retryPausePeriodDuration", "90s"), Phase::Resuming),
         ];
         for (crash, (name, value), phase) in cases {
             let scene = Scene::new(job(1), &["a"]).setting(name, value).sees(pod("a").exited(1, crash));

@@ -32,7 +32,7 @@ impl Decision<'_> {
 
     pub(in crate::decide::lifecycle) fn succeeded(&mut self) {
         let ttl = if self.status.is_deployed() { self.success_ttl() } else { return };
-        let expiry = self.deadline(QUOTA_RESERVED, ttl);
+        let expiry = self.deadline(self.status.finished_at, ttl);
         if !self.status.conditions.is_true(DELETING_RESOURCES) && !self.has_passed(expiry) {
             return self.wake_at(expiry);
         }

@@ -2,7 +2,7 @@
 
 use super::decision::Decision;
 use crate::api::condition::RESTARTED;
-use crate::api::status::{Cause, Failure, PODS_READY, Phase, UNHEALTHY};
+use crate::api::status::{Cause, Failure, Phase, UNHEALTHY};
 use crate::decide::plan::{Event, Gate};
 
 const WORDS: &str = "Restarted on request";
@@ -21,11 +21,9 @@ impl Decision<'_> {
         let (reason, message) = (RESTARTED.into(), WORDS.into());
         self.record(Failure { cause: Cause::Preemption, reason, message, ..Failure::default() });
         self.emit(Event::normal(RESTARTED, WORDS));
-        self.enter(Phase::Resetting);
-        self.set(PODS_READY, false, Phase::Resetting, "");
-        // Attempts are paced from this condition's time.
+        self.status.attempt.troubled_at = self.stamp();
         self.status.conditions.restart(UNHEALTHY, false, RESTARTED, WORDS, self.seen.now);
-        self.begin_teardown();
+        self.begin_resetting();
     }
 }
 

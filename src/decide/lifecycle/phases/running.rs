@@ -20,10 +20,14 @@ impl Decision<'_> {
         let diagnosis = diagnose(self.view());
         match &diagnosis.unhealthy {
             Some(failure) => self.report_unhealthy(failure),
-            None => self.clear(UNHEALTHY, Reason::FoundNoFailedPods, ""),
+            None => {
+                self.status.attempt.troubled_at = None;
+                self.clear(UNHEALTHY, Reason::FoundNoFailedPods, "");
+            }
         }
         self.status.attempt.first_failure = diagnosis.first_failure.map(Box::new);
         diagnosis.revisit.into_iter().for_each(|time| self.wake_at(time));
+        self.inquire(diagnosis.findings.iter().map(|finding| finding.due).min());
         self.treat(diagnosis.findings);
         self.restart_if_asked();
         if self.status.phase == Phase::Running {
@@ -32,6 +36,7 @@ impl Decision<'_> {
             self.watch_progress();
         }
         if self.status.phase == Phase::Running {
+            self.remake_helpers();
             self.finish_evictions();
             self.announce_replacements();
             self.outwait_injected_sidecars();

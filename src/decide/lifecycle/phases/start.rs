@@ -4,17 +4,17 @@ use chrono::TimeDelta;
 use serde_json::Value;
 
 use super::decision::Decision;
+use super::readiness::WAITING;
 use crate::api::condition::{Conditions, Truth};
 use crate::api::status::{
-    Attempt, ComponentStatus, MESSAGE_LIMIT, OBSTRUCTED, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED,
-    UNHEALTHY,
+    Attempt, ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, Remedy, UNHEALTHY,
 };
-use crate::decide::lifecycle::finding::{Finding, Prognosis};
+use crate::decide::lifecycle::diagnosis::shortage::obstructed;
+use crate::decide::lifecycle::finding::Finding;
 use crate::decide::lifecycle::observation::{CreateError, Creation};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::{Create, Gate};
-use crate::model::components::object::Object;
-use crate::model::components::obstacle::{Obstacle, ObstacleKind};
+use crate::model::components::obstacle::Obstacle;
 use crate::model::components::{pod_sets, prerequisites};
 use crate::util::json::text;
 use crate::util::text::one_line;
@@ -26,6 +26,9 @@ impl Decision<'_> {
     pub(in crate::decide::lifecycle) fn suspended(&mut self) {
         if self.seen.gate == Gate::Submitted || !self.record_pod_sets() {
             return;
+        }
+        if let Some(problem) = self.seen.unusable_admission {
+            return self.treat([Finding::fault(Reason::CreateFailed, problem, Remedy::Fail)]);
         }
         let is_clear = self.sweep();
         if self.must_suspend() || self.seen.gate != Gate::Open {
@@ -49,14 +52,15 @@ impl Decision<'_> {
     }
 
     fn name_leftover(&mut self) {
-        const WAITING: &str = "Waiting for earlier pods and resources with this AppWrapper's label to go, such as";
-        let named = self.status.conditions.message(RESOURCES_DEPLOYED).strip_prefix(WAITING);
+        let words = |kind: &str, name: &str| {
+            format!("Waiting for earlier pods and resources with this AppWrapper's label to go, such as {kind} {name}")
+        };
+        let of_pods = self.seen.pods.iter().map(|pod| words("Pod", &pod.name));
+        let all = Vec::from_iter(self.view().objects_of_attempt().map(|it| words(&it.kind, &it.name)).chain(of_pods));
         // The name stays while its pod does, so that there is no write for each pod that goes.
-        let shown = named.and_then(|named| self.seen.pods.get(named.strip_prefix(" Pod ")?));
-        let pod = shown.or(self.seen.pods.iter().last()).map(Object::from);
-        let leftover = pod.or(self.view().objects_of_attempt().next().cloned());
-        if let Some(Object { kind, name, .. }) = leftover {
-            self.set(RESOURCES_DEPLOYED, false, Phase::Suspended, &format!("{WAITING} {kind} {name}"));
+        let shown = all.iter().find(|it| *it == self.status.conditions.message(RESOURCES_DEPLOYED));
+        if let Some(message) = shown.or(all.last()) {
+            self.set(RESOURCES_DEPLOYED, false, Phase::Suspended, message);
         }
     }
 
@@ -75,7 +79,7 @@ impl Decision<'_> {
                 true
             }
             Err(problem) => {
-                self.treat([Finding::fatal(Reason::CreateFailed, &problem)]);
+                self.treat([Finding::fault(Reason::CreateFailed, &problem, Remedy::Fail)]);
                 false
             }
         }
@@ -83,10 +87,9 @@ impl Decision<'_> {
 
     /// Reserves quota and names every component in one write, before anything is created.
     pub(super) fn begin_attempt(&mut self, why: &str) {
-        // Where the number was pruned, it comes from a count that a refund lowers.
-        let recorded = self.status.failures.last().map_or(0, |last| last.attempt);
-        let number = self.status.attempt_number().max(recorded).saturating_add(1);
-        self.status.attempt = Attempt { number, pods_are_stamped: true, ..Attempt::default() };
+        let number = self.status.attempt.number.saturating_add(1);
+        self.status.attempt =
+            Attempt { number, started_at: self.stamp(), pods_are_stamped: true, ..Attempt::default() };
         self.enter(Phase::Resuming);
         let (reason, now) = (Phase::Resuming, self.seen.now);
         self.set(QUOTA_RESERVED, true, reason, why);
@@ -124,7 +127,7 @@ impl Decision<'_> {
 
     fn note_initiation(&mut self, index: usize) {
         let status = &mut self.status.component_status[index];
-        status.conditions = Conditions::default();
+        (status.conditions, status.restarts) = (Conditions::default(), 0);
         status.conditions.set(
             RESOURCES_DEPLOYED,
             Truth::Unknown,
@@ -189,53 +192,37 @@ impl Decision<'_> {
 
     fn note_creation(&mut self, creation: &Creation) {
         self.note_created(&creation.created);
+        let now = self.seen.now;
         let Some((index, error)) = &creation.error else {
+            self.status.attempt.progressed_at = self.stamp();
             self.enter(Phase::Running);
-            return self.report_first_wait();
+            return self.set(PODS_READY, false, Reason::InsufficientPodsReady, WAITING);
         };
-        let component = self.status.component_status[*index].to_string();
-        let explain = |problem: &str| one_line(&format!("error creating {component}: {problem}"), MESSAGE_LIMIT);
+        let words = format!("error creating {}: {}", self.status.component_status[*index], error.words());
+        let words = one_line(&words, MESSAGE_LIMIT);
         match error {
             CreateError::NameTaken if text(&self.metadata_of(*index).0["name"]).is_empty() => {
                 self.name_component(*index);
-                self.wake_at(self.seen.now + CREATE_RETRY / 10);
+                self.wake_at(now + CREATE_RETRY / 10);
             }
-            CreateError::NameTaken => {
-                let problem = explain("an object of that name exists and is not this AppWrapper's; rename one of them");
-                self.treat([Finding::fatal(Reason::CreateFailed, &problem)]);
+            CreateError::NameTaken | CreateError::Fatal(_) => {
+                self.treat([Finding::fault(Reason::CreateFailed, &words, Remedy::Fail)])
             }
-            CreateError::Fatal(problem) => self.treat([Finding::fatal(Reason::CreateFailed, &explain(problem))]),
-            CreateError::Obstructed(obstacle)
-                if self.seen.policy.waits_for_obstacles || obstacle.kind == ObstacleKind::Kueue =>
-            {
-                self.retry_creation(*index, obstacle.kind.into(), &explain(&obstacle.words));
-                self.report_obstacle(obstacle.kind.into(), &explain(&obstacle.words));
-            }
-            CreateError::Obstructed(Obstacle { words: problem, .. }) | CreateError::Transient(problem) => {
-                let since = self.retry_creation(*index, Reason::ComponentCreationErrored, &explain(problem));
-                self.treat([Finding::fault(Reason::CreateFailed, &explain(problem), Prognosis::Creating { since })]);
+            CreateError::Obstructed(Obstacle { kind, .. }) => {
+                let (reason, obstacle) = (Reason::from(*kind).name(), Obstacle { kind: *kind, words });
+                let conditions = &mut self.status.component_status[*index].conditions;
+                if conditions.reason(RESOURCES_DEPLOYED) != reason {
+                    conditions.restart(RESOURCES_DEPLOYED, Truth::Unknown, reason, &obstacle.words, now);
+                    self.set(PODS_READY, false, Phase::Resuming, &obstacle.words);
+                    // Time in which the operator was down is not held against the job.
+                    self.status.attempt.progressed_at = self.stamp();
+                }
+                let waited = now - self.status.attempt.progressed_at.unwrap_or(now);
+                self.wake_at(now + (waited / 8).clamp(CREATE_RETRY, LONGEST_CREATE_RETRY));
+                self.report_obstacle(&obstacle);
+                self.treat([obstructed(self.view(), Reason::CreateFailed, &obstacle)]);
             }
         }
-        let obstructed = self.status.conditions.holding(OBSTRUCTED);
-        self.treat(obstructed.map(|condition| Finding::obstructed(Reason::CreateFailed, condition)));
-    }
-
-    /// Returns when this kind of error began: time in which the operator was down is not held against the job.
-    fn retry_creation(&mut self, index: usize, reason: Reason, message: &str) -> crate::api::Time {
-        let (reason, now) = (reason.name(), self.seen.now);
-        let waited = self.status.conditions.holding(OBSTRUCTED).map(|since| now - since.last_transition_time);
-        self.wake_at(now + (waited.unwrap_or_default() / 8).clamp(CREATE_RETRY, LONGEST_CREATE_RETRY));
-        if self.status.component_status[index].conditions.reason(RESOURCES_DEPLOYED) != reason {
-            self.status.component_status[index].conditions.restart(
-                RESOURCES_DEPLOYED,
-                Truth::Unknown,
-                reason,
-                message,
-                now,
-            );
-            self.set(PODS_READY, false, Phase::Resuming, message);
-        }
-        self.status.component_status[index].conditions.since(RESOURCES_DEPLOYED).unwrap_or(now)
     }
 }
 
@@ -251,6 +238,7 @@ fn generated_name(prefix: &str, seed: u64) -> String {
 mod tests {
     use super::*;
     use crate::decide::lifecycle::scene::{Scene, job};
+    use crate::model::components::obstacle::ObstacleKind;
     use crate::model::pods::fixtures::{at, pod};
 
     fn suspended() -> Scene {
@@ -263,18 +251,18 @@ mod tests {
 
     #[test]
     fn a_create_that_meets_an_obstacle_is_tried_ever_more_slowly_and_costs_no_retry() {
-        // Whether it waits for obstacles, the second of the last try, the verdict, and the time of the next.
+        // The refusal, the second of the last try, the verdict, and the time of the next.
         let cases = [
-            ("true", 11, "Resuming", Some(12)),
-            ("true", 9000, "Resuming", Some(9030)),
-            ("true", 86_410, "Resetting CreateFailed Obstructed", None),
-            ("false", 70, "Resetting CreateFailed Workload", None),
+            (ObstacleKind::Permission, 11, "Resuming", Some(12)),
+            (ObstacleKind::ApiServer, 9000, "Resuming", Some(9030)),
+            (ObstacleKind::ApiServer, 86_410, "Requeued CreateFailed Obstructed", None),
+            (ObstacleKind::Missing, 70, "Resetting CreateFailed Workload", None),
+            (ObstacleKind::Refused, 20, "Failed CreateFailed Workload", None),
         ];
-        for (waits, second, verdict, next) in cases {
-            let error = Obstacle::in_refusal("cannot create resource").map(|it| (0, CreateError::Obstructed(it)));
+        for (kind, second, verdict, next) in cases {
+            let error = Some((0, CreateError::Obstructed(Obstacle::new(kind, "no"))));
             let refused = Creation { created: Vec::new(), error };
-            let scene = suspended().setting("waitForObstacles", waits).decides(10);
-            let scene = scene.creates(refused.clone(), 10).creates(refused, second);
+            let scene = suspended().decides(10).creates(refused.clone(), 10).creates(refused, second);
             assert!(scene.verdict().starts_with(verdict), "{}", scene.verdict());
             assert!(next.is_none() || scene.plan.timers.earliest() == next.map(at), "{second}");
         }

@@ -12,6 +12,7 @@ use crate::api::status::{DELETING_RESOURCES, Phase, RESOURCES_DEPLOYED, STAGED};
 use crate::decide::lifecycle::reason::Reason;
 use crate::model::components::object::Object;
 use crate::model::pods::deletion::Deletion;
+use crate::model::pods::intervention::release_from_job;
 use crate::model::pods::pod::Pod;
 
 /// A controller that has not yet heard of the deletion may still be making its first pods. Stored times are cut to
@@ -23,8 +24,13 @@ const HELD_UP: TimeDelta = TimeDelta::seconds(5);
 impl<'a> Decision<'a> {
     pub(super) fn begin_teardown(&mut self) {
         if !self.status.conditions.is_true(DELETING_RESOURCES) {
+            self.status.attempt.removal_began_at = self.stamp();
             self.set(DELETING_RESOURCES, true, Reason::DeletionInitiated, "");
         }
+    }
+
+    fn after_removal_began(&self, period: TimeDelta) -> Time {
+        self.deadline(self.status.attempt.removal_began_at, period)
     }
 
     /// Keeps a failed workload's resources, and its quota, for its owner to look at. Returns whether it still does.
@@ -34,18 +40,8 @@ impl<'a> Decision<'a> {
             return false;
         }
         let why = format!("{ANNOTATION_PREFIX}deletionOnFailureGracePeriodDuration has value {}", GoDuration(hold));
-        if self.status.conditions.reason(DELETING_RESOURCES) == Reason::DeletionPaused.name() {
-            self.set(DELETING_RESOURCES, false, Reason::DeletionPaused, &why);
-        } else {
-            self.status.conditions.restart(
-                DELETING_RESOURCES,
-                false,
-                Reason::DeletionPaused.name(),
-                &why,
-                self.seen.now,
-            );
-        }
-        let end = self.deadline(DELETING_RESOURCES, hold);
+        self.set(DELETING_RESOURCES, false, Reason::DeletionPaused, &why);
+        let end = self.deadline(self.status.attempt.concluded_at, hold);
         self.wake_at(end);
         !self.has_passed(end)
     }
@@ -59,7 +55,7 @@ impl<'a> Decision<'a> {
         if (pods.is_empty() && self.view().objects_of_attempt().next().is_none())
             || (is_preempted && self.only_finalizers_remain())
         {
-            let settled = self.deadline(DELETING_RESOURCES, LAST_PODS_WAIT);
+            let settled = self.after_removal_began(LAST_PODS_WAIT);
             if self.may_still_make_pods() && !self.has_passed(settled) {
                 self.wake_at(settled);
                 return false;
@@ -80,6 +76,7 @@ impl<'a> Decision<'a> {
             }
             self.set(DELETING_RESOURCES, false, Reason::DeletionComplete, "");
             self.set(RESOURCES_DEPLOYED, false, phase, done);
+            self.status.attempt.removed_at = self.stamp();
             return true;
         }
 
@@ -105,57 +102,88 @@ impl<'a> Decision<'a> {
     /// When whatever is left is deleted by force. Before that, each of the attempt's pods has its whole time to save.
     fn end_of_patience(&self) -> Time {
         let policy = self.seen.policy;
-        let configured = self.deadline(DELETING_RESOURCES, policy.forceful_deletion_grace);
-        if !policy.honors_termination_grace || !self.has_passed(configured) {
+        let configured = self.after_removal_began(policy.forceful_deletion_grace);
+        if !self.has_passed(configured) {
             return configured;
         }
         let told_soon = self.seen.now + LAST_PODS_WAIT;
         let stopped = self.pods_at_work().map(|pod| pod.deletion.as_ref().map_or(told_soon, Deletion::killed_by));
-        stopped.fold(configured, Time::max).min(self.deadline(DELETING_RESOURCES, policy.ceiling))
+        stopped.fold(configured, Time::max).min(self.after_removal_began(policy.ceiling))
     }
 
     /// The live pods that the tear-down found. A controller that a finalizer holds may make more without end.
     fn pods_at_work(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
-        let began = self.deadline(DELETING_RESOURCES, TimeDelta::zero());
+        let began = self.after_removal_began(TimeDelta::zero());
         self.seen.pods.iter().filter(move |pod| pod.live && pod.created <= began)
     }
 
     /// Deletes what makes pods, and only once those have ended the Services and the like that they use as they save.
     fn stop_pods(&mut self) {
         let (view, has_pods) = (self.view(), self.seen.pods.count(|_| true).live > 0);
+        let components = &self.seen.appwrapper.status.component_status;
         let is_used = |object: &Object| {
-            let mut components = self.status.component_status.iter();
-            has_pods && components.any(|it| object.is(it) && it.pod_sets.is_empty() && !it.is_pod())
+            has_pods && components.iter().any(|it| object.is(it) && it.pod_sets.is_empty() && !it.is_pod())
         };
         let unused = Vec::from_iter(view.objects_of_attempt().filter(|object| !is_used(object)));
         unused.into_iter().for_each(|object| self.delete(object, false));
 
         // The garbage collector takes some twenty pods a second, and ranks that save together must be told together.
-        // It has its turn first, also after a change of leader, as a controller that it has not reached makes more.
-        let overdue = self.deadline(DELETING_RESOURCES, LAST_PODS_WAIT).max(self.seen.steady_since + LAST_PODS_WAIT);
+        // The collector goes first, also after a change of leader, as a controller that it has not reached makes more.
+        let overdue = self.after_removal_began(LAST_PODS_WAIT).max(self.seen.steady_since + LAST_PODS_WAIT);
         let is_component = |pod: &Pod| self.view().own_objects().any(|object| object.uid == pod.uid);
-        let is_rank = |pod: &Pod| !is_component(pod) && self.view().part_of(pod).is_none_or(|part| part.finite);
-        let mut untold = self.pods_at_work().filter(|pod| pod.deletion.is_none() && is_rank(pod)).peekable();
-        match untold.peek() {
-            Some(_) if !self.has_passed(overdue) => self.wake_at(overdue),
-            _ => Vec::from_iter(untold).into_iter().for_each(|pod| self.delete(&pod.into(), false)),
+        // A finalizer on a service keeps the collector from its pods, so those are told too in the end.
+        let is_late = self.has_passed(self.after_removal_began(self.seen.policy.forceful_deletion_grace));
+        let is_rank =
+            |pod: &Pod| !is_component(pod) && (is_late || self.view().part_of(pod).is_none_or(|it| it.finite));
+        let ranks = Vec::from_iter(self.seen.pods.iter().filter(|pod| is_rank(pod)));
+        if !self.has_passed(overdue) {
+            return self.wake_at(if ranks.is_empty() { self.seen.now } else { overdue });
+        }
+        let began = self.after_removal_began(TimeDelta::zero());
+        let untold = Vec::from_iter(ranks.iter().filter(|pod| pod.deletion.is_none() && pod.created <= began));
+        untold.iter().for_each(|pod| self.delete(&(**pod).into(), false));
+        // A Job that is still there would replace what it no longer counts.
+        if untold.is_empty() && self.view().objects_of_attempt().all(|it| it.deletion.is_some() || is_used(it)) {
+            self.plan.writes.extend(ranks.into_iter().filter_map(release_from_job));
         }
     }
 
     fn force_out_stranded_pods(&mut self) {
         let mut lost = BTreeMap::from_iter(self.view().pods_on_silent_nodes().map(|pod| (&pod.name, pod)));
-        let end_of_grace = self.deadline(DELETING_RESOURCES, self.seen.policy.dead_node_deletion_grace);
+        let end_of_grace = self.after_removal_began(self.seen.policy.dead_node_deletion_grace);
         for pod in self.view().pods_on_dead_nodes() {
             self.wake_at(end_of_grace);
             lost.extend(self.has_passed(end_of_grace).then_some((&pod.name, pod)));
         }
         lost.into_values().for_each(|pod| self.delete(&pod.into(), true));
+        let on_bad_nodes = self.seen.fleet.evicting_nodes().flat_map(|node| self.seen.pods.on(node));
+        for (pod, deletion) in on_bad_nodes.filter_map(|pod| Some((pod, pod.deletion.as_ref()?))) {
+            self.force_when_due(pod, deletion);
+        }
 
-        let held_up = self.deadline(DELETING_RESOURCES, HELD_UP);
+        let held_up = self.after_removal_began(HELD_UP);
         match self.has_passed(held_up) {
             true => self.listen_for(self.seen.pods.iter().filter(|pod| !pod.is_forced_out())),
             false if self.seen.policy.silent_node_grace.is_some() => self.wake_at(held_up),
             false => {}
+        }
+    }
+
+    pub(super) fn force_when_due(&mut self, pod: &Pod, deletion: &Deletion) {
+        let policy = self.seen.policy;
+        let mut grace = policy.forceful_deletion_grace;
+        if pod.live {
+            grace = grace.max(deletion.killed_by() - deletion.began).min(policy.ceiling);
+        }
+        if self.view().is_on_flagged_node(pod) {
+            grace = grace.min(deletion.killed_by() - deletion.began);
+        }
+        if pod.node.as_ref().is_some_and(|node| self.seen.fleet.is_dead(node)) {
+            grace = grace.min(policy.dead_node_deletion_grace);
+        }
+        self.wake_at(deletion.began + grace);
+        if self.has_passed(deletion.began + grace) {
+            self.delete(&pod.into(), true);
         }
     }
 
@@ -170,7 +198,7 @@ impl<'a> Decision<'a> {
 
     fn may_still_make_pods(&self) -> bool {
         let makes_pods = |status: &crate::api::status::ComponentStatus| !status.pod_sets.is_empty() && !status.is_pod();
-        !self.view().was_ready() && self.status.component_status.iter().any(makes_pods)
+        !self.status.attempt.was_ready && self.status.component_status.iter().any(makes_pods)
     }
 
     fn name_what_holds(&mut self, remaining: &[Object]) {

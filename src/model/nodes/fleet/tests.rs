@@ -186,3 +186,53 @@ fn a_node_that_flaps_holds_up_no_other() {
         assert_eq!(cluster.moves(0), flip >= 110, "after {flip} flips");
     }
 }
+
+#[test]
+fn a_flag_that_was_cleared_while_the_watch_lagged_moves_no_later_pod() {
+    let mut cluster = Clocked::new(2, json!({}));
+    cluster.set(0, "EVICT", json!({}));
+    let cleared = cluster.now + TimeDelta::seconds(5);
+    cluster.now += TimeDelta::seconds(30);
+    cluster.set(0, "PASS", json!({"metadata": {"managedFields": [{"time": cleared}]}}));
+    let placed_later = cluster.fleet.migration("0", &[GPU.into()], cleared + TimeDelta::seconds(1), cluster.now);
+    assert_eq!((cluster.moves(0), placed_later), (true, Migration::No));
+}
+
+#[test]
+fn a_node_that_relapses_is_held_for_a_growing_time_unless_an_admin_clears_it() {
+    let mut cluster = Clocked::new(2, json!({}));
+    let mut relapse = |after_minutes| {
+        cluster.now += TimeDelta::minutes(after_minutes);
+        ["EVICT", "PASS"].into_iter().for_each(|health| cluster.set(0, health, json!({})));
+        cluster.fleet.hold_period("0").num_minutes()
+    };
+    assert_eq!([1, 1, 6, 11, 200, 1].map(&mut relapse), [0, 5, 10, 20, 0, 5]);
+    let cleared = json!({"metadata": {"annotations": {"workload.codeflare.dev/cleared": cluster.now}}});
+    cluster.set(0, "PASS", cleared);
+    assert_eq!(cluster.fleet.hold_period("0"), TimeDelta::zero());
+}
+
+#[test]
+fn after_a_flood_a_node_that_flaps_holds_no_migration_for_long() {
+    let mut cluster = Clocked::new(12, json!({}));
+    for health in ["EVICT", "PASS"] {
+        (0..12).for_each(|index| cluster.set(index, health, json!({})));
+    }
+    cluster.set(0, "EVICT", json!({}));
+    (0..250).for_each(|flip| cluster.set(1, ["EVICT", "PASS"][flip % 2], json!({})));
+    assert!(cluster.moves(0));
+}
+
+#[test]
+fn a_small_cluster_has_a_flood_when_every_node_is_flagged() {
+    for (nodes, flagged, is_held) in [(4, 3, false), (4, 4, true), (2, 2, false)] {
+        let mut cluster = Clocked::new(nodes, json!({}));
+        (0..flagged).for_each(|index| cluster.set(index, "EVICT", json!({})));
+        cluster.now += TimeDelta::minutes(1);
+        assert_eq!(
+            (!cluster.moves(0), !cluster.fleet.held_resources().is_empty()),
+            (is_held, is_held),
+            "{nodes} {flagged}"
+        );
+    }
+}

@@ -46,8 +46,9 @@ fn exiting_zero_is_a_success_only_if_nobody_asked_for_it() {
         ("by itself", a().exited(0, 4), "Succeeded"),
         ("collected in the same second", a().exited(0, 5).removed(5), "Succeeded"),
         ("drained later", a().exited(0, 4).targeted("EvictionByEvictionAPI", 9).removed(9), "Succeeded"),
-        ("deleted before its kubelet had reported", a().exited(0, 4).deleted(5), "Succeeded"),
-        ("deleted while only its sidecar ran", with_sidecar(a().exited(0, 4), 143, 7).deleted(5), "Succeeded"),
+        ("deleted before its kubelet had reported", a().exited(0, 4).deleted(10), "Succeeded"),
+        ("deleted, on a node whose clock is behind", a().deleted(5).exited(0, 4), "Lost interrupted"),
+        ("deleted while only its sidecar ran", with_sidecar(a().exited(0, 4), 143, 12).deleted(10), "Succeeded"),
         ("an eviction that was never carried out", a().targeted("PreemptionByScheduler", 2).exited(0, 4), "Succeeded"),
         ("deleted", a().deleted(5).exited(0, 7), "Lost interrupted"),
         ("deleted, and quick to exit", a().deleted(5).exited(0, 5), "Lost interrupted"),
@@ -71,9 +72,10 @@ fn an_exit_that_a_deletion_caused_is_not_judged() {
         ("after it", a().deleted(5).exited(1, 6), "Lost"),
         ("by its signal", a().deleted(5).exited(143, 5), "Lost"),
         ("at the last step", a().exited(143, 7).removed(9), "Lost"),
-        ("a telling code in the same second", a().deleted(5).exited(42, 5), "Failed 42"),
-        ("before it", a().deleted(5).exited(143, 4), "Failed 143"),
-        ("evicted after its own failure", a().exited(1, 4).evicted(5), "Failed 1"),
+        ("on a node whose clock is behind", a().deleted(5).exited(1, 4), "Lost"),
+        ("well before it", a().deleted(10).exited(143, 4), "Failed 143"),
+        ("seen by the API server before it", a().exited(42, 5).removed(5), "Failed 42"),
+        ("evicted after its own failure", a().exited(1, 4).evicted(10), "Failed 1"),
     ]);
 }
 

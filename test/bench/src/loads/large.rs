@@ -17,8 +17,8 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
         let mut running = Sightings::of(&stage.cluster, "Pod", LOAD, |pod| pod.phase() == "Running")?;
         let mut ready = stage.appwrappers(LOAD, |appwrapper| appwrapper.is("PodsReady"))?;
         let cpu = stage.operator_cpu_ms()?;
-        let large = appwrapper("large", [job("large", runs_forever()).parallel(pods.try_into()?)]);
-        stage.create(LOAD, large.setting("admissionGracePeriodDuration", "5m"))?;
+        let large = appwrapper("large", [job("large", runs_forever()).ranks(pods.try_into()?)]);
+        stage.create(LOAD, large)?;
         running.wait_for_count(pods)?;
         ready.wait_for_count(1)?;
         stage.settle()?;

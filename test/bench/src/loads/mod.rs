@@ -4,6 +4,7 @@ pub mod burst;
 pub mod churn;
 pub mod comeback;
 pub mod footprint;
+pub mod gangs;
 pub mod goodput;
 pub mod large;
 pub mod neighbour;

@@ -41,7 +41,7 @@ fn run(stage: &Stage, count: usize) -> Result<Vec<Figure>> {
             stage.cluster.kubelet().exit(&victim.pod, 1);
         }
         // The Job controller can fall behind by more than the default grace.
-        let appwrapper = training(&format!("scale-{index}")).setting("admissionGracePeriodDuration", "5m");
+        let appwrapper = training(&format!("scale-{index}"));
         stage.create(LOAD, appwrapper.queued()).map(drop)
     })?;
     let taken_in = workloads.wait_for_count(count)? - began;

@@ -51,17 +51,17 @@ fn a_pod_that_was_told_to_stop_has_not_succeeded_whatever_its_controller_says() 
         ("drained and gone", complete(drained(one())), 12, "Resetting InsufficientPodsReady Evicted a"),
         ("drained, no budget", complete(drained(broke(one()))), 12, "Failed InsufficientPodsReady Evicted a"),
         ("drained, seen long after", complete(drained(one())), 900, "Resetting InsufficientPodsReady Evicted a"),
-        ("deleted and gone", complete(deleted(one())), 12, "Resetting InsufficientPodsReady Workload a"),
-        ("deleted, no budget", complete(deleted(broke(one()))), 12, "Failed InsufficientPodsReady Workload a"),
+        ("deleted and gone", complete(deleted(one())), 12, "Resetting InsufficientPodsReady Deleted a"),
+        ("deleted, no budget", complete(deleted(broke(one()))), 12, "Failed InsufficientPodsReady Deleted a"),
         ("deleted bare pod", deleted(bare()), 12, "Failed MissingComponent Workload"),
-        ("the last of two", complete(deleted(other_is_done())), 12, "Resetting InsufficientPodsReady Workload a"),
+        ("the last of two", complete(deleted(other_is_done())), 12, "Resetting InsufficientPodsReady Deleted a"),
         (
             "the last of two, in a gap of the watch",
             complete(skipped_exit),
             12,
-            "Resetting InsufficientPodsReady Workload a",
+            "Resetting InsufficientPodsReady Deleted a",
         ),
-        ("one of a sequence", next_runs, 12, "Resetting InsufficientPodsReady Workload a"),
+        ("one of a sequence", next_runs, 12, "Resetting InsufficientPodsReady Deleted a"),
         ("its exit fell between two operators", complete(unseen_exit), 12, "Failed InsufficientPodsReady Evicted a"),
     ]);
 }

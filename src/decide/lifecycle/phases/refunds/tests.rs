@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::api::status::{Cause, Phase};
+use crate::api::status::{Attempt, Cause, Phase};
 use crate::decide::lifecycle::scene::{Scene, job};
 use crate::model::pods::fixtures::{TestPod, at, pod};
 
@@ -109,8 +109,60 @@ fn only_failures_within_the_window_use_up_the_limit() {
         let mut scene = scene.sees(pod("a").exited(1, 400)).reports("Failed", 400);
         scene.appwrapper.status.resetting_count = 1;
         scene.appwrapper.status.earlier_charges =
-            vec![crate::api::status::Charge { time: at(0), cause: Cause::Workload }];
+            vec![crate::api::status::Charge { time: at(0), cause: Cause::Workload, recurs: false }];
         let status = scene.decides(400).appwrapper.status;
         assert_eq!((status.phase, status.resetting_count), (verdict, 1 + i64::from(verdict == Phase::Resetting)));
     }
+}
+
+#[test]
+fn an_earlier_failure_that_is_reported_late_corrects_the_open_incident() {
+    let scene = Scene::new(job(2), &["a", "b"]).sees(pod("b").exited(1, 101)).decides(101);
+    assert_eq!(scene.verdict(), "Resetting FoundFailedPods Workload b 1");
+    let scene = scene.sees(pod("a").deleted(102).exited(9, 100)).decides(103);
+    assert_eq!(
+        (&*scene.verdict(), scene.appwrapper.status.resetting_count),
+        ("Resetting FoundFailedPods Workload a 9", 1)
+    );
+}
+
+#[test]
+fn a_crash_lapses_after_a_day_unless_it_comes_at_the_same_point_as_the_one_before() {
+    const DAY: i64 = 86_400;
+    let verdict_after = |runs: [i64; 5]| {
+        let (mut scene, mut now) = (Scene::new(job(1), &["a"]), 0);
+        for run in runs {
+            let status = &mut scene.appwrapper.status;
+            if status.phase == Phase::Resetting {
+                status.phase = Phase::Running;
+                status.attempt = Attempt { number: 1, ready_at: Some(at(now)), was_ready: true, ..Attempt::default() };
+            }
+            now += run;
+            scene = scene.sees(pod("a").exited(1, now)).reports("Failed", now).decides(now).decides(now + 60);
+        }
+        (scene.appwrapper.status.phase, scene.appwrapper.status.resetting_count)
+    };
+    assert_eq!(verdict_after([2, 3, 5, 2, 3].map(|days| days * DAY)), (Phase::Resetting, 5));
+    assert_eq!(verdict_after([2 * DAY; 5]), (Phase::Failed, 4));
+    assert_eq!(verdict_after([100, 300, 900, 100, 300]), (Phase::Failed, 3));
+}
+
+#[test]
+fn a_reboot_that_is_reported_after_its_victims_crash_refunds_the_retry() {
+    let scene = Scene::new(job(2), &["a", "b"]).sees(pod("b").exited(1, 100)).decides(100);
+    let scene = scene.sees(pod("a").deleted(102).ended(255, "Unknown", 120)).decides(120);
+    assert_eq!(
+        (&*scene.verdict(), scene.appwrapper.status.resetting_count),
+        ("Resetting FoundFailedPods NodeFault a", 0)
+    );
+}
+
+#[test]
+fn a_flag_on_the_node_of_a_rank_that_is_still_at_work_refunds_its_victims_crash() {
+    let scene = Scene::new(job(2), &["b"]).sees(pod("a").with_gpu()).decides(0).sees(pod("b").exited(1, 100));
+    let scene = scene.decides(100).node("a", flagged()).decides(102);
+    assert_eq!(
+        (&*scene.verdict(), scene.appwrapper.status.resetting_count),
+        ("Resetting FoundFailedPods NodeFlagged a", 0)
+    );
 }

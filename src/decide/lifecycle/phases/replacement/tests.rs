@@ -59,12 +59,7 @@ fn a_bad_node_costs_the_attempt_only_if_replacing_cannot_work() {
             9,
             "Running",
         ),
-        (
-            "a sweep that says otherwise",
-            on(sweep(2, 9), health("EVICT")).setting("onPodFailure", "resetAfterGrace"),
-            9,
-            RESET,
-        ),
+        ("a sweep that says otherwise", on(sweep(2, 9), health("EVICT")).setting("onPodFailure", "reset"), 9, RESET),
         ("the node is being deleted", deleting, 9, "Running"),
     ]);
 }

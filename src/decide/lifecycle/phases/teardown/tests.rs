@@ -38,21 +38,42 @@ fn all_ranks_are_told_together_and_what_they_use_goes_last() {
 }
 
 #[test]
-fn the_pods_of_a_service_are_left_to_the_garbage_collector() {
-    let mut scene = Scene::new(deployment(2), &["a", "b"]);
-    scene.appwrapper.spec.suspend = true;
-    assert_eq!(scene.decides(10).decides(10).decides(20).deleted(), [""; 0]);
+fn pods_that_have_ended_do_not_wait_for_their_jobs_controller() {
+    let mut scene = suspended().sees(saving("a", 30).exited(0, 12).of_job(true)).sees(saving("b", 30).of_job(true));
+    scene.lingering = vec!["Service"];
+    let scene = scene.decides(12);
+    let finalizers = |pod: TestPod| scene.patched(pod.of_job(true)).0["metadata"]["finalizers"].take();
+    assert!(finalizers(saving("a", 30)).is_null());
 }
 
 #[test]
-fn a_pod_has_its_whole_grace_period_up_to_the_ceiling_unless_an_annotation_says_less() {
+fn a_pod_that_is_stuck_on_a_flagged_node_costs_its_own_grace_period() {
+    let flagged = json!({"metadata": {"labels": {"autopilot.ibm.com/gpuhealth": "EVICT"}}});
+    let scene = suspended().sees(saving("a", 30).with_gpu()).sees(saving("b", 30).with_gpu()).node("a", flagged);
+    let scene = scene.decides(43);
+    assert_eq!(forced(&scene), [""; 0]);
+    assert_eq!(forced(&scene.decides(44)), ["a"]);
+}
+
+#[test]
+fn the_pods_of_a_service_are_left_to_the_garbage_collector_until_the_forceful_grace_ends() {
+    let mut scene = Scene::new(deployment(2), &["a", "b"]);
+    scene.appwrapper.spec.suspend = true;
+    let scene = scene.decides(10).decides(10).decides(20);
+    assert_eq!(scene.deleted(), [""; 0]);
+    let scene = scene.decides(610);
+    assert_eq!((scene.deleted(), forced(&scene)), (vec!["a", "b"], vec![]));
+}
+
+#[test]
+fn a_pod_has_its_whole_grace_period_up_to_the_ceiling() {
     // The pods' grace period, an annotation, and the second from which they are forced out.
     let cases = [
         (30, ("paused", "false"), 70),
         (900, ("paused", "false"), 914),
         (999_999, ("paused", "false"), 86_410),
-        (900, ("forcefulDeletionGracePeriodDuration", "2m"), 130),
-        (900, ("honorTerminationGracePeriod", "false"), 70),
+        (30, ("forcefulDeletionGracePeriodDuration", "2m"), 130),
+        (900, ("forcefulDeletionGracePeriodDuration", "2m"), 914),
     ];
     for (grace, (name, value), end) in cases {
         let mut scene = suspended().setting(name, value).sees(saving("a", grace)).sees(saving("b", grace));
@@ -73,13 +94,12 @@ fn leases_are_read_once_it_is_held_up_and_only_a_silent_nodes_pod_is_forced_out(
     let silent = |nodes: &[&str]| held().hears_nothing_from(nodes, 5, 25).hears_nothing_from(nodes, 5, 35);
     let mut after_outage = silent(&["b"]);
     after_outage.steady_since = at(20);
-    let cases: [(_, _, &[&str]); 6] = [
+    let cases: [(_, _, &[&str]); 5] = [
         ("silent", silent(&["b"]), &["b"]),
         ("one reading", held().hears_nothing_from(&["b"], 5, 35), &[]),
         ("all are silent", silent(&["a", "b"]), &[]),
         ("after an outage", after_outage, &[]),
         ("turned off", silent(&["b"]).setting("silentNodeGracePeriodDuration", "0s"), &[]),
-        ("a longer wait for dead nodes", silent(&["b"]).setting("deadNodeDeletionGracePeriodDuration", "5m"), &[]),
     ];
     for (case, scene, expected) in cases {
         assert_eq!(forced(&scene.decides(35)), expected, "{case}");

@@ -1,0 +1,50 @@
+//! The current attempt, and the times that its graces and pauses run from.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+use super::failure::Failure;
+use crate::util::json::is_default;
+
+/// One deployment of the components.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Attempt {
+    /// Counts from 1, across retries, disruptions and preemptions.
+    #[schemars(with = "i32")]
+    pub number: i64,
+    /// When the attempt began.
+    #[serde(skip_serializing_if = "is_default")]
+    pub started_at: Option<Time>,
+    /// When the components last moved on: they were created, began a stage, restarted or got past an obstacle.
+    #[serde(skip_serializing_if = "is_default")]
+    pub progressed_at: Option<Time>,
+    /// Enough pods have run at some time in this attempt.
+    #[serde(skip_serializing_if = "is_default")]
+    pub was_ready: bool,
+    /// When enough pods first ran.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ready_at: Option<Time>,
+    /// When enough pods last came to run, or ceased to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub readiness_changed_at: Option<Time>,
+    /// When the present trouble was noticed. The failure grace and the pause before a retry run from this time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub troubled_at: Option<Time>,
+    /// When the last component so far was seen to succeed, or the workload failed for good.
+    #[serde(skip_serializing_if = "is_default")]
+    pub concluded_at: Option<Time>,
+    /// When the removal of the attempt's resources began.
+    #[serde(skip_serializing_if = "is_default")]
+    pub removal_began_at: Option<Time>,
+    /// When the last of the attempt's resources had gone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub removed_at: Option<Time>,
+    /// The attempt's pods carry the AppWrapper's UID, so that pods without it are somebody else's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pods_are_stamped: bool,
+    /// The first sign of trouble, kept while a grace period runs because its pod may not last.
+    #[serde(skip_serializing_if = "is_default")]
+    pub first_failure: Option<Box<Failure>>,
+}
