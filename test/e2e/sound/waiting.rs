@@ -63,7 +63,7 @@ fn two_gangs_that_each_hold_half_of_a_resource_quota_run_in_turn() {
             )
             .unwrap();
         s.wait_for_object("ResourceQuota", "team", "to be enforced", |quota| {
-            quota["status"]["hard"]["pods"] == pods.to_string()
+            text(&quota["status"]["hard"]["pods"]).parse() == Ok(pods)
         });
     };
     // The second gang takes the other half while the first one's controller backs off, or else the first is whole.
