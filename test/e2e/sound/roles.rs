@@ -2,7 +2,7 @@
 
 use sandbox::prelude::*;
 
-use super::{assert_succeeds_undisturbed, incidents, wait_incident};
+use super::{assert_succeeds_undisturbed, assert_uncharged, incidents, wait_incident};
 use crate::clusters::plain;
 
 #[test]
@@ -80,4 +80,29 @@ fn a_bare_pod_that_crashes_and_is_cleaned_away_is_retried() {
     s.delete("Pod", "pod");
     let reset = wait_incident(&aw);
     assert_eq!((incidents(&reset), &reset["status"]["failures"][0]["exitCode"]), (vec!["Reset".into()], &json!(7)));
+}
+
+#[test]
+fn a_helpers_log_is_no_sign_of_the_works_progress() {
+    let s = plain();
+    let aw = appwrapper("aw", [job("train", runs("echo started; sleep infinity")), pod("board", runs_forever())]);
+    let aw = s.submit(aw.component_setting(1, "auxiliary", "true"));
+    aw.wait_running_pods(2);
+    s.kubelet().keep_logging(&s.get("Pod", "board"));
+    aw.set("progressTimeoutDuration", "2s");
+    assert_eq!(wait_incident(&aw)["status"]["lastFailureReason"], "NoProgress");
+}
+
+#[test]
+fn a_rank_that_is_deleted_from_a_cordoned_node_was_drained() {
+    let s = plain();
+    let aw = s.submit(appwrapper("aw", [job("job", runs_forever()).ranks(2)]));
+    let rank = aw.wait_running_pods(2).remove(0);
+    s.set_cordoned(rank.node(), true);
+    // As under `kubectl drain --disable-eviction`, the cordon is in place before the deletion.
+    aw.stays_in("Running", 1);
+    s.delete("Pod", rank.name());
+    let reset = wait_incident(&aw);
+    assert_eq!(incidents(&reset), ["Reset Drained"]);
+    assert_uncharged(&reset);
 }
