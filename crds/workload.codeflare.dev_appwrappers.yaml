@@ -187,7 +187,7 @@ spec:
                       disruption:
                         description: |-
                           For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
-                          Obstructed or Stalled.
+                          Obstructed, Stalled or Interrupted.
                         type: string
                       exitCode:
                         description: The container's exit code.
@@ -257,6 +257,11 @@ spec:
                     description: Counts from 1, across retries, disruptions and preemptions.
                     format: int32
                     type: integer
+                  podsAreHeld:
+                    description: >-
+                      A finalizer holds the attempt's pods until their ends are stored, so work
+                      counts as finished only on a pod's word.
+                    type: boolean
                   podsAreStamped:
                     description: >-
                       The attempt's pods carry the AppWrapper's UID, so that pods without it are
@@ -353,6 +358,24 @@ spec:
                       x-kubernetes-list-map-keys:
                       - type
                       x-kubernetes-list-type: map
+                    done:
+                      description: The component has succeeded, and no later attempt makes it again.
+                      type: boolean
+                    finished:
+                      description: The work that its pods have finished, in this attempt and earlier ones.
+                      items:
+                        description: The finished completions of one pod set.
+                        properties:
+                          indexes:
+                            description: >-
+                              The completions, as in "0-3,7". Those of a pod set's second Job are numbered on
+                              from those of its first.
+                            type: string
+                          path:
+                            description: The pod set's path.
+                            type: string
+                        type: object
+                      type: array
                     kind:
                       description: The resource's kind. Empty before the first attempt.
                       type: string
@@ -481,7 +504,7 @@ spec:
                     disruption:
                       description: |-
                         For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
-                        Obstructed or Stalled.
+                        Obstructed, Stalled or Interrupted.
                       type: string
                     exitCode:
                       description: The container's exit code.

@@ -27,11 +27,6 @@ spec:
         completions: 4
         parallelism: 2
         backoffLimitPerIndex: 1
-        podFailurePolicy:
-          rules:
-          - action: Ignore
-            onPodConditions:
-            - type: DisruptionTarget
         template:
           spec:
             restartPolicy: Never

@@ -13,6 +13,9 @@ rules:
 - apiGroups: [workload.codeflare.dev]
   resources: [appwrappers/finalizers]
   verbs: [update]
+- apiGroups: [workload.codeflare.dev]
+  resources: [appwrapperlogs]
+  verbs: [list, create, delete]
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
@@ -23,10 +26,10 @@ rules:
 
 # The kinds that an AppWrapper may wrap. extra-kinds.yaml says how to add more.
 - apiGroups: [""]
-  resources: [pods, services]
+  resources: [pods, services, persistentvolumeclaims]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [""]
-  resources: [configmaps, persistentvolumeclaims]
+  resources: [configmaps]
   verbs: [get, list, watch, create, delete]
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaimtemplates]
@@ -51,7 +54,7 @@ rules:
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [trainer.kubeflow.org]
   resources: [trainjobs, trainingruntimes]
-  verbs: [get, list, watch, create, delete]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]
@@ -67,12 +70,17 @@ rules:
   resources: [resourceslices]
   verbs: [list, watch]
 
-# Marks a pod that is evicted for replacement, or that only an injected sidecar keeps from succeeding.
+# Tells a new attempt's Job which indexes have finished.
+- apiGroups: [batch]
+  resources: [jobs/status]
+  verbs: [patch]
+
+# Marks a pod that is evicted for replacement, was stopped, or that only an injected sidecar keeps from succeeding.
 - apiGroups: [""]
   resources: [pods/status]
   verbs: [patch]
 
-# Hang detection reads log timestamps; node health is mirrored into a label.
+# Logs are kept, and show hangs; node health is mirrored into a label.
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]

@@ -35,6 +35,18 @@ rules:
   resources: [localqueues/pendingworkloads]
   verbs: [get]
 ---
+# Kept logs are for those who may read pods' logs, and not for all who are bound to the role above.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: log-reader-role
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [workload.codeflare.dev]
+  resources: [appwrapperlogs]
+  verbs: [get, list, watch]
+---
 # May submit and delete AppWrappers, but not change them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -7,7 +7,6 @@ metadata:
     kueue.x-k8s.io/queue-name: default-queue
   annotations:
     workload.codeflare.dev.appwrapper/retryLimit: "1"
-    workload.codeflare.dev.appwrapper/captureLogTail: "true"
     workload.codeflare.dev.appwrapper/failureGracePeriodDuration: 0s
     workload.codeflare.dev.appwrapper/retryPausePeriodDuration: 5s
 spec:

@@ -11,7 +11,7 @@ use super::status::{
 
 pub(super) fn adopt(status: &mut Status) {
     let conditions = &status.conditions;
-    let since = |condition| conditions.get(condition).map(|it| it.last_transition_time);
+    let since = |condition| conditions.since(condition);
     let true_since = |condition| conditions.holding(condition).map(|it| it.last_transition_time);
     let false_since = |condition| since(condition).filter(|_| !conditions.is_true(condition));
     let (stored, deployed) = (&status.attempt, true_since(RESOURCES_DEPLOYED));
@@ -21,10 +21,8 @@ pub(super) fn adopt(status: &mut Status) {
         return;
     }
     let kept = if is_stale { Attempt::default() } else { stored.clone() };
-    let of_components = |condition| {
-        let each = status.component_status.iter().filter_map(|component| component.conditions.get(condition));
-        each.map(|it| it.last_transition_time).max()
-    };
+    let of_components =
+        |condition| status.component_status.iter().filter_map(|component| component.conditions.since(condition)).max();
     // The count of retries already includes an attempt that is ending.
     let by_retries = (status.resetting_count + i64::from(status.phase != Phase::Resetting)).max(1);
     let was_ready = kept.was_ready || status.is_ready() || (deployed.is_some() && since(PODS_READY) > deployed);

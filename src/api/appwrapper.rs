@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::adopt::adopt;
 use super::meta::Meta;
 use super::pod_set::PodSet;
-use super::status::Status;
+use super::status::{Phase, Status};
 use super::{Strings, names};
 use crate::util::json::{is_default, normalized, null_as_default};
 use crate::util::text::one_line;
@@ -70,14 +70,20 @@ impl AppWrapper {
 
     /// The reference that makes an object this AppWrapper's.
     pub fn controller_reference(&self) -> Value {
-        json!({
-            "apiVersion": names::API_VERSION,
-            "kind": names::KIND,
-            "name": self.metadata.name,
-            "uid": self.metadata.uid,
-            "controller": true,
-            "blockOwnerDeletion": true,
-        })
+        let mut reference = self.metadata.owner_reference();
+        (reference["controller"], reference["blockOwnerDeletion"]) = (true.into(), true.into());
+        reference
+    }
+
+    /// The phase in which it had ended before it was saved, if it has just been restored from a backup.
+    pub fn restored_phase(&self) -> Option<Phase> {
+        let recorded = self.metadata.annotations.get(names::FINISHED).filter(|_| self.status.phase == Phase::New)?;
+        [Phase::Succeeded, Phase::Failed].into_iter().find(|phase| self.record_of_end(*phase) == *recorded)
+    }
+
+    /// The value of [`names::FINISHED`]. It has the name in it, so that a copy under another name runs.
+    pub fn record_of_end(&self, phase: Phase) -> String {
+        format!("{} {}", self.metadata.name, phase.name())
     }
 }
 

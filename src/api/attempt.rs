@@ -44,6 +44,9 @@ pub(crate) struct Attempt {
     /// The attempt's pods carry the AppWrapper's UID, so that pods without it are somebody else's.
     #[serde(skip_serializing_if = "is_default")]
     pub pods_are_stamped: bool,
+    /// A finalizer holds the attempt's pods until their ends are stored, so work counts as finished only on a pod's word.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pods_are_held: bool,
     /// The first sign of trouble, kept while a grace period runs because its pod may not last.
     #[serde(skip_serializing_if = "is_default")]
     pub first_failure: Option<Box<Failure>>,

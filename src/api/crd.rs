@@ -98,6 +98,30 @@ pub(crate) fn crd() -> Value {
     })
 }
 
+#[cfg(test)]
+fn crd_of_kept_logs() -> Value {
+    use serde_json::json;
+
+    use super::kept_log::{KIND, KeptLog, PLURAL};
+
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{PLURAL}.{}", names::GROUP)},
+        "spec": {
+            "group": names::GROUP,
+            "names": {"kind": KIND, "listKind": format!("{KIND}List"), "plural": PLURAL, "singular": KIND.to_lowercase()},
+            "scope": "Namespaced",
+            "versions": [{
+                "name": "v1beta2",
+                "served": true,
+                "storage": true,
+                "schema": {"openAPIV3Schema": schema_of::<KeptLog>()},
+            }],
+        },
+    })
+}
+
 #[test]
 fn a_crd_fits_only_if_it_keeps_every_field_of_the_status() {
     let without = |parent: &str, field: &str| {
@@ -113,9 +137,11 @@ fn a_crd_fits_only_if_it_keeps_every_field_of_the_status() {
 }
 
 #[test]
-fn the_shipped_crd_is_current() {
-    let yaml = serde_saphyr::to_string(&crd()).unwrap();
-    assert_eq!(crate::util::yaml::documents(&yaml).unwrap(), [crd()]);
-    let text = format!("# Generated from src/api. Do not edit.\n{yaml}");
-    crate::util::generated::assert_current("crds/workload.codeflare.dev_appwrappers.yaml", &text);
+fn the_shipped_crds_are_current() {
+    for (crd, plural) in [(crd(), names::PLURAL), (crd_of_kept_logs(), super::kept_log::PLURAL)] {
+        let yaml = serde_saphyr::to_string(&crd).unwrap();
+        assert_eq!(crate::util::yaml::documents(&yaml).unwrap(), [crd]);
+        let text = format!("# Generated from src/api. Do not edit.\n{yaml}");
+        crate::util::generated::assert_current(&format!("crds/{}_{plural}.yaml", names::GROUP), &text);
+    }
 }

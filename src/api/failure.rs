@@ -41,7 +41,7 @@ pub(crate) struct Failure {
     /// What happened, in at most 1 KiB. The end of a log keeps its lines.
     pub message: String,
     /// For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
-    /// Obstructed or Stalled.
+    /// Obstructed, Stalled or Interrupted.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub disruption: Option<Disruption>,
@@ -104,7 +104,7 @@ impl Failure {
     pub fn charge(&self) -> Option<Charge> {
         let is_counted = match self.cause {
             Cause::Workload => true,
-            Cause::Disruption => self.ready_at.is_some() && self.disruption != Some(Disruption::Drained),
+            Cause::Disruption => self.ready_at.is_some() && !self.disruption.is_some_and(Disruption::is_free),
             Cause::Preemption => false,
         };
         let charge =
@@ -189,7 +189,7 @@ pub(crate) enum Cause {
     Preemption,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, IntoStaticStr, PartialEq, Serialize)]
 pub(crate) enum Disruption {
     /// A health signal says NoExecute, or a device vanished.
     NodeFlagged,
@@ -209,4 +209,13 @@ pub(crate) enum Disruption {
     Obstructed,
     /// The start came to a halt, and nothing shows that to be the job's doing.
     Stalled,
+    /// A sweep has run to its end, but for indexes whose pods exited 0 when they were told to stop.
+    Interrupted,
+}
+
+impl Disruption {
+    /// The disruption is routine, so it counts against no limit and makes no job back off.
+    pub fn is_free(self) -> bool {
+        matches!(self, Self::Drained | Self::Interrupted)
+    }
 }

@@ -70,6 +70,11 @@ impl Meta {
         self.owner_references.iter().find(|owner| owner.controller)
     }
 
+    /// The reference by which an object goes with this AppWrapper, and is none of its components.
+    pub fn owner_reference(&self) -> serde_json::Value {
+        serde_json::json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "name": self.name, "uid": self.uid})
+    }
+
     /// `finalizers` with or without one.
     pub fn finalizers_with(&self, finalizer: &str, present: bool) -> Vec<String> {
         let others = self.finalizers.iter().filter(|held| *held != finalizer).cloned();

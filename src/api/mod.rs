@@ -10,6 +10,8 @@ pub(crate) mod duration;
 mod failure;
 #[cfg(test)]
 mod format_1;
+pub(crate) mod indexes;
+pub(crate) mod kept_log;
 pub(crate) mod meta;
 pub(crate) mod names;
 pub(crate) mod path;

@@ -8,6 +8,8 @@ pub(crate) const PLURAL: &str = "appwrappers";
 /// The `spec.managedBy` that means this operator.
 pub(crate) const CONTROLLER: &str = "workload.codeflare.dev/appwrapper-controller";
 pub(crate) const FINALIZER: &str = "workload.codeflare.dev/finalizer";
+/// On a pod: it stays until its end has been stored.
+pub(crate) const POD_FINALIZER: &str = "workload.codeflare.dev/pod-end";
 pub(crate) const FIELD_MANAGER: &str = "appwrapper-operator";
 /// The Go operator's too, so that the two never lead at once.
 pub(crate) const LEASE_NAME: &str = "f134c674.codeflare.dev";
@@ -26,7 +28,7 @@ pub(crate) const AUXILIARY: &str = "workload.codeflare.dev.appwrapper/auxiliary"
 pub(crate) const ON_POD_FAILURE: &str = "workload.codeflare.dev.appwrapper/onPodFailure";
 /// On a component: it is ready and healthy with this many pods.
 pub(crate) const MIN_PODS: &str = "workload.codeflare.dev.appwrapper/minPods";
-/// On a component: whether it goes with each attempt, or only with the AppWrapper.
+/// On a component: whether it goes with each attempt, goes with the AppWrapper, or stays.
 pub(crate) const LIFETIME: &str = "workload.codeflare.dev.appwrapper/lifetime";
 /// On a pod: the index of the component that it belongs to.
 pub(crate) const COMPONENT_INDEX: &str = "workload.codeflare.dev.appwrapper/component";
@@ -36,7 +38,7 @@ pub(crate) const POD_SET_INDEX: &str = "workload.codeflare.dev.appwrapper/pod-se
 pub(crate) const ATTEMPT: &str = "workload.codeflare.dev.appwrapper/attempt";
 /// On a pod, written by its own program: when it last made progress.
 pub(crate) const HEARTBEAT: &str = "workload.codeflare.dev.appwrapper/heartbeat";
-/// On a pod: the UID of the AppWrapper that it was made for.
+/// On a pod or a retained component: the UID of the AppWrapper that it was made for.
 pub(crate) const OWNER_UID: &str = "workload.codeflare.dev.appwrapper/uid";
 /// On a pod and its template: what its claims amount to, as JSON, by the resource that health rules name.
 pub(crate) const CLAIMED_DEVICES: &str = "workload.codeflare.dev.appwrapper/claimed-devices";
@@ -44,6 +46,10 @@ pub(crate) const CLAIMED_DEVICES: &str = "workload.codeflare.dev.appwrapper/clai
 pub(crate) const RESOLVED: &str = "workload.codeflare.dev.appwrapper/resolved";
 /// On an AppWrapper: digests of its components as submitted and as stored.
 pub(crate) const SUBMITTED: &str = "workload.codeflare.dev.appwrapper/submitted";
+/// On an AppWrapper: how it has ended. A backup keeps annotations, and drops the status.
+pub(crate) const FINISHED: &str = "workload.codeflare.dev.appwrapper/finished";
+/// On a ClusterQueue: its lending limits are the operator's.
+pub(crate) const SLACK_QUEUE: &str = "workload.codeflare.dev.appwrapper/slack-queue";
 pub(crate) const POD_INDEX_LABEL: &str = "workload.codeflare.dev.appwrapper/tas-pod-index-label";
 pub(crate) const SUB_GROUP_INDEX_LABEL: &str = "workload.codeflare.dev.appwrapper/tas-sub-group-index-label";
 pub(crate) const SUB_GROUP_COUNT: &str = "workload.codeflare.dev.appwrapper/tas-sub-group-count";

@@ -12,6 +12,7 @@ use super::Time;
 pub(crate) use super::attempt::Attempt;
 use super::condition::Conditions;
 pub(crate) use super::failure::{Cause, Charge, Disruption, Failure, Provisional, Remedy};
+use super::indexes::Indexes;
 use super::pod_set::PodSet;
 use crate::util::json::{is_default, null_as_default};
 
@@ -32,6 +33,10 @@ pub(crate) const FAILED: &str = "Failed";
 
 /// The reason of a true `PodsReady` while a pod that runs does not pass its readiness probe.
 pub(crate) const READINESS_PROBE_FAILS: &str = "ReadinessProbeFails";
+/// The reason of a true `PodsReady` once all that can finish has, while a service keeps the AppWrapper running.
+pub(crate) const ONLY_SERVICES_REMAIN: &str = "OnlyServicesRemain";
+/// The reason of a false `ResourcesDeployed` while earlier pods or resources hold up a start.
+pub(crate) const WAITING_FOR_LEFTOVERS: &str = "WaitingForLeftovers";
 /// Reasons of `PodsReady` that gang capacity gives.
 pub(crate) const WAITING_FOR_CAPACITY: &str = "WaitingForCapacity";
 pub(crate) const CAPACITY_REJECTED: &str = "CapacityRejected";
@@ -198,6 +203,23 @@ pub(crate) struct ComponentStatus {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(with = "i32")]
     pub restarts: i64,
+    /// The work that its pods have finished, in this attempt and earlier ones.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub finished: Vec<FinishedWork>,
+    /// The component has succeeded, and no later attempt makes it again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub done: bool,
+}
+
+/// The finished completions of one pod set.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(default)]
+pub(crate) struct FinishedWork {
+    /// The pod set's path.
+    pub path: String,
+    /// The completions, as in "0-3,7". Those of a pod set's second Job are numbered on from those of its first.
+    #[schemars(with = "String")]
+    pub indexes: Indexes,
 }
 
 impl ComponentStatus {
@@ -207,6 +229,10 @@ impl ComponentStatus {
 
     pub fn has_succeeded(&self) -> bool {
         self.conditions.is_true(SUCCEEDED)
+    }
+
+    pub fn finished_in(&self, pod_set_path: &str) -> Option<&Indexes> {
+        self.finished.iter().find(|work| work.path == pod_set_path).map(|work| &work.indexes)
     }
 
     pub fn is_pod(&self) -> bool {

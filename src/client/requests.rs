@@ -67,8 +67,10 @@ impl Cluster {
         let mut options = ListParams::default().labels(&selection.labels).fields(&selection.fields).limit(PAGE_SIZE);
         let mut all = Vec::new();
         loop {
-            let page: ObjectList<Raw> =
-                serde_json::from_str(&self.send(resource.requests(&selection.namespace).list(&options)).await?)?;
+            let requests = resource.requests(&selection.namespace);
+            let request =
+                if selection.metadata_only { requests.list_metadata(&options) } else { requests.list(&options) };
+            let page: ObjectList<Raw> = serde_json::from_str(&self.send(request).await?)?;
             all.extend(page.items.iter().map(|item| read(item.json())).collect::<Result<Vec<_>, _>>()?);
             options.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if options.continue_token.is_none() || selection.first_page_only {
@@ -167,6 +169,7 @@ fn patch_options() -> PatchParams {
 fn typed(patch: &Patch) -> Result<kube::api::Patch<&Value>> {
     Ok(match patch {
         Patch::Merge(patch) => kube::api::Patch::Merge(patch),
+        Patch::Strategic(patch) => kube::api::Patch::Strategic(patch),
         Patch::Json(operations) => {
             let operations = operations.iter().map(json_patch::PatchOperation::deserialize);
             kube::api::Patch::Json(json_patch::Patch(operations.collect::<Result<_, _>>()?))
@@ -184,6 +187,7 @@ impl From<kube::Error> for ApiError {
             409 if status.reason == "AlreadyExists" => Refusal::AlreadyExists,
             409 => Refusal::Conflict,
             413 => Refusal::TooLarge,
+            422 if status.message.contains("no new finalizers can be added") => Refusal::Conflict,
             422 => Refusal::Invalid,
             429 => Refusal::TooManyRequests,
             500 if ["request is too large", "larger than max"].iter().any(|words| status.message.contains(words)) => {

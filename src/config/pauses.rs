@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 
 use super::policy::Policy;
 use crate::api::Time;
-use crate::api::status::{Cause, Disruption, Failure, Remedy, Status};
+use crate::api::status::{Cause, Failure, Remedy, Status};
 
 /// A crash loop with no pause would take the API server's time from everybody else.
 const UNPACED_ATTEMPTS: i64 = 5;
@@ -51,9 +51,8 @@ impl Policy {
         status.streak(|record| self.is_quick_disruption(record))
     }
 
-    /// A drain is an admin's choice, and a series of them says nothing against the cluster.
     pub fn is_quick_disruption(&self, record: &Failure) -> bool {
-        record.disruption.is_some_and(|kind| kind != Disruption::Drained) && !self.was_stable(record)
+        record.disruption.is_some_and(|kind| !kind.is_free()) && !self.was_stable(record)
     }
 
     pub fn was_stable(&self, record: &Failure) -> bool {
@@ -70,6 +69,7 @@ impl Policy {
 
 #[cfg(test)]
 mod tests {
+    use crate::api::status::Disruption;
     use std::collections::BTreeSet;
 
     use super::*;

@@ -33,6 +33,7 @@ pub(crate) struct Policy {
     pub ttl_after_finished: Option<TimeDelta>,
     restart_attempt: i64,
     pub capture_log_tail: bool,
+    pub keep_logs: bool,
     pub avoid_failed_nodes: bool,
     pub on_pod_failure: OnPodFailure,
     pub honors_do_not_retry: bool,
@@ -107,6 +108,7 @@ impl Policy {
                 .unwrap_or(defaults.disruption_limit.into()),
             retry_pause_growth: reader.factor("retryPauseGrowthFactor").unwrap_or(defaults.retry_pause_growth_factor),
             capture_log_tail: reader.switch("captureLogTail").unwrap_or(defaults.capture_log_tail),
+            keep_logs: reader.switch("keepLogs").unwrap_or(defaults.keep_logs),
             avoid_failed_nodes: reader.switch("avoidFailedNodes").unwrap_or(defaults.avoid_failed_nodes),
             on_pod_failure: reader.read("onPodFailure", str::parse).unwrap_or(defaults.on_pod_failure),
             honors_do_not_retry: reader.switch("honorDoNotRetry").unwrap_or(defaults.honor_do_not_retry),
@@ -188,7 +190,8 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(annotations: &'a Strings) -> Self {
-        let settings = annotations.iter().filter(|(key, _)| *key != names::SUBMITTED);
+        let settings =
+            annotations.iter().filter(|(key, _)| ![names::SUBMITTED, names::FINISHED].contains(&key.as_str()));
         let annotations =
             settings.filter_map(|(key, value)| Some((key.strip_prefix(ANNOTATION_PREFIX)?, value.trim()))).collect();
         Self { annotations, known: Vec::new(), warnings: Vec::new() }

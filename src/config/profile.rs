@@ -23,7 +23,7 @@ pub(crate) struct Profile {
     /// Any one of these means a failure by a rule of the user's own.
     #[serde(default)]
     pub do_not_retry: Vec<Report>,
-    /// Where a template has rules that could make a pod's failure such a one.
+    /// Where a template has rules that could make a pod's failure such a one. Rules that only ignore do not count.
     #[serde(default)]
     pub failure_rules_path: Option<String>,
     /// Any one of these means that its pods do not need each other.
@@ -190,6 +190,9 @@ pub(crate) struct Work {
     /// Those that will not be tried again: a number, or indexes as in "1,3-5".
     #[serde(default)]
     pub failed: Option<String>,
+    /// Where a Job lists its finished indexes. The next attempt's Job is handed them, so no other kind has this.
+    #[serde(default, skip_serializing)]
+    pub indexes: Option<String>,
 }
 
 /// Some pods are created only once others are ready.
@@ -222,13 +225,15 @@ pub(crate) enum Lifetime {
     Attempt,
     /// It is created once, and goes only with the AppWrapper.
     AppWrapper,
+    /// It stays after the AppWrapper too, and a later one of the same name takes it up.
+    Retained,
 }
 
 impl FromStr for Lifetime {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::deserialize(serde_json::Value::from(text)).or(Err("attempt or appwrapper"))
+        Self::deserialize(serde_json::Value::from(text)).or(Err("attempt, appwrapper or retained"))
     }
 }
 
@@ -270,8 +275,8 @@ impl Profile {
                 "a test, such as an entry of succeeded, needs a condition or fields, or present or exceeds".into()
             );
         }
-        if self.lifetime == Lifetime::AppWrapper && !self.pod_sets.is_empty() {
-            return Err("a kind with podSets cannot have the lifetime appwrapper, as no quota would cover it".into());
+        if self.lifetime != Lifetime::Attempt && !self.pod_sets.is_empty() {
+            return Err("a kind with podSets cannot outlive an attempt, as no quota would cover it".into());
         }
         if self.needed_in_queue && self.lifetime != Lifetime::AppWrapper {
             return Err("neededInQueue needs the lifetime appwrapper".into());

@@ -83,6 +83,8 @@ pub(crate) struct FaultTolerance {
     #[serde(deserialize_with = "lenient")]
     pub capture_log_tail: bool,
     #[serde(deserialize_with = "lenient")]
+    pub keep_logs: bool,
+    #[serde(deserialize_with = "lenient")]
     pub avoid_failed_nodes: bool,
     pub on_pod_failure: OnPodFailure,
     #[serde(deserialize_with = "lenient")]
@@ -111,6 +113,7 @@ impl Default for FaultTolerance {
             progress_timeout: GoDuration::seconds(0),
             retry_pause_growth_factor: 1.0,
             capture_log_tail: false,
+            keep_logs: true,
             avoid_failed_nodes: true,
             on_pod_failure: OnPodFailure::Auto,
             honor_do_not_retry: true,

@@ -2,6 +2,7 @@
 
 pub(crate) mod admission;
 pub(crate) mod gang;
+pub(crate) mod kept_logs;
 pub(crate) mod kueue;
 pub(crate) mod lifecycle;
 pub(crate) mod plan;

@@ -41,6 +41,8 @@ pub(crate) enum Read {
     NodeLeases,
     /// Find out why components have too few pods, and why the pod of this UID has not started.
     Events(Option<String>),
+    /// Find out whether the pods of these UIDs were told to stop.
+    Stops(Vec<String>),
     /// The placeholders of this reservation.
     Placeholders(String),
     /// Look for a log line written after this time.
@@ -68,6 +70,10 @@ pub(crate) enum Create {
     /// In order, stopping at the first error.
     Components(Vec<usize>),
     Placeholders(Vec<Shape>),
+    /// The copies of the runtimes of these components.
+    Runtimes(Vec<usize>),
+    /// The ends of the logs of these pods, of which the first gets the most room.
+    KeptLog(Vec<String>),
 }
 
 /// What may happen beyond what `spec.suspend` says, from the freest to the strictest.

@@ -64,6 +64,7 @@ pub(crate) struct Selection {
     pub fields: String,
     /// For what a tenant can make any number of.
     pub first_page_only: bool,
+    pub metadata_only: bool,
 }
 
 impl Selection {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
 use crate::api::meta::{Key, group_of};
-use crate::api::names;
+use crate::api::{kept_log, names};
 
 /// A collection on the API server.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -77,6 +77,14 @@ impl<'de> Deserialize<'de> for Raw {
 
 pub(crate) fn appwrappers() -> Resource {
     Resource::new(names::API_VERSION, names::PLURAL)
+}
+
+pub(crate) fn kept_logs() -> Resource {
+    Resource::new(names::API_VERSION, kept_log::PLURAL)
+}
+
+pub(crate) fn volume_claims() -> Resource {
+    Resource::new("v1", "persistentvolumeclaims")
 }
 
 pub(crate) fn pods() -> Resource {

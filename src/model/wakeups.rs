@@ -37,6 +37,8 @@ pub(crate) enum Monitor {
     ForeignWorkloads,
     /// Something is happening for which a wrong mode would matter.
     KueueMode,
+    /// A log has been kept, so older ones may have to go.
+    KeptLogs,
 }
 
 /// Whoever changes the world takes `passes` and `monitors` away afterwards.

@@ -232,7 +232,7 @@ impl World {
 
     /// Includes AppWrappers that are gone and have left something behind.
     pub fn wake_all(&mut self) {
-        let existing = self.appwrappers.iter().map(|(key, _)| key);
+        let existing = self.appwrappers.iter().map(|(key, _)| key).chain(self.pods.holders());
         for key in existing.chain(self.kueue.workloads.owners()).chain(self.reservations.holders()) {
             let is_active = self.appwrappers.get(key).is_some_and(|appwrapper| appwrapper.status.is_active());
             self.wakeups.pass(key, Priority::by_quota(is_active));

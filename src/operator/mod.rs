@@ -84,6 +84,7 @@ impl Operator {
             monitors::kueue_mode::run(io, kueue),
             monitors::nodes::run(io),
             monitors::gpu_time::run(io),
+            monitors::kept_logs::run(io),
             monitors::slack_queue::run(io),
             monitors::gang_capacity::run(io, kueue),
         );

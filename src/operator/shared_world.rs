@@ -15,7 +15,7 @@ use crate::util::lock;
 pub(super) struct SharedWorld {
     world: Mutex<World>,
     pub queue: Queue,
-    monitors: [Notify; 4],
+    monitors: [Notify; 5],
 }
 
 /// Hands out the wake-ups when it is dropped.

@@ -36,7 +36,7 @@ pub(crate) fn record(metrics: &Metrics, before: &AppWrapper, after: &Status) {
     if after.is_ready() && !before.status.is_ready() && !before.status.attempt.was_ready {
         let fault =
             after.failures.last().filter(|failure| failure.cause != Cause::Preemption).map(|failure| failure.time);
-        let admitted = after.conditions.get(QUOTA_RESERVED).map(|reserved| reserved.last_transition_time);
+        let admitted = after.conditions.since(QUOTA_RESERVED);
         let histogram = if fault >= admitted { &metrics.fault_to_ready } else { &metrics.admission_to_ready };
         histogram.observe((Utc::now() - fault.max(admitted).unwrap_or_else(Utc::now)).as_seconds_f64().max(0.0));
     }

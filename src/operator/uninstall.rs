@@ -1,8 +1,6 @@
 //! Removes what the operator has written and nobody else would take away.
 
-use std::sync::Arc;
-
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::monitors::gang_capacity;
 use crate::api::meta::{Key, Meta};
@@ -13,20 +11,27 @@ use crate::client::stored_state;
 use crate::config::settings::{Mode, Settings};
 use crate::decide::kueue::slack;
 use crate::model::error::{Result, found};
-use crate::model::kueue::catalog::{Catalog, Kind};
-use crate::model::nodes::fleet::Fleet;
+use crate::model::kueue::catalog::Kind;
 use crate::model::nodes::marks;
 use crate::model::nodes::node::Node;
 use crate::model::nodes::rules::HealthRules;
 use crate::model::patch::Patch;
+use crate::model::pods::intervention::release;
+use crate::model::pods::pod::Pod;
 use crate::model::request::Selection;
 use crate::model::resource::{self, Resource};
 
 pub(crate) async fn run(cluster: &Cluster, settings: &Settings, namespace: &str) -> Result<()> {
+    let held = |json: &str| Pod::read(json).map(|pod| pod.held.then(|| release(&pod, true, false)));
+    // Every pod is looked at, since one may have lost its label.
+    let (pods, all) = (resource::pods(), Selection { metadata_only: true, ..Selection::default() });
+    for write in cluster.list(&pods, &all, held).await?.into_iter().flatten() {
+        found(cluster.write(&pods, &write.key, &write.verb).await)?;
+    }
     drop_finalizers(cluster, &resource::appwrappers(), names::FINALIZER, |_| true).await?;
 
     gang_capacity::release_all(cluster).await?;
-    let rules = Arc::new(HealthRules::new(settings));
+    let rules = HealthRules::new(settings);
     for node in cluster.list(&resource::nodes(), &Selection::default(), |json| Node::read(json, &rules)).await? {
         if let Some(patch) = marks::removal(&node) {
             found(cluster.patch(&resource::nodes(), &Key::cluster_wide(&node.name), &Patch::Merge(patch)).await)?;
@@ -43,8 +48,7 @@ pub(crate) async fn run(cluster: &Cluster, settings: &Settings, namespace: &str)
     }
     let (queues, key) = (Kind::ClusterQueue.resource(version), Key::cluster_wide(&settings.slack_queue_name));
     let queue = cluster.get(&queues, &key).await?.map(|queue| Kind::ClusterQueue.read(queue.json())).transpose()?;
-    let lines = slack::lines(queue.as_ref(), &Catalog::default(), &Fleet::new(rules, false)).unwrap_or_default();
-    let removals: Vec<Value> = lines.iter().flat_map(|line| line.operations(None)).collect();
+    let removals = queue.as_ref().map(slack::clearing).unwrap_or_default();
     if !removals.is_empty() {
         cluster.patch(&queues, &key, &Patch::Json(removals)).await?;
     }

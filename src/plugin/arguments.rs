@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use super::connection::Connection;
 use super::targets::Targets;
-use super::{list, logs, nodes, output, report, rerun, status, validate, wait, wrap};
+use super::{claims, list, logs, nodes, output, report, rerun, status, validate, wait, wrap};
 
 /// Wrap, run and explain AppWrappers
 #[derive(Parser)]
@@ -45,6 +45,8 @@ pub(super) enum Command {
     Restart(Targets),
     /// Submit a copy of an AppWrapper that has ended
     Rerun(rerun::Options),
+    /// List the volume claims that deleted AppWrappers have left
+    Claims(claims::Options),
     /// Show unhealthy nodes and who runs on them, or flag or clear one
     Nodes(nodes::Options),
     /// Check the operator's install, and say how to mend it

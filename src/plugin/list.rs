@@ -174,11 +174,11 @@ fn item(appwrapper: &AppWrapper, ready: Option<&Ready>, workloads: &Workloads, k
 
 fn cause(failure: &Failure) -> String {
     match (failure.cause, failure.disruption, failure.exit_code) {
-        (_, Some(disruption), _) => format!("{disruption:?}"),
+        (_, Some(disruption), _) => <&str>::from(disruption).into(),
         (Cause::Workload, _, Some(code)) => format!("exit {code}"),
         (Cause::Workload, ..) => failure.reason.clone(),
         _ if failure.reason == RESTARTED => RESTARTED.into(),
-        (cause, ..) => format!("{cause:?}"),
+        (cause, ..) => <&str>::from(cause).into(),
     }
 }
 

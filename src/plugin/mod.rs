@@ -1,6 +1,7 @@
 //! `kubectl appwrapper`. Each command gathers one value with the operator's own code, then renders it.
 
 mod arguments;
+mod claims;
 mod complete;
 mod connection;
 mod doctor;
@@ -73,6 +74,7 @@ async fn run(Arguments { command, connection }: Arguments) -> Result<ExitCode> {
         Command::Resume(targets) => suspend::run(&session().await?, &targets, false).await,
         Command::Restart(targets) => restart::run(&session().await?, &targets).await,
         Command::Rerun(options) => rerun::run(&session().await?, &options).await,
+        Command::Claims(options) => claims::run(&session().await?, &options).await,
         Command::Nodes(options) => nodes::run(&session().await?, &options).await,
         Command::Doctor(output) => doctor::run(&session().await?, &output).await,
         Command::Completion { shell } => complete::script(shell),

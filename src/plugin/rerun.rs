@@ -16,13 +16,12 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::{Key, Meta};
 use crate::api::names::{self, ANNOTATION_PREFIX, API_VERSION, GROUP, KIND};
 use crate::api::status::Phase;
+use crate::model::components::own_claims;
 use crate::model::kueue::names::PREBUILT_LABEL;
 use crate::model::patch::{Patch, add};
-use crate::model::resource::{Resource, appwrappers};
+use crate::model::resource::{appwrappers, volume_claims};
 use crate::util::json::normalized;
 use crate::util::text::is_dns_subdomain;
-
-const CLAIM: &str = "PersistentVolumeClaim";
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -53,7 +52,7 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
     };
 
     let (manifest, left_out) = copy(&old, &new_name, options.same_volumes)?;
-    let (claims, mut shared) = (Resource::new("v1", "persistentvolumeclaims"), Vec::new());
+    let (claims, mut shared) = (volume_claims(), Vec::new());
     for claim in claims_in(&manifest).into_iter().filter(|claim| is_dns_subdomain(claim)) {
         let found = session.cluster.get(&claims, &Key::new(&session.namespace, claim)).await;
         // A claim that was never wrapped needs no right of this user's, unless it is to be shared.
@@ -90,7 +89,7 @@ fn copy(old: &AppWrapper, name: &str, same_volumes: bool) -> Result<(Value, BTre
     let (mut components, mut templates, mut left_out) = (Vec::new(), Vec::new(), BTreeSet::new());
     for component in &old.spec.components {
         let template = component.template.parse().map_err(anyhow::Error::msg)?;
-        if same_volumes && template["kind"] == CLAIM {
+        if same_volumes && template["kind"] == own_claims::KIND {
             left_out.insert(name_of(&template).to_owned());
         } else {
             components.push(json!({"annotations": component.annotations, "podSets": component.pod_sets}));
@@ -102,7 +101,7 @@ fn copy(old: &AppWrapper, name: &str, same_volumes: bool) -> Result<(Value, BTre
 
     let Meta { mut labels, mut annotations, .. } = old.metadata.clone();
     let of_the_run = |key: &str| {
-        [names::USER_LABEL, names::USER_ID_LABEL, names::SUBMITTED, PREBUILT_LABEL].contains(&key)
+        [names::USER_LABEL, names::USER_ID_LABEL, names::SUBMITTED, names::FINISHED, PREBUILT_LABEL].contains(&key)
             || matches!(key.strip_prefix(ANNOTATION_PREFIX), Some("paused" | "restartAttempt"))
     };
     [&mut labels, &mut annotations].into_iter().for_each(|map| map.retain(|key, _| !of_the_run(key)));

@@ -6,11 +6,12 @@ use super::session::Session;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::duration::GoDuration;
 use crate::api::status::{
-    CAPACITY_REJECTED, DELETING_RESOURCES, PODS_READY, Phase, RESOURCES_DEPLOYED, UNHEALTHY, WAITING_FOR_CAPACITY,
+    CAPACITY_REJECTED, DELETING_RESOURCES, ONLY_SERVICES_REMAIN, PODS_READY, Phase, RESOURCES_DEPLOYED, SUCCEEDED,
+    UNHEALTHY, WAITING_FOR_CAPACITY, WAITING_FOR_LEFTOVERS,
 };
 use crate::config::policy::Policy;
 use crate::config::settings::FaultTolerance;
-use crate::decide::gang::backoff::end_of_pause;
+use crate::decide::gang::backoff::{end_of_pause, final_eviction};
 use crate::model::kueue::names as kueue;
 use crate::model::kueue::names::QUEUE_LABEL;
 use crate::model::kueue::workload::{CheckState, Workload};
@@ -64,11 +65,10 @@ pub(super) fn is_paused(appwrapper: &AppWrapper) -> bool {
     Policy::new(&FaultTolerance::default(), &appwrapper.metadata.annotations).paused
 }
 
-/// Why Kueue has stopped it for good, such as `MaximumExecutionTimeExceeded`. An admin's deactivation is only a pause.
+/// Why Kueue has stopped it for good, such as `MaximumExecutionTimeExceeded`.
 pub(super) fn stop_of<'a>(appwrapper: &AppWrapper, queueing: &'a Queueing) -> Option<&'a str> {
-    let workload = queueing.workload().filter(|it| !it.active && appwrapper.status.phase == Phase::Suspended)?;
-    let evicted = workload.status.conditions.holding(kueue::EVICTED).filter(|_| end_of_pause(workload).is_none())?;
-    evicted.reason.strip_prefix("DeactivatedDueTo")
+    let workload = queueing.workload().filter(|_| appwrapper.status.phase == Phase::Suspended)?;
+    final_eviction(workload)?.reason.strip_prefix(kueue::DEACTIVATED_DUE_TO)
 }
 
 /// The API has no phase for a stop, and `Suspended` would promise a start.
@@ -101,12 +101,17 @@ pub(super) fn why(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
             sentences(&["Its resources are being created", of_components.max().unwrap_or_default()])
         }
         Phase::Running if conditions.is_true(UNHEALTHY) => sentences(&[fault]),
+        Phase::Running if let Some(words) = said_of_pods(appwrapper, ONLY_SERVICES_REMAIN) => sentences(&[words]),
         Phase::Running if status.is_serving() => sentences(&["Its pods are ready"]),
         Phase::Running => sentences(&[&not_ready(conditions.message(PODS_READY))]),
         Phase::Resetting => {
             sentences(&[fault, holder, said_of_pods(appwrapper, WAITING_FOR_CAPACITY).unwrap_or_default()])
         }
-        Phase::Succeeded => sentences(&["The workload has succeeded, and its quota is free", holder]),
+        Phase::Succeeded => {
+            let unusual =
+                conditions.holding(SUCCEEDED).filter(|it| it.reason != SUCCEEDED).map_or("", |it| &it.message);
+            sentences(&["The workload has succeeded, and its quota is free", unusual, holder])
+        }
         Phase::Failed => sentences(&[fault, conditions.message(PODS_READY), holder]),
         Phase::Terminating => sentences(&["It is being deleted", holder]),
     }
@@ -132,6 +137,9 @@ fn stopped(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
     let queue = queue_of(appwrapper).unwrap_or_default();
     match queueing {
         _ if is_paused(appwrapper) => "It is paused".into(),
+        _ if appwrapper.status.conditions.reason(RESOURCES_DEPLOYED) == WAITING_FOR_LEFTOVERS => {
+            appwrapper.status.conditions.message(RESOURCES_DEPLOYED).into()
+        }
         Queueing::Queued(workload) => match said_of_pods(appwrapper, CAPACITY_REJECTED) {
             Some(why) if !workload.active && end_of_pause(workload).is_none() => {
                 format!("Its Workload {} is deactivated. {why}", workload.metadata.name)

@@ -1,26 +1,31 @@
-//! Keeping the end of a log before a tear-down takes it away.
+//! Reading the ends of an attempt's logs, and storing them.
 
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::future::{Either, select};
+use futures::future::{Either, join, join_all, select};
 use serde_json::Value;
 
 use super::io::{Io, Report};
 use super::requests;
 use crate::api::appwrapper::AppWrapper;
+use crate::api::kept_log::{KeptLog, PodLog};
 use crate::api::meta::Key;
-use crate::api::names::OWNER_UID;
-use crate::api::status::{Failure, Phase};
+use crate::api::status::Failure;
 use crate::decide::plan::Event;
-use crate::model::error::{ApiError, Result};
-use crate::model::pods::kept_log::{self, KeptLog, LONGEST};
+use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::request::{Collection, Query, Verb, Write};
-use crate::model::resource::{config_maps, pods};
+use crate::model::resource::{kept_logs, pods};
+use crate::model::wakeups::Monitor;
 use crate::util::json::{items, text};
 
-/// The GPUs stand idle meanwhile.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The first pod's log is kept to this many bytes, and each other's to `SHORT`.
+const LONGEST: usize = 64 << 10;
+const SHORT: usize = 2 << 10;
+const SHORT_LINES: i64 = 30;
+/// The GPUs stand idle meanwhile, and any pod's node may have died unnoticed.
+const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE_FOR_OTHERS: Duration = Duration::from_secs(2);
 const MOST_BYTES: usize = 8 * LONGEST;
 const MOST_READS: usize = 5;
 
@@ -32,56 +37,58 @@ enum Run {
     First,
 }
 
-/// Tries once for each attempt that has failed. `tried` is the last of those.
-pub(super) async fn keep(io: &impl Io, appwrapper: &AppWrapper, tried: &mut Option<i64>) {
-    let status = &appwrapper.status;
-    if !(matches!(status.phase, Phase::Resetting | Phase::Failed) && status.is_deployed() && appwrapper.is_ours()) {
-        *tried = None;
-        return;
+/// Nothing waits for a second try, so what cannot be read or stored is only reported.
+pub(super) async fn keep(io: &impl Io, appwrapper: &AppWrapper, pods: &[String]) {
+    let (metadata, attempt) = (&appwrapper.metadata, appwrapper.status.attempt.number);
+    let Some((first, others)) = pods.split_first() else { return };
+    let others = others.iter().map(|pod| within(io, PATIENCE_FOR_OTHERS, short_end(io, appwrapper, pod)));
+    let (first, others) = join(within(io, PATIENCE, long_end(io, appwrapper, first)), join_all(others)).await;
+    let mut problem = first.as_ref().err().map(ToString::to_string);
+    let kept = KeptLog { attempt, pods: [first].into_iter().chain(others).flatten().flatten().collect() };
+    if !kept.pods.is_empty() {
+        let (collection, key) = (Collection::Unwatched(kept_logs()), KeptLog::key(metadata, attempt));
+        let stored = io.write(&Write { collection, key, verb: Verb::Create(kept.object(metadata)) }).await;
+        problem = stored.err().filter(|error| !error.is(Refusal::AlreadyExists)).map(|it| it.to_string()).or(problem);
+        io.world().wakeups.monitors.push(Monitor::KeptLogs);
     }
-    let Some(failure) = status.failures.last().filter(|it| tried.replace(it.attempt) != Some(it.attempt)) else {
-        return;
-    };
-    let problem = match select(pin!(copy(io, appwrapper, failure)), pin!(io.sleep(PATIENCE))).await {
-        Either::Left((Ok(()), _)) => return,
-        Either::Left((Err(error), _)) => error.to_string(),
-        Either::Right(_) => format!("there was no answer within {PATIENCE:?}"),
-    };
-    let words = format!("The log of attempt {} is not kept: {problem}", failure.attempt);
-    io.report(appwrapper, Report::Event(&Event::warning("LogNotKept", words)));
+    if let Some(problem) = problem {
+        let words = format!("The log of attempt {attempt} is not kept: {problem}");
+        io.report(appwrapper, Report::Event(&Event::warning("LogNotKept", words)));
+    }
 }
 
-async fn copy(io: &impl Io, appwrapper: &AppWrapper, failure: &Failure) -> Result<()> {
-    let (metadata, collection) = (&appwrapper.metadata, Collection::Unwatched(config_maps()));
-    let name = {
-        let world = io.world();
-        let first = world.pods.of(&metadata.key()).iter().next().map(|pod| pod.name.clone());
-        let is_out_of_reach = failure.node.as_ref().is_some_and(|node| world.fleet.is_dead(node));
-        failure.pod.clone().or(first).filter(|_| !is_out_of_reach)
-    };
-    let Some(pod_key) = name.map(|name| Key::new(&metadata.namespace, &name)) else { return Ok(()) };
-    let pod = requests::look_up(io, pods(), &pod_key).await?;
-    let is_ours = pod["metadata"]["annotations"][OWNER_UID] == metadata.uid;
-    let Some((container, run)) = run_that_failed(&pod, failure).filter(|_| is_ours) else { return Ok(()) };
+async fn within<T>(io: &impl Io, patience: Duration, read: impl Future<Output = Result<T>>) -> Result<T> {
+    match select(pin!(read), pin!(io.sleep(patience))).await {
+        Either::Left((answer, _)) => answer,
+        Either::Right(_) => Err(ApiError::Unanswered(format!("there was no answer within {} s", patience.as_secs()))),
+    }
+}
 
-    let key = kept_log::key(metadata, failure.attempt);
-    let occupant = requests::look_up(io, config_maps(), &key).await?;
-    let earlier = KeptLog::read(&occupant, metadata);
-    if earlier.as_ref().is_some_and(|kept| kept.attempt == failure.attempt) {
-        return Ok(());
-    }
-    if earlier.is_none() && !occupant.is_null() {
-        return Err(ApiError::Unanswered(format!("the ConfigMap {} is somebody else's", key.name())));
-    }
-    let mut log = read_end(io, &pod_key, container, run == Run::Previous).await?;
+fn end_of(pod: &Key, container: &str, log: &str, bytes: usize) -> PodLog {
+    let log = log[log.ceil_char_boundary(log.len().saturating_sub(bytes))..].to_owned();
+    PodLog { pod: pod.name().into(), container: container.into(), log }
+}
+
+async fn short_end(io: &impl Io, appwrapper: &AppWrapper, name: &str) -> Result<Option<PodLog>> {
+    let container = io.world().pods.of(&appwrapper.metadata.key()).get(name).and_then(|pod| {
+        pod.trouble.as_ref().and_then(|trouble| trouble.container.clone()).or(pod.containers.first().cloned())
+    });
+    let (pod, Some(container)) = (Key::new(&appwrapper.metadata.namespace, name), container) else { return Ok(None) };
+    let (lines, most_bytes) = (SHORT_LINES, LONGEST as i64);
+    let query = Query::LogTail { pod: pod.clone(), container: container.clone(), previous: false, lines, most_bytes };
+    Ok(Some(end_of(&pod, &container, &io.read(query, |log| Ok(log.to_owned())).await?.concat(), SHORT)))
+}
+
+async fn long_end(io: &impl Io, appwrapper: &AppWrapper, name: &str) -> Result<Option<PodLog>> {
+    let key = Key::new(&appwrapper.metadata.namespace, name);
+    let blame = appwrapper.status.failures.last().filter(|record| record.pod.as_deref() == Some(name));
+    let pod = requests::look_up(io, pods(), &key).await?;
+    let Some((container, run)) = run_that_failed(&pod, blame.unwrap_or(&Failure::default())) else { return Ok(None) };
+    let mut log = read_end(io, &key, container, run == Run::Previous).await?;
     if run == Run::First {
-        log = read_end(io, &pod_key, container, true).await.unwrap_or(log);
+        log = read_end(io, &key, container, true).await.unwrap_or(log);
     }
-    if earlier.is_some() {
-        io.write(&Write::delete(collection.clone(), key.clone(), text(&occupant["metadata"]["uid"]), false)).await?;
-    }
-    let kept = KeptLog { attempt: failure.attempt, pod: pod_key.name().into(), container: container.into(), log };
-    io.write(&Write { collection, key, verb: Verb::Create(kept.config_map(metadata)) }).await.map(drop)
+    Ok(Some(end_of(&key, container, &log, LONGEST)))
 }
 
 /// The kubelet counts bytes only from the start of what it sends, so this searches for a number of lines that fits.
@@ -122,6 +129,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn the_end_is_cut_between_two_characters() {
+        assert_eq!(end_of(&Key::new("", "a"), "main", "ééé!", 4).log, "é!");
+    }
 
     #[test]
     fn the_log_is_that_of_the_run_that_failed() {

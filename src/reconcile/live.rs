@@ -12,15 +12,13 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::condition::Truth;
 use crate::api::meta::Key;
 use crate::api::names;
-use crate::api::status::{ComponentStatus, Phase, RESOURCES_DEPLOYED};
+use crate::api::status::{ComponentStatus, Phase, RESOURCES_DEPLOYED, WAITING_FOR_LEFTOVERS};
 use crate::decide::kueue::defaults::prebuilt_name;
 use crate::decide::kueue::desired::workload_name;
-use crate::model::components::kinds::Outcome;
 use crate::model::components::object::Object;
 use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::kueue::workload::Workload;
 use crate::model::node_leases;
-use crate::model::pods::events;
 use crate::model::pods::group::PodGroup;
 use crate::model::pods::pod::Pod;
 use crate::model::request::{Collection, Query, Selection};
@@ -43,8 +41,11 @@ pub(super) struct Snapshot {
 /// Returns whether every component that may exist is covered by a watch. Bare Pods are, by that of the pods.
 pub(super) async fn watch_components(io: &impl Io, appwrapper: &AppWrapper) -> Result<bool> {
     let mut all_watched = !io.world().stale.contains(&Collection::Pods);
-    if appwrapper.status.is_deployed() && appwrapper.is_ours() {
-        for component in appwrapper.status.component_status.iter().filter(|component| !component.is_pod()) {
+    if appwrapper.is_ours() {
+        let (status, conditions) = (&appwrapper.status, &appwrapper.status.conditions);
+        let has_attempt = status.is_deployed() || conditions.reason(RESOURCES_DEPLOYED) == WAITING_FOR_LEFTOVERS;
+        let may_exist = |it: &&ComponentStatus| has_attempt || it.conditions.is_true(RESOURCES_DEPLOYED);
+        for component in status.component_status.iter().filter(may_exist).filter(|component| !component.is_pod()) {
             all_watched &= io.watch(&Collection::of_kind(&component.api_version, &component.kind)).await?;
         }
     }
@@ -57,13 +58,9 @@ pub(super) async fn snapshot(io: &impl Io, rules: &Ruleset, key: &Key, appwrappe
     let reads = components.iter().filter(|component| may_exist(component)).map(|it| read_component(io, rules, key, it));
     let mut objects = requests::side_by_side(reads.collect()).await?.concat();
     let thought_well = pods_thought_well(io, key);
-    let mut listed = list_pods(io, key).await?;
+    let listed = list_pods(io, key).await?;
     let is_for_verdicts = appwrapper.status.phase == Phase::Running;
     if is_for_verdicts {
-        if listed.iter().any(|pod| pod.may_hide_eviction) {
-            let evictions = requests::events(io, key.namespace(), events::EVICTIONS).await?;
-            listed = listed.into_iter().map(|pod| events::reveal_eviction(pod, &evictions)).collect();
-        }
         await_evidence(io, key, thought_well, &listed).await;
         await_unseen_pods(io, key, appwrapper, &objects, &listed).await;
     }
@@ -152,9 +149,7 @@ async fn await_evidence(io: &impl Io, key: &Key, mut unexplained: HashSet<String
 /// The pods of a component that has failed may all have come and gone before the watch told of any.
 async fn await_unseen_pods(io: &impl Io, key: &Key, appwrapper: &AppWrapper, objects: &[Object], listed: &[Arc<Pod>]) {
     let status = &appwrapper.status;
-    let has_failed = |it: &ComponentStatus| {
-        objects.iter().any(|object| object.is(it) && matches!(object.outcome, Outcome::Failed(_)))
-    };
+    let has_failed = |it: &ComponentStatus| objects.iter().any(|object| object.is(it) && object.has_failed());
     let Some(index) = status.component_status.iter().position(has_failed) else { return };
     let is_its = |pod: &Pod| {
         pod.component.is_none_or(|own| own == index) && pod.attempt.is_none_or(|number| number == status.attempt.number)

@@ -2,6 +2,7 @@
 
 mod components;
 mod deciders;
+mod handover;
 mod inquiry;
 pub(crate) mod io;
 mod kept_log;
@@ -12,3 +13,5 @@ pub(crate) mod pass;
 mod placeholders;
 pub(crate) mod references;
 pub(crate) mod requests;
+mod runtimes;
+mod stops;

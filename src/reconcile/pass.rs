@@ -77,14 +77,15 @@ pub(crate) async fn run(io: &impl Io, key: &Key, memo: &mut Memo) -> Result<Time
         let policy = appwrapper.as_deref().map(|appwrapper| rules.policy(appwrapper));
         let subject = appwrapper.as_deref().zip(policy.as_ref());
         (pass.gate, pass.timers) = Default::default();
-        // A namespace's objects are all deleted with it, which is nobody's failure, and none can be created.
+        // A namespace's objects are all deleted with it, which is nobody's failure, and none can be created. Its
+        // pods go before the AppWrapper does, so they must be let go as if it had gone.
         let is_doomed =
             subject.is_some_and(|(it, _)| !it.metadata.is_deleting() && io.world().is_terminating(key.namespace()));
         // Each decider may close the gate on those after it.
-        let is_done = is_doomed
+        let is_done = (is_doomed
             || (pass.give_turn(&mut job_side, subject, first).await? == Flow::Done
-                && pass.give_turn(&mut gang_capacity, subject, second).await? == Flow::Done
-                && pass.give_turn(&mut lifecycle, subject, third).await? == Flow::Done);
+                && pass.give_turn(&mut gang_capacity, subject, second).await? == Flow::Done))
+            && pass.give_turn(&mut lifecycle, subject.filter(|_| !is_doomed), third).await? == Flow::Done;
         if is_done {
             if is_blind && pass.cached().is_some_and(|appwrapper| !appwrapper.status.is_finished()) {
                 pass.timers.set(Priority::Routine, io.now() + UNWATCHED_POLL);

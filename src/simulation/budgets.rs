@@ -61,8 +61,12 @@ impl Cluster {
             let on_record = charged.iter().filter(|record| record.cause == cause && is_counted(record)).count();
             (on_record + new.earlier_charges.iter().filter(|charge| charge.cause == cause).count()) as i64
         };
-        let on_record =
-            (count(Cause::Workload, |_| true), count(Cause::Disruption, |record| record.ready_at.is_some()));
+        let on_record = (
+            count(Cause::Workload, |_| true),
+            count(Cause::Disruption, |record| {
+                record.ready_at.is_some() && record.disruption != Some(Disruption::Interrupted)
+            }),
+        );
         let is_exact = (new.resetting_count, new.disruption_count) == on_record || new.phase == Phase::Terminating;
         require(is_exact, "restart anywhere: the counts are those on record")?;
 

@@ -18,6 +18,7 @@ pub(super) static STATEFUL_SETS: LazyLock<Collection> = LazyLock::new(|| Collect
 pub(super) static SERVICES: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("v1", "Service"));
 pub(super) static CLAIMS: LazyLock<Collection> = LazyLock::new(|| Collection::of_kind("v1", "PersistentVolumeClaim"));
 pub(super) const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
+pub(super) const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 pub(super) const HEALTH_LABEL: &str = "autopilot.ibm.com/gpuhealth";
 pub(super) const FORGED: &str = "example.com/forged";
 
@@ -32,6 +33,10 @@ pub(super) struct Cluster {
     pub own_faults: BTreeSet<(Key, i64)>,
     /// By AppWrapper.
     pub facts: BTreeMap<Key, Facts>,
+    /// By AppWrapper, the indexes of a sweep that have finished while the operator held their pods.
+    pub kept_work: BTreeMap<Key, BTreeSet<i64>>,
+    /// The kubelets' events about the pods that they have stopped.
+    pub stops: Vec<String>,
     /// The attempts whose node was flagged in time for a refund, and still is.
     pub refunds_owed: Vec<(Key, i64)>,
     pub refunds: usize,
@@ -84,11 +89,11 @@ pub(super) struct Facts {
     /// Something went wrong other than a flag on a node.
     pub harmed_beyond_flags: bool,
     pub component_removed: bool,
-    /// A pod was deleted, and then the operator was killed or missed some events. It may look like a collected one.
+    /// A pod was deleted before the operator could hold it, and then the operator was killed or missed some events.
     pub deletion_may_be_unseen: bool,
-    pub pod_deleted: bool,
-    /// The pods that have done all their work, and that their controller will count.
-    pub finished: usize,
+    pub unheld_pod_deleted: bool,
+    /// The indexes whose pods have done all their work. A sweep's carry over from one attempt to the next.
+    pub finished: BTreeSet<i64>,
     /// Since when no pod has worked or logged.
     pub hung: Option<Time>,
 }
@@ -102,6 +107,10 @@ impl Facts {
 /// The AppWrapper whose label it carries.
 pub(super) fn appwrapper_of(object: &Stored) -> Key {
     Key::new(object.key.namespace(), text(&object["metadata"]["labels"][APPWRAPPER_LABEL]))
+}
+
+pub(super) fn index_of(pod: &Stored) -> i64 {
+    text(&pod["metadata"]["annotations"][COMPLETION_INDEX]).parse().unwrap_or(0)
 }
 
 /// No controller acts on such an object, and its finalizer stays.

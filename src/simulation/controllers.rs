@@ -4,11 +4,14 @@ use std::rc::Rc;
 
 use serde_json::json;
 
-use super::cluster::{Cluster, DEPLOYMENTS, JOB_TRACKING, JOBS, STATEFUL_SETS};
+use super::cluster::{
+    COMPLETION_INDEX, Cluster, DEPLOYMENTS, JOB_TRACKING, JOBS, STATEFUL_SETS, appwrapper_of, index_of,
+};
 use super::server::Stored;
+use crate::api::indexes::Indexes;
 use crate::api::meta::Key;
 use crate::model::request::Collection;
-use crate::util::json::items;
+use crate::util::json::{items, text};
 
 const DEFAULT_BACKOFF_LIMIT: u64 = 6;
 
@@ -44,17 +47,28 @@ impl Cluster {
 
     fn collect(&mut self, orphan: &Stored) {
         if orphan.collection == Collection::Pods {
-            self.server.merge(orphan, json!({"metadata": {"finalizers": null}}));
+            self.untrack(orphan);
         }
         self.server.delete(orphan, false);
+    }
+
+    fn untrack(&mut self, pod: &Stored) {
+        let others = Vec::from_iter(items(&pod["metadata"]["finalizers"]).iter().filter(|it| *it != JOB_TRACKING));
+        self.server.merge(pod, json!({"metadata": {"finalizers": others}}));
     }
 
     fn pods_made_by(&self, owner: &Stored) -> Vec<Rc<Stored>> {
         self.pods().into_iter().filter(|pod| pod.owner_uid() == Some(owner.uid())).collect()
     }
 
-    fn make_pod(&mut self, owner: &Stored, finalizers: &[&str]) {
-        let mut pod = owner["spec"]["template"].clone();
+    fn make_pod(&mut self, owner: &Stored, index: Option<i64>) {
+        let (mut pod, finalizers) = (owner["spec"]["template"].clone(), Vec::from_iter(index.map(|_| JOB_TRACKING)));
+        if let Some(index) = index {
+            pod["metadata"]["annotations"][COMPLETION_INDEX] = index.to_string().into();
+            let was_finished = self.kept_work.get(&appwrapper_of(owner)).is_some_and(|kept| kept.contains(&index));
+            self.broken =
+                self.broken.take().or(was_finished.then(|| format!("finished work is kept: {index} runs again")));
+        }
         pod["metadata"]["ownerReferences"] =
             json!([{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "uid": owner.uid(), "controller": true}]);
         pod["metadata"]["finalizers"] = json!(finalizers);
@@ -62,20 +76,28 @@ impl Cluster {
         self.server.create(&Collection::Pods, &key, pod).unwrap();
     }
 
-    /// It counts only pods with its finalizer. One that is being deleted has failed, unless it is first seen succeeded.
+    /// The controller counts only pods with its finalizer. One that is being deleted has failed, unless it is first seen
+    /// succeeded or the Job waits for its end.
     fn run_job(&mut self, job: &Stored) -> bool {
         let count = |field: &str| job["status"][field].as_u64().unwrap_or(0);
         let (pods, size) = (self.pods_made_by(job), job["spec"]["parallelism"].as_u64().unwrap());
-        let tracked = Vec::from_iter(pods.iter().filter(|pod| !items(&pod["metadata"]["finalizers"]).is_empty()));
         let [completions, backoff_limit] = ["completions", "backoffLimit"].map(|field| job["spec"][field].as_u64());
-        let completions = completions.unwrap_or(size);
-        let active = pods.iter().filter(|pod| pod.is_live() && !pod.is_deleting()).count() as u64;
+        let (completions, waits) = (completions.unwrap_or(size), job["spec"]["podReplacementPolicy"] == "Failed");
+        let is_active = |pod: &&Rc<Stored>| pod.is_live() && (waits || !pod.is_deleting());
+        let active = Vec::from_iter(pods.iter().filter(is_active).map(|pod| index_of(pod)));
+        let mut completed = Indexes::from(text(&job["status"]["completedIndexes"]).to_owned());
+        let next = (0..completions as i64).find(|index| !completed.contains(*index) && !active.contains(index));
         let now = self.server.stamp();
         let ended = |end| json!({"conditions": [{"type": end, "status": "True", "lastTransitionTime": now}]});
-        if let Some(pod) = tracked.iter().find(|pod| !pod.is_live() || pod.is_deleting()) {
-            let field = if pod.phase() == "Succeeded" { "succeeded" } else { "failed" };
-            self.server.merge(job, json!({"status": {field: count(field) + 1}}));
-            self.server.merge(pod, json!({"metadata": {"finalizers": null}}));
+        if let Some(pod) = pods.iter().find(|pod| pod.has_finalizer(JOB_TRACKING) && !is_active(pod)) {
+            completed.add(index_of(pod)..index_of(pod) + 1);
+            let is_ignored = job["spec"]["podFailurePolicy"].is_object() && pod.is("DisruptionTarget");
+            let status = match pod.phase() {
+                "Succeeded" => json!({"succeeded": completed.count(), "completedIndexes": completed}),
+                _ => json!({"failed": count("failed") + u64::from(!is_ignored)}),
+            };
+            self.server.merge(job, json!({"status": status}));
+            self.untrack(pod);
         } else if job.is("Failed") || job.is("Complete") {
             return false;
         } else if count("failed") > backoff_limit.unwrap_or(DEFAULT_BACKOFF_LIMIT) {
@@ -84,10 +106,10 @@ impl Cluster {
                 None if pods.iter().any(|pod| pod.is_live()) => return false,
                 None => self.server.merge(job, json!({"status": ended("Failed")})),
             }
-        } else if count("succeeded") >= completions && active == 0 {
+        } else if count("succeeded") >= completions && active.is_empty() {
             self.server.merge(job, json!({"status": ended("Complete")}));
-        } else if active < size.min(completions.saturating_sub(count("succeeded"))) {
-            self.make_pod(job, &[JOB_TRACKING]);
+        } else if (active.len() as u64) < size && next.is_some() && job["spec"]["suspend"] != true {
+            self.make_pod(job, next);
         } else {
             return false;
         }
@@ -98,7 +120,7 @@ impl Cluster {
     fn run_deployment(&mut self, deployment: &Stored) -> bool {
         let is_short = !self.pods_made_by(deployment).iter().any(|pod| pod.is_live() && !pod.is_deleting());
         if is_short {
-            self.make_pod(deployment, &[]);
+            self.make_pod(deployment, None);
         }
         is_short
     }

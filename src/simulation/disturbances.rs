@@ -9,7 +9,7 @@ use serde_json::json;
 use super::cluster::{Cluster, appwrapper_of, is_service};
 use super::kueue::uses_quota;
 use super::server::Stored;
-use crate::api::names::ATTEMPT;
+use crate::api::names::{ATTEMPT, POD_FINALIZER};
 use crate::model::request::Collection;
 use crate::util::json::{items, text};
 
@@ -34,7 +34,7 @@ impl Cluster {
             },
             (25, _, Some(appwrapper)) => self.server.delete(&appwrapper, false),
             (26..28, ..) if !self.has_sound_jobs => {
-                if let Some(object) = random.choice(self.objects()).filter(|object| object.owner_uid().is_some()) {
+                if let Some(object) = random.choice(self.objects()).filter(|it| !appwrapper_of(it).name().is_empty()) {
                     self.facts_about(&object).suffer();
                     self.facts_about(&object).component_removed = true;
                     self.server.delete(&object, false);
@@ -74,7 +74,7 @@ impl Cluster {
         let kind = random.u8(u8::from(is_bare && self.has_sound_jobs)..7);
         let facts = self.facts_about(pod);
         facts.suffer();
-        facts.pod_deleted |= kind < 4;
+        facts.unheld_pod_deleted |= kind < 4 && !pod.has_finalizer(POD_FINALIZER);
         facts.component_removed |= is_bare && kind < 4;
         match kind {
             0 => self.server.delete(pod, false),
@@ -87,6 +87,23 @@ impl Cluster {
                 self.stop_pod(pod);
             }
             _ => self.crash(pod, 255, "Unknown"),
+        }
+    }
+
+    /// What happens while no operator runs: pods finish or are told to stop, and those that have succeeded are collected.
+    pub fn go_on_unwatched(&mut self, random: &mut Rng) {
+        match (random.u8(..4), random.choice(self.working_pods())) {
+            (0, Some(pod)) => self.finish_pod(&pod),
+            (1, Some(pod)) => self.harm(&pod, random),
+            _ => {}
+        }
+        for _ in 0..8 {
+            self.control(random.usize(..16));
+        }
+        let held = self.pods().into_iter().filter(|pod| pod.phase() == "Succeeded" && pod.has_finalizer(POD_FINALIZER));
+        if let Some(pod) = random.choice(Vec::from_iter(held)) {
+            self.reach(if pod.is_deleting() { "stopped unwatched" } else { "collected unwatched" });
+            self.server.delete(&pod, false);
         }
     }
 
@@ -150,7 +167,7 @@ impl Cluster {
     /// The only word of a deletion may have been in what the operator has just lost.
     pub fn lose_evidence(&mut self) {
         for facts in self.facts.values_mut() {
-            facts.deletion_may_be_unseen |= facts.pod_deleted;
+            facts.deletion_may_be_unseen |= facts.unheld_pod_deleted;
         }
     }
 }

@@ -89,7 +89,12 @@ impl History {
                     self.cluster.borrow_mut().lose_evidence();
                 }
             }
-            83 if random.bool() => self.restart(4),
+            83 if random.bool() => {
+                for _ in 0..random.usize(..6) {
+                    self.cluster.borrow_mut().go_on_unwatched(random);
+                }
+                self.restart(4);
+            }
             84..89 if io.mishap.get().is_none() => {
                 let others = random.u8(..4);
                 io.mishap.set(random.choice([Mishap::Throttled, Mishap::ReplyLost(others), Mishap::Killed(others)]));

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::cluster::{Cluster, appwrapper_of, is_flagged, is_unreachable};
+use super::cluster::{Cluster, JOB_TRACKING, appwrapper_of, index_of, is_flagged, is_unreachable, sweep_size};
 use super::server::Stored;
-use crate::api::names::HOSTNAME_LABEL;
+use crate::api::names::{HOSTNAME_LABEL, POD_FINALIZER};
 use crate::model::request::Collection;
 use crate::util::json::{items, text};
 
@@ -98,6 +98,9 @@ impl Cluster {
 
     /// As on SIGTERM.
     pub fn stop_pod(&mut self, pod: &Stored) {
+        let about = json!({"uid": pod.uid(), "fieldPath": "spec.containers{main}"});
+        let event = json!({"involvedObject": about, "reason": "Killing", "message": "Stopping container main", "lastTimestamp": self.server.stamp()});
+        self.stops.push(event.to_string());
         self.end_pod(pod, if self.saves_on_sigterm && pod.phase() == "Running" { 0 } else { TERMINATED }, "Error");
     }
 
@@ -109,9 +112,13 @@ impl Cluster {
     }
 
     pub fn finish_pod(&mut self, pod: &Stored) {
-        let is_untracked =
-            pod["metadata"]["ownerReferences"][0]["kind"] == "Job" && items(&pod["metadata"]["finalizers"]).is_empty();
-        self.facts_about(pod).finished += usize::from(!is_untracked);
+        let owner = self.server.get(&Collection::AppWrappers, &appwrapper_of(pod));
+        let is_of_sweep = owner.is_some_and(|owner| sweep_size(&owner).is_some());
+        let is_counted = pod.has_finalizer(JOB_TRACKING) || pod["metadata"]["ownerReferences"][0]["kind"] != "Job";
+        self.facts_about(pod).finished.extend((is_counted || is_of_sweep).then_some(index_of(pod)));
+        if is_of_sweep && is_counted && pod.has_finalizer(POD_FINALIZER) {
+            self.kept_work.entry(appwrapper_of(pod)).or_default().insert(index_of(pod));
+        }
         self.end_pod(pod, 0, "");
     }
 

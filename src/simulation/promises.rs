@@ -8,9 +8,10 @@ use super::cluster::{CLAIMS, Cluster, Facts, appwrapper_of, is_elastic, is_forge
 use super::kueue::uses_quota;
 use super::server::Stored;
 use super::tenant;
-use crate::api::names::ATTEMPT;
+use crate::api::names::{ATTEMPT, OWNER_UID};
 use crate::api::status::{Cause, DELETING_RESOURCES, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, Status};
 use crate::model::kueue::names::{FINALIZER, QUEUE_LABEL};
+use crate::model::patch::Patch;
 use crate::model::request::{Collection, Verb, Write};
 use crate::util::json::{items, text};
 
@@ -54,7 +55,8 @@ impl Cluster {
         }
         match (&write.verb, self.server.get(&write.collection, &write.key)) {
             (Verb::Create(object), None) => {
-                let owner = text(&object["metadata"]["ownerReferences"][0]["uid"]);
+                let owner = object["metadata"]["ownerReferences"][0]["uid"].as_str();
+                let owner = owner.unwrap_or(text(&object["metadata"]["annotations"][OWNER_UID]));
                 let all = self.server.list(&Collection::AppWrappers);
                 let is_helper = ["peers", "board"].iter().any(|part| write.key.name().ends_with(part));
                 let phase = all.iter().find(|appwrapper| appwrapper.uid() == owner).map_or("", |it| it.phase());
@@ -83,7 +85,19 @@ impl Cluster {
                     appwrapper.is(DELETING_RESOURCES) || !appwrapper.is(RESOURCES_DEPLOYED) || has_succeeded
                 });
                 let is_replaced = target["status"]["conditions"].to_string().contains("EvictionFromFlaggedNode");
-                require(is_due || is_replaced, "only ours: it deleted from an attempt that goes on")
+                let is_overdue = *force && target.is_deleting();
+                require(is_due || is_replaced || is_overdue, "only ours: it deleted from an attempt that goes on")
+            }
+            (Verb::PatchStatus(Patch::Merge(_)), Some(job)) => {
+                self.reach("work handed over");
+                require(job["spec"]["suspend"] == true, "finished work is kept: a Job that runs was handed some")
+            }
+            (Verb::PatchStatus(Patch::Strategic(_)), Some(pod)) => {
+                self.reach("hidden stop found");
+                require(
+                    self.stops.iter().any(|event| event.contains(&format!("\"{}\"", pod.uid()))),
+                    "a stop has a cause",
+                )
             }
             (Verb::PatchStatus(_), Some(pod)) => {
                 self.reach("pod replaced");
@@ -109,8 +123,9 @@ impl Cluster {
             return Ok(());
         }
         self.reach(new.phase.name());
-        let is_name_taken = self.objects().iter().any(|object| object.owner_uid().is_none());
-        let has_claim = self.server.list(&CLAIMS).iter().any(|claim| claim.owner_uid() == Some(after.uid()));
+        let is_name_taken =
+            self.objects().iter().any(|object| object.owner_uid().is_none() && object.collection != *CLAIMS);
+        let has_claim = self.server.list(&CLAIMS).iter().any(|claim| appwrapper_of(claim) == after.key);
         if has_claim && new.phase == Phase::Resuming {
             self.reach("claim kept");
         }
@@ -121,12 +136,21 @@ impl Cluster {
             (Phase::Resuming, _) => {
                 let was_removed =
                     facts.component_removed && !has_claim && after["spec"].to_string().contains("VolumeClaim");
-                *facts = Facts { component_removed: was_removed, harmed_beyond_flags: was_removed, ..Facts::default() }
+                let finished = sweep_size(after).map(|_| std::mem::take(&mut facts.finished)).unwrap_or_default();
+                *facts = Facts {
+                    component_removed: was_removed,
+                    harmed_beyond_flags: was_removed,
+                    finished,
+                    ..Facts::default()
+                }
             }
             (Phase::Succeeded, _) => {
-                let has_finished =
-                    facts.finished == sweep_size(after).unwrap_or(new.component_status[0].expected_pods() as usize);
-                require(has_finished || facts.deletion_may_be_unseen, "no false success")?;
+                let has_finished = facts.finished.len()
+                    == sweep_size(after).unwrap_or(new.component_status[0].expected_pods() as usize);
+                require(
+                    has_finished || (facts.deletion_may_be_unseen && sweep_size(after).is_none()),
+                    "no false success",
+                )?;
             }
             (Phase::Resetting | Phase::Failed, Some(failure)) => {
                 let grounded = match failure.reason.as_str() {
@@ -155,7 +179,9 @@ impl Cluster {
                     self.reach("requeued");
                 }
                 self.reach(format!("{} {}", new.phase.name(), failure.reason));
-                self.reach(failure.disruption.map_or("Workload".into(), |disruption| format!("{disruption:?}")));
+                self.reach(
+                    failure.disruption.map_or("Workload".into(), |disruption| String::from(<&str>::from(disruption))),
+                );
             }
             _ => {}
         }

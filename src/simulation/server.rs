@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::api::Time;
 use crate::api::meta::Key;
 use crate::model::error::{ApiError, Refusal, Result};
+use crate::model::patch::Patch;
 use crate::model::request::{Collection, Verb, Write};
 use crate::model::resource::Raw;
 use crate::util::json::{items, text};
@@ -46,6 +47,10 @@ impl Stored {
 
     pub fn is_deleting(&self) -> bool {
         !self["metadata"]["deletionTimestamp"].is_null()
+    }
+
+    pub fn has_finalizer(&self, finalizer: &str) -> bool {
+        items(&self["metadata"]["finalizers"]).iter().any(|held| held == finalizer)
     }
 
     pub fn is(&self, condition: &str) -> bool {
@@ -149,6 +154,14 @@ impl Server {
                 let mut changed = stored.value.clone();
                 patch.apply(&mut changed).map_err(|_| refused(Refusal::Invalid))?;
                 if changed["metadata"]["resourceVersion"] != stored["metadata"]["resourceVersion"] {
+                    return Err(refused(Refusal::Conflict));
+                }
+                let is_new = |finalizer: &Value| !stored.has_finalizer(text(finalizer));
+                let is_of_another =
+                    matches!(patch, Patch::Strategic(patch) if patch["metadata"]["uid"] != stored.uid());
+                if is_of_another
+                    || (stored.is_deleting() && items(&changed["metadata"]["finalizers"]).iter().any(is_new))
+                {
                     return Err(refused(Refusal::Conflict));
                 }
                 if changed == stored.value { stored } else { self.commit(collection, key, changed) }

@@ -17,7 +17,7 @@ use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::kueue::catalog::Kind;
 use crate::model::kueue::version::Version;
 use crate::model::request::{Collection, Query, Verb, Write};
-use crate::model::resource::Raw;
+use crate::model::resource::{Raw, kept_logs};
 use crate::model::ruleset::Ruleset;
 use crate::model::store::{Identity, Update};
 use crate::model::world::World;
@@ -131,7 +131,7 @@ impl SimIo {
             |pod: &Stored| world.inventory(&Collection::Pods).is_some_and(|it| it.identity(&pod.key).is_none());
         for pod in cluster.pods().iter().filter(|pod| pod.is_deleting() && is_unknown(pod)) {
             let facts = cluster.facts_about(pod);
-            facts.deletion_may_be_unseen |= facts.pod_deleted;
+            facts.deletion_may_be_unseen |= facts.unheld_pod_deleted;
         }
     }
 
@@ -179,8 +179,14 @@ impl SimIo {
     fn answer(&self, query: &Query) -> Vec<String> {
         let mut cluster = self.cluster.borrow_mut();
         let found = match query {
+            Query::Get(Collection::Unwatched(resource), key) if resource.plural == "pods" => {
+                Vec::from_iter(cluster.server.get(&Collection::Pods, key))
+            }
             Query::Get(collection, key) => Vec::from_iter(cluster.server.get(collection, key)),
             Query::List(Collection::Unwatched(resource), _) if resource.plural == "leases" => return cluster.leases(),
+            Query::List(_, selection) if selection.fields.starts_with("reason=Killing") => {
+                return cluster.stops.clone();
+            }
             Query::List(collection, selection) => {
                 let (label, value) = selection.labels.split_once('=').unwrap_or_default();
                 let all = cluster
@@ -190,7 +196,8 @@ impl SimIo {
                     .filter(|found| found.key.namespace() == selection.namespace);
                 all.filter(|found| found["metadata"]["labels"][label] == value).collect()
             }
-            Query::LastLogTime { pod, .. } | Query::LogTail { pod, .. } => {
+            Query::LogTail { .. } => return vec!["last words".into()],
+            Query::LastLogTime { pod, .. } => {
                 cluster.reach("log read");
                 let found = cluster.server.get(&Collection::Pods, pod);
                 if found.as_ref().is_none_or(|pod| !pod.is_live()) {
@@ -205,6 +212,9 @@ impl SimIo {
 
     fn store(&self, write: &Write) -> Result<Option<Raw>> {
         let mut cluster = self.cluster.borrow_mut();
+        if write.collection == Collection::Unwatched(kept_logs()) {
+            cluster.reach("log kept");
+        }
         let (before, mut kept) = (cluster.server.get(&write.collection, &write.key), cluster.judge_request(write));
         let reply = cluster.server.write(write);
         let after = cluster.server.get(&write.collection, &write.key);
@@ -287,10 +297,13 @@ impl Io for SimIo {
         if mishap == Some(Mishap::ReplyLost(0)) { Err(ApiError::Unanswered("no reply".into())) } else { Ok(reply) }
     }
 
-    /// A pass sleeps only to let the watch on pods catch up, which a healthy one does in that time.
-    async fn sleep(&self, _: Duration) {
+    /// A healthy watch on pods catches up while a pass sleeps.
+    async fn sleep(&self, length: Duration) {
         self.deliver(&Collection::Pods);
-        pause().await;
+        // A request takes two pauses, and a time-out of seconds outlasts a few.
+        for _ in 0..=length.as_secs() * 2 {
+            pause().await;
+        }
     }
 
     fn report(&self, _: &AppWrapper, _: Report) {}

@@ -56,7 +56,7 @@ pub(super) fn cluster(random: &mut Rng) -> Cluster {
     if random.u8(..10) == 0 && !has_sound_jobs {
         create(&JOBS, Key::new(NAMESPACE, "x-work"), json!({"kind": "Job"}));
     }
-    let (facts, stubborn, reached, refunds_owed, ailments, own_faults) = Default::default();
+    let (facts, stubborn, reached, refunds_owed, ailments, own_faults, kept_work, stops) = Default::default();
     Cluster {
         server,
         queue,
@@ -64,6 +64,8 @@ pub(super) fn cluster(random: &mut Rng) -> Cluster {
         ailments,
         own_faults,
         facts,
+        kept_work,
+        stops,
         refunds_owed,
         refunds: 0,
         stubborn,

@@ -15,6 +15,7 @@ mod faults;
 mod harness;
 mod install;
 mod karpenter;
+mod kept;
 mod kinds;
 mod kueue;
 mod lifecycle;

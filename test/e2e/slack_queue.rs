@@ -75,4 +75,10 @@ fn each_node_is_charged_to_its_own_flavor_in_every_resource_group() {
     wait_for_limits(&s, &["large nvidia.com/gpu=12"]);
     let writes = generation() - before;
     assert!(writes <= began.elapsed().as_secs() / 2 + 2, "{writes} writes in {:?}", began.elapsed());
+
+    // A queue that stops being the slack queue while no operator runs is cleared too.
+    s.cluster().operator().stop().unwrap();
+    s.cluster().operator().configure(json!({"appwrapper": {"slackQueueName": "another"}})).unwrap();
+    s.cluster().operator().start_replica().unwrap();
+    wait_for_limits(&s, &[]);
 }

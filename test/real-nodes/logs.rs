@@ -26,7 +26,21 @@ fn the_kept_log_is_that_of_the_run_that_failed() {
     let pod = pod.with("/volumes/-", json!({"name": "state", "emptyDir": {}}));
     let pod = pod.with("/containers/0/volumeMounts/-", json!({"name": "state", "mountPath": "/state"}));
     let manifest = appwrapper("aw", [job("job", pod).with("/spec/backoffLimit", 9)]).setting("onPodFailure", "reset");
-    s.submit(manifest.setting("captureLogTail", "true").setting("retryLimit", "0")).wait_failed();
+    s.submit(manifest.setting("retryLimit", "0")).wait_failed();
     let said = shell(&s, "kubectl appwrapper logs aw --previous --tail 2 | cut -d ' ' -f 2-");
     assert!(said.trim_end().ends_with("15000\n\u{fffd} end"), "{said}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn with_no_setting_changed_status_shows_the_exception_after_the_pods_have_gone() {
+    let s = real(1);
+    let lines = ["Traceback (most recent call last):", "  File train.py, line 9", "ValueError: loss is nan", "bye"];
+    let script = format!("sleep 2; {}exit 1", lines.map(|line| format!("echo '{line}'; ")).concat());
+    let aw = s.submit(appwrapper("aw", [job("job", runs(&script)).ranks(2)]));
+    aw.wait("to be torn down", |found| found.phase() == "Resetting" && !found.is("ResourcesDeployed"));
+    assert_eq!(aw.pods(), [] as [Value; 0]);
+    let said = shell(&s, "kubectl appwrapper status aw");
+    assert!(said.contains("    File train.py, line 9\n  ValueError: loss is nan") && !said.contains("bye"), "{said}");
+    assert!(shell(&s, "kubectl appwrapper logs aw --previous").contains("] ValueError: loss is nan\n"));
 }

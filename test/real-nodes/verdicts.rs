@@ -184,3 +184,25 @@ fn the_end_of_a_long_log_is_recorded_with_its_lines() {
     let end = "\nbatch 2000 of the first epoch, and all is well\nout of memory";
     assert!(text(&failure["message"]).trim_end().ends_with(end), "{failure}");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn exiting_zero_after_a_failed_liveness_probe_is_a_failure_that_names_the_probe() {
+    let s = real(1);
+    let probe = json!({"exec": {"command": ["false"]}, "initialDelaySeconds": 5, "periodSeconds": 2});
+    let spec = runs(&format!("{EXITS_ZERO_ON_SIGTERM}; sleep 99999 & wait")).with("/containers/0/livenessProbe", probe);
+    let (remedy, failure) = verdict(&s.submit(one_attempt(job("job", spec))));
+    assert_eq!((&*remedy, text(&failure["cause"])), ("Reset", "Workload"), "{failure}");
+    assert!(text(&failure["message"]).contains("failed liveness probe"), "{failure}");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn the_pods_finalizer_does_not_hold_up_the_deletion_of_a_namespace() {
+    let s = real(1);
+    let spec = runs(&format!("{EXITS_ZERO_ON_SIGTERM}; sleep 99999 & wait"));
+    let pod = s.submit(appwrapper("aw", [job("job", spec)])).wait_running_pod();
+    s.wait_for_object("Pod", pod.name(), "to be held", |pod| pod.has_finalizer("workload.codeflare.dev/pod-end"));
+    s.delete("Namespace", s.namespace());
+    s.wait_gone("Namespace", s.namespace());
+}

@@ -60,6 +60,7 @@ appwrapper:
     progressTimeout: 0s
     retryPauseGrowthFactor: 1.0
     captureLogTail: false
+    keepLogs: true
     avoidFailedNodes: true
     onPodFailure: auto
     honorDoNotRetry: true

@@ -22,7 +22,7 @@ pub(super) fn check(
     let (policy, annotations) = (ComponentPolicy::new(&component.annotations), format!("{field}.annotations"));
     let size = pod_sets.iter().map(PodSet::count).fold(0, i64::saturating_add);
     let is_core = |kind: &str| resource["apiVersion"] == "v1" && resource["kind"] == kind;
-    if policy.lifetime == Some(Lifetime::AppWrapper) && !pod_sets.is_empty() {
+    if policy.lifetime.is_some_and(|lifetime| lifetime != Lifetime::Attempt) && !pod_sets.is_empty() {
         findings.refuse(
             &annotations,
             "a component that makes pods cannot outlive an attempt, as no quota would cover them",

@@ -29,7 +29,8 @@ pub(crate) fn on_create(appwrapper: &AppWrapper, kinds: &Kinds, most_pod_sets: u
         findings.refuse("spec.components", problem);
         return findings;
     }
-    let mut review = Review { appwrapper, kinds, findings, names: BTreeSet::new() };
+    let mut review =
+        Review { appwrapper, kinds, findings, names: BTreeSet::new(), endless: Vec::new(), has_work: false };
     let (name_length, components) = (appwrapper.metadata.name.len(), &appwrapper.spec.components);
     if name_length > LONGEST_NAME {
         let problem =
@@ -49,6 +50,13 @@ pub(crate) fn on_create(appwrapper: &AppWrapper, kinds: &Kinds, most_pod_sets: u
         Some(count) if count > most_pod_sets => review.findings.refuse("spec.components", format!("has {count} pod sets; Kueue admits at most {most_pod_sets}")),
         _ => {}
     }
+    for field in review.endless.iter().filter(|_| review.has_work) {
+        let advice =
+            format!("give its component the annotation {}: \"true\", as `wrap --auxiliary` does", names::AUXILIARY);
+        let problem =
+            format!("never ends, so the AppWrapper runs on after the work has finished. If it only helps, {advice}");
+        review.findings.warn(field, problem);
+    }
     review.findings
 }
 
@@ -58,6 +66,10 @@ struct Review<'a> {
     findings: Findings,
     /// Group, kind and name.
     names: BTreeSet<[String; 3]>,
+    /// The fields of the templates that never end, and are not auxiliary.
+    endless: Vec<String>,
+    /// Some component that is not auxiliary runs to an end.
+    has_work: bool,
 }
 
 impl Review<'_> {
@@ -102,6 +114,12 @@ impl Review<'_> {
 
         let pod_sets = if declared.is_empty() { &inferred } else { declared };
         shapes::check(&field, component, &resource, profile, pod_sets, &mut self.findings);
+        if !pod_sets.is_empty() && !ComponentPolicy::new(&component.annotations).auxiliary {
+            match profile.is_some_and(|profile| profile.never_ends) {
+                true => self.endless.push(format!("{field}.template")),
+                false => self.has_work = true,
+            }
+        }
         let mut places = BTreeSet::new();
         for (position, pod_set) in pod_sets.iter().enumerate() {
             let at = |part| {
@@ -172,7 +190,8 @@ fn by_place(pod_sets: &[PodSet]) -> BTreeMap<Option<jsonptr::PointerBuf>, i64> {
 
 /// Looks only at what changed, so a finalizer can be removed even from an object that would be refused today.
 pub(crate) fn on_update(old: &AppWrapper, new: &AppWrapper) -> Findings {
-    const IMMUTABLE: &str = "is immutable; delete the AppWrapper and create it again";
+    const IMMUTABLE: &str =
+        "is immutable; delete the AppWrapper and create it again, and it takes up its wrapped volume claims";
     let mut findings = Findings::default();
     if old.metadata.annotations != new.metadata.annotations {
         findings.warn_of(Policy::warnings(&new.metadata.annotations));

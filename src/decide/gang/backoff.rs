@@ -7,9 +7,10 @@ use serde_json::json;
 use super::check::Request;
 use super::decide::Gang;
 use crate::api::Time;
+use crate::api::condition::Condition;
 use crate::api::status::CAPACITY_REJECTED;
 use crate::decide::plan::{Event, Plan};
-use crate::model::kueue::names::CAPACITY_BACKOFF;
+use crate::model::kueue::names::{CAPACITY_BACKOFF, DEACTIVATED_DUE_TO, EVICTED};
 use crate::model::kueue::workload::{CheckState, Workload};
 use crate::util::text::one_line;
 
@@ -30,6 +31,12 @@ impl Record {
 /// When the operator will reactivate a Workload that it has deactivated.
 pub(crate) fn end_of_pause(workload: &Workload) -> Option<Time> {
     Record::of(workload)?.until
+}
+
+/// The eviction by which Kueue has stopped a job for good. An admin's deactivation is only a pause, and so is ours.
+pub(crate) fn final_eviction(workload: &Workload) -> Option<&Condition> {
+    let evicted = workload.status.conditions.holding(EVICTED).filter(|it| it.reason.starts_with(DEACTIVATED_DUE_TO))?;
+    (!workload.active && end_of_pause(workload).is_none()).then_some(evicted)
 }
 
 fn store(workload: &Workload, record: Option<Record>, active: bool) -> Plan {

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use crate::api::Time;
 use crate::api::condition::{Conditions, Truth};
-use crate::model::kueue::names::{ADMITTED, EVICTED, FINISHED, NODE_FAILURES, PODS_READY, QUOTA_RESERVED, REQUEUED};
+use crate::model::kueue::names::{
+    ADMITTED, DEACTIVATED_DUE_TO, EVICTED, FINISHED, NODE_FAILURES, PODS_READY, QUOTA_RESERVED, REQUEUED,
+};
 use crate::model::kueue::version::Version;
 use crate::model::kueue::workload::{CheckState, Workload};
 use crate::model::patch::Patch;
@@ -35,7 +37,7 @@ impl<'a> Edit<'a> {
     }
 }
 
-fn patch_status(workload: &Workload, status: Value) -> Write {
+pub(super) fn patch_status(workload: &Workload, status: Value) -> Write {
     Write::patch_status(Collection::Workloads, &workload.metadata, Patch::Merge(json!({"status": status})))
 }
 
@@ -85,7 +87,7 @@ pub(super) fn release(workload: &Workload, version: Version, now: Time) -> Write
     let mut edit = Edit::new(workload, now)
         .set(QUOTA_RESERVED, false, "Pending", message)
         .set(REQUEUED, at_once, requeued, message);
-    if reason.starts_with("DeactivatedDueTo") {
+    if reason.starts_with(DEACTIVATED_DUE_TO) {
         // Kueue can set it again during the tear-down and never clears it, which would undo every reactivation.
         edit.conditions.remove("DeactivationTarget");
     }

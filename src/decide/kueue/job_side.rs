@@ -132,7 +132,7 @@ impl<'a> JobSide<'a> {
     /// Somebody else is the job side, or nobody is.
     fn stand_by(&self, queued: bool) -> Plan {
         if let Some(workload) = self.own_workloads().next().filter(|_| self.mode == Some(Mode::Builtin)) {
-            return self.follow_pause(workload).unwrap_or(Plan::from(if self.paused {
+            return self.follow_pause(workload).unwrap_or(Plan::from(if self.stands_aside() {
                 Gate::Closed
             } else {
                 Gate::Open
@@ -209,7 +209,8 @@ impl<'a> JobSide<'a> {
         }
         let metadata = &self.appwrapper.metadata;
         let lifted = gates::follow(workload, metadata).filter(|_| defaults::prebuilt_name(metadata).is_none());
-        match lifted.map(Ok).or_else(|| self.reprioritize(workload, &pod_sets)) {
+        let edit = lifted.or_else(|| self.reclaim(workload, &components).map(Plan::from));
+        match edit.map(Ok).or_else(|| self.reprioritize(workload, &pod_sets)) {
             Some(Ok(edit)) => edit,
             Some(Err(problem)) => Plan { gate: plan.gate, timers: plan.timers, ..blocked(&problem) },
             None => plan,
@@ -218,11 +219,11 @@ impl<'a> JobSide<'a> {
 
     fn without_workload(&self, pod_sets: &[Value], components: &[Parsed]) -> Plan {
         let status = &self.appwrapper.status;
-        if !status.is_finished() && !self.appwrapper.spec.suspend {
+        let has_ended = status.is_finished() || self.appwrapper.restored_phase().is_some();
+        if !has_ended && !self.appwrapper.spec.suspend {
             return self.stop("Missing Workload");
         }
-        if status.is_finished() || status.is_active() || !prerequisites::lacking(self.appwrapper, self.kinds).is_empty()
-        {
+        if has_ended || status.is_active() || !prerequisites::lacking(self.appwrapper, self.kinds).is_empty() {
             return Plan::from(Gate::Closed);
         }
         let key = Key::new(&self.appwrapper.metadata.namespace, &workload_name(&self.appwrapper.metadata));
@@ -324,7 +325,7 @@ impl<'a> JobSide<'a> {
             .status
             .conditions
             .holding(EVICTED)
-            .filter(|evicted| evicted.reason.starts_with("DeactivatedDueTo") && !workload.active);
+            .filter(|evicted| evicted.reason.starts_with(names::DEACTIVATED_DUE_TO) && !workload.active);
         if let Some((evicted, retention)) = deactivated.zip(self.settings.kueue.after_deactivated_by_kueue) {
             let end = evicted.last_transition_time + retention.0;
             if self.now >= end {

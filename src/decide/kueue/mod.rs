@@ -11,6 +11,7 @@ mod pause;
 mod projection;
 #[cfg(test)]
 mod properties;
+mod reclaim;
 pub(crate) mod relocation;
 pub(crate) mod slack;
 pub(crate) mod topology;

@@ -222,10 +222,11 @@ fn at_rest_no_workload_is_pinned_to_a_flagged_host_or_kept_out_of_its_queue() {
 }
 
 #[test]
-fn beside_kueues_own_job_side_the_only_write_on_sound_hosts_is_a_pause() {
+fn beside_kueues_own_job_side_the_only_write_on_sound_hosts_is_a_pause_once_the_pods_have_gone() {
     explore(Mode::Builtin, |world, plan| {
-        plan.writes.first().filter(|_| !world.is_host_flagged).map(|write| {
-            matches!(&write.verb, Verb::Patch(Patch::Merge(patch)) if patch["spec"] == json!({"active": !world.paused}))
-        })
+        let has_pods = world.paused && world.appwrapper.status.is_active();
+        let is_pause = |write: &Write| matches!(&write.verb, Verb::Patch(Patch::Merge(patch)) if patch["spec"] == json!({"active": !world.paused}));
+        let is_of_interest = !world.is_host_flagged && (has_pods || !plan.writes.is_empty());
+        is_of_interest.then(|| plan.writes.iter().all(|write| is_pause(write) && !has_pods))
     });
 }

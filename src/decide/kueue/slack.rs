@@ -1,7 +1,9 @@
 //! The slack ClusterQueue, which lends the cohort only as much as the healthy nodes can back.
 
+use jsonptr::PointerBuf;
 use serde_json::{Value, json};
 
+use crate::api::names::SLACK_QUEUE;
 use crate::api::quantity::{Quantity, Resources};
 use crate::model::components::requests;
 use crate::model::kueue::catalog::{Catalog, Kind};
@@ -45,6 +47,28 @@ impl Line {
             change,
         ]
     }
+}
+
+/// The operator has written lending limits to this queue, which must go once it is no longer the slack queue.
+pub(crate) fn is_marked(queue: &Value) -> bool {
+    !queue[SLACK_QUEUE].is_null()
+}
+
+/// The JSON patch operations that remove every lending limit, and the mark.
+pub(crate) fn clearing(queue: &Value) -> Vec<Value> {
+    let mut paths = Vec::new();
+    for (group_index, group) in items(&queue["resourceGroups"]).iter().enumerate() {
+        for (flavor_index, flavor) in items(&group["flavors"]).iter().enumerate() {
+            let limited =
+                items(&flavor["resources"]).iter().enumerate().filter(|(_, it)| !it["lendingLimit"].is_null());
+            let flavor = format!("/spec/resourceGroups/{group_index}/flavors/{flavor_index}");
+            paths.extend(limited.map(|(position, _)| format!("{flavor}/resources/{position}/lendingLimit")));
+        }
+    }
+    paths.extend(
+        is_marked(queue).then(|| PointerBuf::from_tokens(["metadata", "annotations", SLACK_QUEUE]).to_string()),
+    );
+    paths.into_iter().map(|path| json!({"op": "remove", "path": path})).collect()
 }
 
 /// The queue's lines, or why it can have no lending limit.

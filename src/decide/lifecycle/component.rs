@@ -9,6 +9,7 @@ use crate::config::pod_failure::OnPodFailure;
 use crate::config::policy::ComponentPolicy;
 use crate::config::profile::{LeftoverPods, Lifetime};
 use crate::model::components::kinds::Outcome;
+use crate::model::components::lifetime::lifetime_of;
 use crate::model::components::object::Object;
 use crate::model::components::shape::{Part, Shape, Stages};
 use crate::model::pods::group::Counts;
@@ -23,8 +24,7 @@ pub(crate) struct Component<'a> {
     rigid_role: Role,
     /// The owner has asked for a reset at any fault, whatever the controller could mend.
     pub is_strict: bool,
-    /// The component outlives the attempts.
-    pub lasting: bool,
+    pub lifetime: Lifetime,
     /// The pods run to an end, unlike those of a service or a Ray cluster, which come and go.
     pub finite: bool,
     /// The pods that its quota covers.
@@ -36,7 +36,8 @@ pub(crate) struct Component<'a> {
     pub shape: Shape,
     /// By pod set.
     parts: Vec<Option<Part>>,
-    counts: Counts,
+    pub counts: Counts,
+    has_finished_work: bool,
 }
 
 /// The pods that should run or have finished, and how many of those do.
@@ -89,9 +90,19 @@ impl<'a> Component<'a> {
         let (appwrapper, profile) = (seen.appwrapper, seen.kinds.get(&status.api_version, &status.kind));
         let own =
             ComponentPolicy::new(appwrapper.spec.components.get(index).map_or(&Strings::new(), |it| &it.annotations));
-        let is_it = |it: &&Object| it.is(status) && it.controller.as_ref() == Some(&appwrapper.metadata.uid);
-        let object = seen.objects.iter().find(is_it);
-        let (shape, size) = (object.map(|object| object.shape.clone()).unwrap_or_default(), status.expected_pods());
+        let lifetime = lifetime_of(appwrapper, index, seen.kinds);
+        let is_own = |it: &Object| match &it.controller {
+            Some(uid) => *uid == appwrapper.metadata.uid,
+            None => lifetime == Lifetime::Retained && it.appwrapper == appwrapper.metadata.key(),
+        };
+        let object = seen.objects.iter().find(|it| it.is(status) && is_own(it));
+        let (counts, size) = (seen.pods.count(|component| component == Some(index)), status.expected_pods());
+        // A pod's finished work must be stored even if its component has gone before it.
+        let as_submitted = || {
+            let component = appwrapper.spec.components.get(index).filter(|_| counts.succeeded > 0)?;
+            Some(Shape::of(&component.template.parse().ok()?, profile?))
+        };
+        let shape = object.map(|object| object.shape.clone()).or_else(as_submitted).unwrap_or_default();
         let never_ends = profile.is_some_and(|kind| kind.never_ends);
         let is_finite = !never_ends && profile.is_none_or(|kind| kind.leftover_pods != LeftoverPods::RemoveComponent);
         let (chosen, min_pods) =
@@ -111,18 +122,18 @@ impl<'a> Component<'a> {
         let part_of = |set: &PodSet| shape.parts.iter().find(|(path, _)| *path == set.path).map(|(_, part)| *part);
         let own_pods =
             seen.pods.iter().take_while(|_| shape.restart_limit > 0).filter(|pod| pod.component == Some(index));
-        let lifetime = own.lifetime.or(profile.map(|profile| profile.lifetime));
         Self {
             role: if may_be_elastic && min_pods.is_some_and(|minimum| minimum < size) {
                 Role::Elastic
             } else {
                 rigid_role
             },
-            lasting: lifetime == Some(Lifetime::AppWrapper) && status.pod_sets.is_empty() && !status.is_pod(),
             finite: !own.auxiliary && is_finite,
             restarts: own_pods.map(|pod| pod.generation).fold(shape.restarts, i64::max).min(shape.restart_limit),
             parts: status.pod_sets.iter().map(part_of).collect(),
-            counts: seen.pods.count(|component| component == Some(index)),
+            counts,
+            lifetime,
+            has_finished_work: !status.finished.is_empty(),
             object,
             rigid_role,
             is_strict,
@@ -144,6 +155,15 @@ impl<'a> Component<'a> {
             (Role::Elastic, _) if is_short => self.rigid_role,
             (role, _) => role,
         }
+    }
+
+    pub fn outlives_attempts(&self) -> bool {
+        self.lifetime != Lifetime::Attempt
+    }
+
+    /// Its pods may need those of other components, even if it has only one.
+    pub(super) fn has_ranks(&self) -> bool {
+        self.rigid_role == Role::Gang
     }
 
     /// The pods that run do work that no missing one holds up.
@@ -199,12 +219,12 @@ impl<'a> Component<'a> {
         let (counts, needed) = (self.counts, self.due().min(self.min_pods.unwrap_or(self.size)));
         let ended = self.succeeded() + self.shape.failed;
         let sweeps = self.role == Role::Independent && self.finite;
-        if !was_ready || !(sweeps || self.shape.total > Some(self.size)) {
+        if !(was_ready || self.has_finished_work) || !(sweeps || self.shape.total > Some(self.size)) {
             return Headcount::new(needed, (counts.running + ended).max(self.shape.well), counts.pending);
         }
         // Finished pods do not stand in for the work that is left, and one pod is enough to carry a sweep on.
         let left = (self.shape.total.unwrap_or(self.due()) - ended).max(0);
-        let needed = if sweeps && self.min_pods.is_none() { needed.min(1) } else { needed };
+        let needed = if was_ready && sweeps && self.min_pods.is_none() { needed.min(1) } else { needed };
         Headcount::new(needed.min(left), counts.running, counts.pending)
     }
 }

@@ -18,6 +18,7 @@ pub(crate) fn decide(seen: &Observation) -> Plan {
         _ if let Some(problem) = &appwrapper.unreadable => decision.unreadable(problem),
         _ if !appwrapper.is_ours() => decision.set_finalizer(false),
         _ if appwrapper.metadata.is_deleting() => decision.terminating(),
+        _ if decision.keep_log() => {}
         Phase::New | Phase::Suspended => decision.suspended(),
         Phase::Resuming => decision.resuming(),
         Phase::Running => decision.running(),

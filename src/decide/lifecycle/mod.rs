@@ -16,6 +16,9 @@ mod reason;
 pub(crate) mod roles;
 #[cfg(test)]
 mod scene;
+mod upkeep;
 mod view;
+mod work;
 
 pub(crate) use decide::decide;
+pub(crate) use upkeep::{Upkeep, release_all, upkeep};

@@ -2,6 +2,7 @@
 
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
+use crate::api::condition::Condition;
 use crate::config::policy::Policy;
 use crate::decide::plan::Gate;
 use crate::model::components::kinds::Kinds;
@@ -11,6 +12,7 @@ use crate::model::inquiry::Inquiry;
 use crate::model::node_leases::NodeLeases;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::pods::group::PodGroup;
+use crate::model::pods::stops::Stops;
 
 pub(crate) struct Observation<'a> {
     pub appwrapper: &'a AppWrapper,
@@ -28,6 +30,10 @@ pub(crate) struct Observation<'a> {
     pub eviction: Option<&'a str>,
     /// Why its admission can never be used. Its Workload is finished, so no other will come.
     pub unusable_admission: Option<&'a str>,
+    /// The eviction by which Kueue has stopped it for good, as at its time limit.
+    pub final_eviction: Option<&'a Condition>,
+    pub stops: &'a Stops,
+    pub copies: Copies,
     /// The result of the `Create` that the last plan asked for.
     pub creation: Option<&'a Creation>,
     pub logs: LogEvidence,
@@ -40,10 +46,19 @@ pub(crate) struct Observation<'a> {
     pub now: Time,
 }
 
+/// The copies that the operator remembers having made. Making one again does no harm.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Copies {
+    pub log_of_attempt: Option<i64>,
+    pub runtimes: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Creation {
     /// The components that exist now and are ours.
     pub created: Vec<usize>,
+    /// Those of them that an earlier AppWrapper of the same name had left.
+    pub taken_up: Vec<usize>,
     /// The component at which creating stopped.
     pub error: Option<(usize, CreateError)>,
 }

@@ -11,6 +11,8 @@ pub(super) enum Reason {
     NoProgress, NodeLost, PodsExceedQuota,
     // That all is well.
     FoundNoFailedPods, NodesStay, SufficientPodsReady,
+    // What else there is to say of an end.
+    PodFailedAfterSuccess, Restored,
     // How a tear-down stands.
     DeletionComplete, DeletionInitiated, DeletionPaused,
     // How a component stands.

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::decide;
-use super::observation::{Creation, LogEvidence, Observation};
+use super::observation::{Copies, Creation, LogEvidence, Observation};
+use super::{Upkeep, decide, upkeep};
 use crate::api::appwrapper::AppWrapper;
+use crate::api::condition::Condition;
 use crate::api::status::Phase;
 use crate::api::{Time, names};
 use crate::config::policy::Policy;
 use crate::config::settings::{FaultTolerance, Settings};
-use crate::decide::plan::{Gate, Plan, Read};
+use crate::decide::plan::{Create, Gate, Plan, Read};
 use crate::model::components::kinds::Kinds;
 use crate::model::components::object::Object;
 use crate::model::inquiry::Inquiry;
@@ -21,6 +22,8 @@ use crate::model::nodes::node::Node;
 use crate::model::nodes::rules::HealthRules;
 use crate::model::pods::fixtures::{TestPod, at, pod};
 use crate::model::pods::group::PodGroup;
+use crate::model::pods::stops::Stops;
+use crate::model::request::Write;
 
 /// Indexed, so several pods are a gang.
 pub(super) fn job(pods: i64) -> Value {
@@ -56,6 +59,9 @@ pub(super) struct Scene {
     /// The seconds at which the events were read.
     pub looks: Vec<i64>,
     inquiry: Option<Inquiry>,
+    pub final_eviction: Option<Condition>,
+    pub stops: Stops,
+    pub copies: Copies,
     pub gate: Gate,
     pub live: bool,
     pub steady_since: Time,
@@ -63,6 +69,10 @@ pub(super) struct Scene {
     leases: NodeLeases,
     /// The last decision's.
     pub plan: Plan,
+    /// The writes that would follow the last decision, if it wanted nothing.
+    pub upkeep: Vec<Write>,
+    /// The pods whose logs were last kept.
+    pub logged: Vec<String>,
     /// The kinds whose objects exist outside `Running` too.
     pub lingering: Vec<&'static str>,
     /// The kinds whose objects somebody has deleted.
@@ -90,12 +100,17 @@ impl Scene {
             events: Inquiry::default(),
             looks: Vec::new(),
             inquiry: None,
+            final_eviction: None,
+            stops: Stops::new(),
+            copies: Copies::default(),
             gate: Gate::Open,
             live: true,
             steady_since: at(0),
             faults: FaultTolerance::default(),
             leases: NodeLeases::default(),
             plan: Plan::default(),
+            upkeep: Vec::new(),
+            logged: Vec::new(),
             lingering: Vec::new(),
             missing: Vec::new(),
             component_status: json!({"active": 1}),
@@ -103,7 +118,8 @@ impl Scene {
             kinds: Kinds::new(&[]),
             now: at(0),
         };
-        for creation in [None, Some(&Creation { created: Vec::from_iter(0..components.len()), error: None })] {
+        for creation in [None, Some(&Creation { created: Vec::from_iter(0..components.len()), ..Creation::default() })]
+        {
             scene.decide_with(creation);
         }
         running.iter().fold(scene, |scene, name| scene.sees(pod(name))).decides(0)
@@ -241,7 +257,7 @@ impl Scene {
             let object = json!({"metadata": metadata, "spec": spec.template.parse().unwrap()["spec"], "status": self.component_status}).to_string();
             Some(Object::read(&object, &component.api_version, &component.kind, &self.kinds).unwrap())
         });
-        self.plan = decide(&Observation {
+        let seen = Observation {
             appwrapper: &self.appwrapper,
             policy: &Policy::new(&self.faults, &self.appwrapper.metadata.annotations),
             kinds: &self.kinds,
@@ -253,13 +269,22 @@ impl Scene {
             gate: self.gate,
             eviction: None,
             unusable_admission: None,
+            final_eviction: self.final_eviction.as_ref(),
+            stops: &self.stops,
+            copies: self.copies,
             creation,
             logs: self.logs,
             inquiry: self.inquiry.as_ref(),
             steady_since: self.steady_since,
             seed: 0,
             now: self.now,
-        });
+        };
+        let (Upkeep::Releases(writes) | Upkeep::Precautions(writes)) = upkeep(&seen);
+        (self.plan, self.upkeep) = (decide(&seen), writes);
+        if let Some(Create::KeptLog(pods)) = &self.plan.create {
+            (self.logged, self.copies.log_of_attempt) = (pods.clone(), Some(self.appwrapper.status.attempt.number));
+            return self.decide_with(creation);
+        }
         let asked = self.plan.reads.iter().find_map(|read| if let Read::Events(pod) = read { Some(pod) } else { None });
         if let Some(pod) = asked {
             let mut found = Inquiry { at: self.now, ..self.events.clone() };

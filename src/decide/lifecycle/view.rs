@@ -30,12 +30,12 @@ impl<'a, 's> View<'a, 's> {
 
     /// The objects that a tear-down deletes. The garbage collector takes the rest with the AppWrapper.
     pub fn objects_of_attempt(self) -> impl Iterator<Item = &'a Object> + use<'a, 's> {
-        let lasting = move || self.parts.iter().filter(|part| part.lasting).filter_map(|part| part.object);
+        let lasting = move || self.parts.iter().filter(|part| part.outlives_attempts()).filter_map(|part| part.object);
         self.own_objects().filter(move |object| lasting().all(|kept| kept.uid != object.uid))
     }
 
     pub fn is_lasting(self, component: usize) -> bool {
-        self.parts.get(component).is_some_and(|part| part.lasting)
+        self.parts.get(component).is_some_and(Component::outlives_attempts)
     }
 
     pub fn components(self) -> std::ops::Range<usize> {
@@ -59,6 +59,10 @@ impl<'a, 's> View<'a, 's> {
 
     pub fn is_auxiliary(self, component: usize) -> bool {
         self.parts.get(component).is_some_and(|part| part.role == Role::Auxiliary)
+    }
+
+    pub fn never_ends(self, component: usize) -> bool {
+        self.profile_of(component).is_some_and(|profile| profile.never_ends)
     }
 
     /// The component is made again, alone, if it goes while the attempt runs.

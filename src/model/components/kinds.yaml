@@ -7,7 +7,7 @@
 
 - apiVersion: v1
   kind: PersistentVolumeClaim
-  lifetime: appwrapper
+  lifetime: retained
 
 - apiVersion: resource.k8s.io/v1
   kind: ResourceClaimTemplate
@@ -46,13 +46,31 @@
     reasons: &ownRules [PodFailurePolicy, FailedIndexes, MaxFailedIndexesExceeded, DeadlineExceeded]
   - condition: FailureTarget
     reasons: *ownRules
-  failureRulesPath: template.spec.podFailurePolicy
+  failureRulesPath: template.spec.podFailurePolicy.rules
   deadlinePath: template.spec.activeDeadlineSeconds
   rankedWhen: {fields: {template.spec.completionMode: Indexed}}
   independentPods:
   - present: template.spec.backoffLimitPerIndex
   - exceeds: [template.spec.completions, template.spec.parallelism]
-  work: {total: template.spec.completions, succeeded: template.status.succeeded, failed: template.status.failedIndexes}
+  work:
+    total: template.spec.completions
+    succeeded: template.status.succeeded
+    failed: template.status.failedIndexes
+    indexes: template.status.completedIndexes
+  # In a sweep, a disruption uses none of an index's retries, and the index waits for its old pod to end.
+  overrides:
+  - when: {present: template.spec.backoffLimitPerIndex, absent: template.spec.podReplacementPolicy}
+    merge: &oneAtATime {spec: {podReplacementPolicy: Failed}}
+  - when: {exceeds: &waves [template.spec.completions, template.spec.parallelism], absent: template.spec.podReplacementPolicy}
+    merge: *oneAtATime
+  - when:
+      present: template.spec.backoffLimitPerIndex
+      absent: template.spec.podFailurePolicy
+      fields: &allowsRules {template.spec.template.spec.restartPolicy: Never, template.spec.podReplacementPolicy: Failed}
+    merge: &freeDisruptions
+      spec: {podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}]}}
+  - when: {exceeds: *waves, absent: template.spec.podFailurePolicy, fields: *allowsRules}
+    merge: *freeDisruptions
   suspendPath: template.spec.suspend
   cleanupPath: template.spec.successPolicy
   ttlPath: template.spec.ttlSecondsAfterFinished

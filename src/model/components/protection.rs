@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::kinds::Kinds;
 use crate::api::appwrapper::AppWrapper;
+use crate::api::path;
 use crate::api::pod_set::PodSet;
-use crate::api::{names, path};
-use crate::config::policy::switch;
+use crate::config::policy::ComponentPolicy;
 use crate::util::json::map_at;
 
 const DO_NOT_DISRUPT: (&str, &str) = ("karpenter.sh/do-not-disrupt", "true");
@@ -16,8 +16,7 @@ pub(crate) const ON_NODES: [(&str, &str); 2] =
     [DO_NOT_DISRUPT, ("cluster-autoscaler.kubernetes.io/scale-down-disabled", "true")];
 
 pub(crate) fn is_auxiliary(appwrapper: &AppWrapper, component: usize) -> bool {
-    let annotation = appwrapper.spec.components.get(component).and_then(|it| it.annotations.get(names::AUXILIARY));
-    annotation.is_some_and(|value| switch(value) == Some(true))
+    appwrapper.spec.components.get(component).is_some_and(|it| ComponentPolicy::new(&it.annotations).auxiliary)
 }
 
 /// Whether it ends by itself. A shielded service would block node upgrades for ever.

@@ -15,12 +15,18 @@ const DEVICES: &str = "resource.k8s.io/v1";
 /// Each costs a request. Any more count as missing.
 const MOST_REFERENCES: usize = 32;
 
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, strum::IntoStaticStr, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Kind {
     ClusterTrainingRuntime,
     TrainingRuntime,
     ResourceClaimTemplate,
     ResourceClaim,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }
 
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -35,15 +41,15 @@ impl Reference {
             Kind::ClusterTrainingRuntime | Kind::TrainingRuntime => TRAINER,
             Kind::ResourceClaimTemplate | Kind::ResourceClaim => DEVICES,
         };
-        Resource::new(api_version, &format!("{:?}s", self.kind).to_lowercase())
+        Resource::new(api_version, &format!("{}s", self.kind.name()).to_lowercase())
     }
 
     pub fn key(&self, namespace: &str) -> Key {
         Key::new(if self.kind == Kind::ClusterTrainingRuntime { "" } else { namespace }, &self.name)
     }
 
-    fn among(&self, components: &[Component]) -> Option<Value> {
-        let (kind, resource) = (format!("{:?}", self.kind), self.resource());
+    pub fn among(&self, components: &[Component]) -> Option<Value> {
+        let (kind, resource) = (self.kind.name(), self.resource());
         let likely = components.iter().filter(|component| component.template.text().contains(&format!("\"{kind}\"")));
         likely.filter_map(|component| component.template.parse().ok()).find(|it| {
             let group = it["apiVersion"].as_str().map(group_of);
@@ -54,7 +60,7 @@ impl Reference {
 
 impl std::fmt::Display for Reference {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "the {:?} {:?}", self.kind, self.name)
+        write!(formatter, "the {} {:?}", self.kind.name(), self.name)
     }
 }
 
@@ -70,6 +76,11 @@ impl References {
         }
         let object = self.0.entry(reference).or_insert_with_key(|reference| reference.among(components));
         object.as_ref().filter(|object| !object.is_null())
+    }
+
+    /// Makes `object` stand for whatever the reference names.
+    pub fn supply(&mut self, reference: Reference, object: Value) {
+        self.0.insert(reference, Some(object));
     }
 
     pub fn unread(&mut self) -> impl Iterator<Item = (&Reference, &mut Option<Value>)> {

@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 
 use super::affinity::{self, Exclusion};
 use super::kinds::holds;
+use super::lifetime::lifetime_of;
 use super::resolve::Resolver;
 use super::{pod_sets, protection, trainer};
 use crate::api::appwrapper::{AppWrapper, PodSetInfo};
 use crate::api::{Strings, names, path};
-use crate::config::profile::{Override, Profile};
+use crate::config::profile::{Lifetime, Override, Profile};
 use crate::model::error::Unusable;
 use crate::util::json::{list_at, map_at, text};
 
@@ -75,7 +76,12 @@ pub(crate) fn render(
     }
     metadata.insert("name".into(), status.name.as_str().into());
     metadata.insert("namespace".into(), appwrapper.metadata.namespace.as_str().into());
-    list_at(metadata, "ownerReferences").push(appwrapper.controller_reference());
+    if lifetime_of(appwrapper, index, resolver.kinds) == Lifetime::Retained {
+        map_at(&mut resource, &["metadata", "annotations"])
+            .insert(names::OWNER_UID.into(), appwrapper.metadata.uid.as_str().into());
+    } else {
+        list_at(metadata, "ownerReferences").push(appwrapper.controller_reference());
+    }
     Ok(resource)
 }
 

@@ -4,9 +4,13 @@
 
 use serde_json::Value;
 
+use super::batches::{Batch, batches};
 use super::kinds::holds;
 use super::pod_sets::{self, Extent, MOST_POD_SETS};
+use crate::api::indexes::Indexes;
 use crate::api::path;
+use crate::api::pod_set::PodSet;
+use crate::api::status::ComponentStatus;
 use crate::config::profile::{Groups, Profile, Report};
 use crate::util::json::{items, text};
 use crate::util::text::one_line;
@@ -44,6 +48,9 @@ pub(crate) struct Shape {
     /// Finished pods beyond the size of their pod set.
     pub earlier_waves: i64,
     pub stages: Stages,
+    pub batches: Vec<Batch>,
+    /// The indexes that it has counted as finished.
+    pub finished: Indexes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,6 +98,8 @@ impl Shape {
             };
             Some((extent.path.clone(), part))
         };
+        let only_ignore =
+            |rules: &Value| rules.is_array() && items(rules).iter().all(|rule| rule["action"] == "Ignore");
         let mut shape = Self {
             has_independent_pods: profile.independent_pods.iter().any(is_true)
                 || (is_unranked && sum(|extent| extent.count) > 1),
@@ -100,7 +109,9 @@ impl Shape {
             deadline: (0..extents.len()).filter_map(deadline_of).min(),
             restarts: own_restarts.and_then(|own| number(own.count.as_ref()?)).unwrap_or(0),
             restart_limit: own_restarts.and_then(|own| number(&own.limit)).unwrap_or(0),
-            has_failure_rules: profile.failure_rules_path.as_ref().and_then(find).is_some(),
+            has_failure_rules: profile.failure_rules_path.as_ref().and_then(find).is_some_and(|it| !only_ignore(it)),
+            batches: batches(resource, profile),
+            finished: work.and_then(|work| find(work.indexes.as_ref()?)).map(indexes_in).unwrap_or_default(),
             forbids_retry: profile.do_not_retry.iter().any(is_true),
             min_pods: (minimum < sum(|extent| extent.count)).then_some((minimum - waiting).max(1)),
             is_restarting: profile.restarting.iter().any(is_true),
@@ -119,6 +130,14 @@ impl Shape {
         }
         profile.groups.iter().for_each(|groups| shape.read_groups(resource, groups, &extents));
         shape
+    }
+
+    /// The pods of a pod set that no attempt will need again.
+    pub fn spare_pods(&self, status: &ComponentStatus, pod_set: &PodSet) -> i64 {
+        // A JobSet's own restart makes its finished Jobs anew.
+        let may_restart = |batch: &Batch| batch.name.is_some() && (self.restart_limit > 0 || self.has_failure_rules);
+        let batch = self.batches.iter().find(|batch| batch.path == pod_set.path && !may_restart(batch));
+        if status.done { pod_set.count() } else { batch.map_or(0, |it| it.spare_pods(status).min(pod_set.count())) }
     }
 
     fn read_groups(&mut self, resource: &Value, groups: &Groups, extents: &[Extent]) {
@@ -176,13 +195,13 @@ impl<'a> Group<'a> {
     }
 }
 
+fn indexes_in(list: &Value) -> Indexes {
+    text(list).to_owned().into()
+}
+
 /// A number, or that of the indexes in a list such as "1,3-5".
 fn count_of(value: &Value) -> Option<i64> {
-    let length = |range: &str| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        Some(i64::from(last.parse::<u32>().ok()?) - i64::from(first.parse::<u32>().ok()?) + 1)
-    };
-    let count = value.as_i64().or_else(|| Some(value.as_str()?.split(',').filter_map(length).sum()))?;
+    let count = value.as_i64().or_else(|| value.is_string().then(|| indexes_in(value).count()))?;
     Some(count.clamp(0, i32::MAX.into()))
 }
 

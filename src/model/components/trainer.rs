@@ -11,7 +11,7 @@ const STEP_LABEL: &str = "trainer.kubeflow.org/trainjob-ancestor-step";
 /// Both the container that trains and, under MPI, the job of the workers.
 const NODE: &str = "node";
 
-pub(super) fn runtime_of(job: &Value) -> Reference {
+pub(crate) fn runtime_of(job: &Value) -> Reference {
     let named = &job["spec"]["runtimeRef"];
     let kind = if named["kind"] == "TrainingRuntime" { Kind::TrainingRuntime } else { Kind::ClusterTrainingRuntime };
     Reference { kind, name: text(&named["name"]).to_owned() }

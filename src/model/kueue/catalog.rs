@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::names::MULTIKUEUE;
 use super::version::Version;
 use crate::api::meta::Key;
+use crate::api::names::SLACK_QUEUE;
 use crate::model::components::pod_sets::MOST_POD_SETS;
 use crate::model::resource::Resource;
-use crate::util::json::{items, text};
+use crate::util::json::{items, map_at, text};
 
 #[derive(Clone, Copy, Debug, Eq, Hash, strum::IntoStaticStr, PartialEq)]
 pub(crate) enum Kind {
@@ -59,6 +60,11 @@ impl Kind {
             }
             Self::RuntimeClass => object["overhead"]["podFixed"].clone(),
             Self::Namespace => object["metadata"]["labels"].clone(),
+            Self::ClusterQueue if object["metadata"]["annotations"][SLACK_QUEUE].is_string() => {
+                let mut spec = object["spec"].clone();
+                map_at(&mut spec, &[]).insert(SLACK_QUEUE.into(), true.into());
+                spec
+            }
             _ => object["spec"].clone(),
         })
     }

@@ -18,6 +18,8 @@ pub(crate) const EVICTED: &str = "Evicted";
 pub(crate) const REQUEUED: &str = "Requeued";
 pub(crate) const FINISHED: &str = "Finished";
 pub(crate) const PODS_READY: &str = "PodsReady";
+/// How the reason of an eviction begins when Kueue itself has deactivated the Workload.
+pub(crate) const DEACTIVATED_DUE_TO: &str = "DeactivatedDueTo";
 /// The reason of an eviction after which a Workload is back in the queue at once.
 pub(crate) const NODE_FAILURES: &str = "NodeFailures";
 

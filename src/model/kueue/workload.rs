@@ -50,6 +50,14 @@ pub(crate) struct Status {
     pub admission_checks: Vec<Check>,
     #[serde(alias = "accumulatedPastExexcutionTimeSeconds")]
     pub accumulated_past_execution_time_seconds: i64,
+    pub reclaimable_pods: Vec<Reclaimable>,
+}
+
+/// So many pods of the pod set of this name need no quota any more.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Reclaimable {
+    pub name: String,
+    pub count: i64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]

@@ -2,6 +2,7 @@
 
 use chrono::TimeDelta;
 
+use super::wire::JOB_TRACKING;
 use crate::api::Time;
 use crate::api::meta::Meta;
 
@@ -29,6 +30,11 @@ impl Deletion {
     /// The kubelet counts the grace period from when it hears of the deletion, and then sends SIGKILL.
     pub fn killed_by(&self) -> Time {
         if self.forced { self.began } else { self.due + TimeDelta::seconds(3) }
+    }
+
+    /// The object is a pod that its Job has yet to count.
+    pub fn awaits_job(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == JOB_TRACKING)
     }
 
     /// The garbage collector is at work on its children.

@@ -1,7 +1,7 @@
 //! All pods, by AppWrapper and by node.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use super::group::PodGroup;
 use super::pod::Pod;
@@ -16,6 +16,8 @@ pub(crate) struct PodIndex {
     groups: HashMap<Key, PodGroup>,
     /// By node, the number of pods that each AppWrapper has there.
     tenants: HashMap<String, HashMap<Key, i32>>,
+    /// By the AppWrapper whose label they had, held pods that the watch has lost from sight.
+    pub strays: HashMap<Key, Vec<Arc<Pod>>>,
 }
 
 impl PodIndex {
@@ -30,6 +32,9 @@ impl PodIndex {
             self.count_tenant(old, -1);
             if new.is_none_or(|new| new.appwrapper != old.appwrapper || new.uid != old.uid) {
                 self.edit(&old.appwrapper, |group| group.remove(&old.name, now));
+                if old.held && new.is_none() && !old.is_forced_out() {
+                    self.strays.entry(old.appwrapper.clone()).or_default().push(old.clone());
+                }
                 wakeups.pass_after(change, &old.appwrapper, Priority::Fault);
             }
         }
@@ -38,6 +43,11 @@ impl PodIndex {
             self.groups.entry(new.appwrapper.clone()).or_default().insert(new.clone());
             wakeups.pass_after(change, &new.appwrapper, Priority::of(new.trouble.is_some()));
         }
+    }
+
+    /// Some of these AppWrappers may be gone.
+    pub fn holders(&self) -> impl Iterator<Item = &Key> {
+        self.groups.iter().filter(|(_, group)| group.iter().any(|pod| pod.held)).map(|(key, _)| key)
     }
 
     pub fn wake_tenants(&self, node: &str, wakeups: &mut Wakeups) {

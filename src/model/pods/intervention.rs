@@ -1,13 +1,15 @@
-//! The operator's own writes to a pod's status. Tenants cannot write there, so what it says can be believed.
+//! The operator's own writes to a pod. Tenants cannot write to its status, so what a mark says there can be believed.
 
 use serde_json::json;
 
 use super::pod::Pod;
-use super::wire::{JOB_TRACKING, NODE_FLAGGED, NODE_LEAVING};
+use super::stops::Stop;
+use super::wire::{JOB_TRACKING, NODE_FLAGGED, NODE_LEAVING, STOPPED};
 use crate::api::Time;
 use crate::api::meta::Key;
+use crate::api::names::POD_FINALIZER;
 use crate::api::status::Disruption;
-use crate::model::patch::{Patch, add};
+use crate::model::patch::{FINALIZERS_TO_DROP, Patch, add};
 use crate::model::request::{Collection, Verb, Write};
 
 /// The step before deleting a pod that is to be replaced.
@@ -37,18 +39,30 @@ pub(crate) fn mark_succeeded(pod: &Pod) -> Write {
 }
 
 fn patch_status(pod: &Pod, patch: Patch) -> Write {
-    let (key, version) = (Key::new(pod.appwrapper.namespace(), &pod.name), pod.handles.version.to_string());
-    Write { collection: Collection::Pods, key, verb: Verb::PatchStatus(patch.if_still(&version)) }
+    write(pod, Verb::PatchStatus(patch.if_still(&pod.handles.version.to_string())))
 }
 
-/// For a pod that is being deleted with its Job. The Job's controller would release it, but only some twenty a second.
-pub(crate) fn release_from_job(pod: &Pod) -> Option<Write> {
-    pod.deletion.as_ref().filter(|deletion| deletion.finalizers == [JOB_TRACKING])?;
-    // Nobody can add a finalizer to what is being deleted, so this needs no resource version.
-    let patch = Patch::Merge(json!({"metadata": {"uid": pod.uid, "finalizers": null}}));
-    Some(Write {
-        collection: Collection::Pods,
-        key: Key::new(pod.appwrapper.namespace(), &pod.name),
-        verb: Verb::Patch(patch),
-    })
+/// Stores on the pod what only its events say.
+pub(crate) fn mark_stopped(pod: &Pod, Stop { kind, time, message }: &Stop) -> Write {
+    let reason = <&str>::from(kind);
+    let mark =
+        json!({"type": STOPPED, "status": "True", "reason": reason, "message": message, "lastTransitionTime": time});
+    let patch = json!({"metadata": {"uid": pod.uid}, "status": {"conditions": [mark]}});
+    write(pod, Verb::PatchStatus(Patch::Strategic(patch)))
+}
+
+/// The finalizer is in no template, where a controller would go on giving it to new pods after an uninstall.
+pub(crate) fn hold(pod: &Pod) -> Write {
+    write(pod, Verb::Patch(Patch::Strategic(json!({"metadata": {"uid": pod.uid, "finalizers": [POD_FINALIZER]}}))))
+}
+
+/// With `from_job`, the pod's Job does not count it from now on.
+pub(crate) fn release(pod: &Pod, from_us: bool, from_job: bool) -> Write {
+    let finalizers =
+        Vec::from_iter(from_us.then_some(POD_FINALIZER).into_iter().chain(from_job.then_some(JOB_TRACKING)));
+    write(pod, Verb::Patch(Patch::Strategic(json!({"metadata": {"uid": pod.uid, FINALIZERS_TO_DROP: finalizers}}))))
+}
+
+fn write(pod: &Pod, verb: Verb) -> Write {
+    Write { collection: Collection::Pods, key: Key::new(pod.appwrapper.namespace(), &pod.name), verb }
 }

@@ -1,15 +1,14 @@
 //! What pods say of themselves.
 
 pub(crate) mod deletion;
-pub(crate) mod events;
 #[cfg(test)]
 pub(crate) mod fixtures;
 pub(crate) mod group;
 pub(crate) mod holdup;
 pub(crate) mod index;
 pub(crate) mod intervention;
-pub(crate) mod kept_log;
 pub(crate) mod log_search;
 pub(crate) mod pod;
+pub(crate) mod stops;
 pub(crate) mod trouble;
 pub(crate) mod wire;

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use super::deletion::Deletion;
 use super::trouble::{Restart, Trouble};
-use super::wire::{Container, ContainerType, JOB_TRACKING, Wire};
+use super::wire::{Container, ContainerType, JOB_TRACKING, STOPPED, Wire};
 use crate::api::meta::Key;
 use crate::api::quantity::{Quantity, Resources};
 use crate::api::{Time, names};
 use crate::model::store::Identity;
 
+const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
+const JOB_INDEX: &str = "jobset.sigs.k8s.io/job-index";
 const JOB_SET_RESTART: &str = "jobset.sigs.k8s.io/restart-attempt";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,10 +50,10 @@ pub(crate) struct Pod {
     pub startup: Startup,
     /// Some container has run, if only an init container.
     pub started: bool,
-    /// A container exited 0, although one of its processes was killed for lack of memory.
-    pub hides_oom_kill: bool,
-    /// The pod looks like a success, as it would if it had exited 0 when evicted for passing its own storage limit.
-    pub may_hide_eviction: bool,
+    /// The pod may have been told to stop, although it looks as if it had ended by itself.
+    pub hidden_stop: HiddenStop,
+    /// The operator's finalizer is on it.
+    pub held: bool,
     /// When its program last said that it is making progress.
     pub heartbeat: Option<Time>,
     /// The pod runs, and passes its readiness probes.
@@ -64,10 +66,20 @@ pub(crate) struct Pod {
     pub handles: Handles,
 }
 
-/// A pod's place in its component. A replacement has the slot of the pod before it.
 #[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum HiddenStop {
+    RuledOut,
+    Possible,
+    /// The operator has found one, and has marked the pod.
+    Marked,
+}
+
+/// A pod's place in its component. A replacement has the slot of the pod before it.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) struct Slot {
     pub pod_set: Option<u16>,
+    /// Which of its pod set's Jobs made it.
+    pub job: u32,
     /// None if its kind gives pods no index.
     pub index: Option<u32>,
 }
@@ -173,7 +185,15 @@ impl Pod {
         let ends = || wire.containers().filter_map(|container| container.status.state.terminated.as_ref());
         let started = wire.containers().any(|container| container.status.state.running.is_some())
             || ends().any(|end| end.finished_at.is_some());
-        let hides_oom_kill = ends().any(|end| end.exit_code == 0 && end.reason == "OOMKilled");
+        let held = wire.metadata.has_finalizer(names::POD_FINALIZER);
+        // The last step of a deletion hides when it began, so an end that it caused looks like an earlier one.
+        let was_deleted_unseen = held && deletion.is_some() && !wire.is_live() && state != State::Lost;
+        let may_be_stopped = was_deleted_unseen || (state == State::Succeeded && wire.has_storage_limit_or_probe());
+        let hidden_stop = match wire.condition(STOPPED) {
+            Some(_) => HiddenStop::Marked,
+            None if may_be_stopped && partly_done.is_none() => HiddenStop::Possible,
+            None => HiddenStop::RuledOut,
+        };
         let created = wire.metadata.creation_timestamp.unwrap_or_default();
         let amounts = wire
             .spec
@@ -190,7 +210,8 @@ impl Pod {
         resources.sort();
         resources.dedup();
         let placed = scheduled.and_then(|scheduled| scheduled.last_transition_time).unwrap_or(created);
-        let index_label = wire.metadata.annotations.get(names::POD_INDEX_LABEL);
+        let index = wire.metadata.annotations.get(names::POD_INDEX_LABEL).and_then(|label| wire.metadata.label(label));
+        let index = index.or(wire.metadata.annotations.get(COMPLETION_INDEX).map(String::as_str));
         let fails_probe = |container: Container| {
             let has_probe = container.spec.is_some_and(|spec| spec.readiness_probe.is_some());
             has_probe && container.status.state.running.is_some() && !container.status.ready
@@ -198,7 +219,8 @@ impl Pod {
         Ok(Self {
             slot: Slot {
                 pod_set: wire.metadata.annotations.get(names::POD_SET_INDEX).and_then(|index| index.parse().ok()),
-                index: index_label.and_then(|label| wire.metadata.label(label)?.parse().ok()),
+                job: wire.metadata.label(JOB_INDEX).and_then(|index| index.parse().ok()).unwrap_or(0),
+                index: index.and_then(|index| index.parse().ok()),
             },
             generation: wire.metadata.label(JOB_SET_RESTART).and_then(|count| count.parse().ok()).unwrap_or(0),
             startup: Startup::of(&wire, placed),
@@ -213,7 +235,6 @@ impl Pod {
             stamp: wire.metadata.annotations.get(names::OWNER_UID).map(|uid| Identity::of(uid)),
             controller: wire.metadata.controller().map(|owner| owner.uid.clone()),
             placed,
-            may_hide_eviction: state == State::Succeeded && wire.has_storage_limit(),
             live: wire.is_live() || (partly_done.is_some() && runs && deletion.is_none()),
             obstacle: (wire.status.phase != "Running").then(|| wire.obstacle()).flatten(),
             trouble: trouble.map(Box::new),
@@ -228,7 +249,8 @@ impl Pod {
                 tracking: wire.metadata.finalizers.iter().position(|finalizer| finalizer == JOB_TRACKING),
             },
             started,
-            hides_oom_kill,
+            hidden_stop,
+            held,
             containers: wire.spec.containers.into_iter().map(|container| container.name).collect(),
             node: wire.spec.node_name.filter(|node| !node.is_empty()),
             name: wire.metadata.name,
@@ -243,9 +265,8 @@ impl Pod {
     /// The last step of a deletion hides when it began, and an eviction marks even a pod that has long finished. So
     /// a pod's earlier state may know better what was cause and what effect.
     pub fn following(self: Arc<Self>, earlier: Option<&Self>) -> Arc<Self> {
-        let Some(earlier) = earlier.filter(|earlier| earlier.uid == self.uid && self.deletion.is_some()) else {
-            return self;
-        };
+        let may_mislead = self.deletion.is_some() && self.hidden_stop != HiddenStop::Marked;
+        let Some(earlier) = earlier.filter(|earlier| earlier.uid == self.uid && may_mislead) else { return self };
         let exited_zero = self.state == State::Succeeded || self.is_interrupted();
         let trouble = match earlier.trouble.as_deref() {
             None if earlier.state == State::Succeeded && !self.live => None,
@@ -258,7 +279,8 @@ impl Pod {
             }
             _ => return self,
         };
-        Arc::new(Self { state: earlier.state, trouble: trouble.map(Box::new), ..(*self).clone() })
+        let Self { state, hidden_stop, .. } = *earlier;
+        Arc::new(Self { state, hidden_stop, trouble: trouble.map(Box::new), ..(*self).clone() })
     }
 
     /// The same pod, marked with when its trouble was first seen. That is not known if it is first seen in a live read.

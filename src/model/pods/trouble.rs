@@ -3,7 +3,9 @@
 use chrono::TimeDelta;
 
 use super::deletion::Deletion;
-use super::wire::{Container, ContainerType, NODE_FLAGGED, StateDetail, Wire, WireCondition};
+use super::wire::{
+    Container, ContainerType, NODE_FLAGGED, STOPPED, StateDetail, StopKind, Wire, WireCondition, WireContainer,
+};
 use crate::api::Time;
 use crate::api::status::{Disruption, MESSAGE_LIMIT};
 use crate::util::text::{last_lines, one_line};
@@ -73,6 +75,7 @@ impl Trouble {
         let earlier_exit = || Reading { skew: TimeDelta::zero(), ..reading }.failure(exits()).map(Box::new);
         let trouble = (reading.failure(exits()))
             .or_else(|| reading.stop_by_kubelet())
+            .or_else(|| reading.hidden_oom_kill())
             .or_else(|| Some(Self { earlier_exit: earlier_exit(), ..reading.deletion()? }))
             .or_else(|| reading.failure_to_start())?;
         let ends = || pod.containers().filter_map(|container| container.status.state.terminated.as_ref());
@@ -96,8 +99,13 @@ impl Trouble {
 impl Restart {
     pub(crate) fn of(pod: &Wire, deletion: Option<&Deletion>) -> Option<Self> {
         // How the pod was ended afterwards has no bearing on its restarts.
-        let reading =
-            Reading { target: None, kubelet_ended_it: false, skew: TimeDelta::zero(), ..Reading::new(pod, deletion) };
+        let reading = Reading {
+            target: None,
+            stop: None,
+            kubelet_ended_it: false,
+            skew: TimeDelta::zero(),
+            ..Reading::new(pod, deletion)
+        };
         [ContainerType::Main, ContainerType::Init].into_iter().find_map(|r#type| {
             let containers = pod.containers().filter(|container| container.r#type == r#type);
             let trouble = reading.failure(containers.filter_map(|container| restarted_exit(pod, container)))?;
@@ -126,7 +134,7 @@ impl Exit<'_> {
 
     /// A failed probe leaves no mark on the status but the code of the kubelet's signal.
     fn may_be_probe_kill(&self) -> bool {
-        let probed = self.container.spec.is_some_and(|spec| spec.liveness_probe.or(spec.startup_probe).is_some());
+        let probed = self.container.spec.is_some_and(WireContainer::may_be_killed_by_probe);
         probed && [KILLED, TERMINATED].contains(&self.detail.exit_code) && self.detail.reason != "OOMKilled"
     }
 
@@ -145,7 +153,9 @@ impl Exit<'_> {
 struct Reading<'a> {
     pod: &'a Wire,
     target: Option<&'a WireCondition>,
-    /// The kubelet refused, evicted or shut down the pod, or enforced its deadline.
+    /// The operator's mark of a stop that only events showed.
+    stop: Option<&'a WireCondition>,
+    /// The kubelet refused, evicted or shut down the pod, or enforced its deadline or a probe.
     kubelet_ended_it: bool,
     deletion_began: Option<Time>,
     /// The deletion has no grace period: the pod had ended already, or this is the deletion's last step.
@@ -160,14 +170,16 @@ impl<'a> Reading<'a> {
         let target = targets.find(|target| target.status == "True");
         // Cutting the grace short, as every kubelet does in the end, makes the deletion look as if it began only then.
         let forced = deletion.is_some_and(|deletion| deletion.forced);
-        let targeted = target.and_then(|target| target.last_transition_time).filter(|_| forced);
+        let stop = pod.condition(STOPPED);
+        let targeted = target.or(stop).and_then(|target| target.last_transition_time).filter(|_| forced);
         let deletion_began = deletion.map(|deletion| targeted.map_or(deletion.began, |at| at.min(deletion.began)));
-        let kubelet_ended_it =
-            !pod.status.reason.is_empty() || target.is_some_and(|target| target.reason == "TerminationByKubelet");
+        let kubelet_ended_it = !pod.status.reason.is_empty()
+            || target.is_some_and(|target| target.reason == "TerminationByKubelet")
+            || stop.is_some_and(|stop| stop.reason != <&str>::from(StopKind::Deleted));
         // The API server grants a grace period only to a pod that it has not seen end, which says more than a node's clock.
         let is_crash_looping = pod.containers().any(|container| container.status.last_state.terminated.is_some());
         let skew = if forced || (is_crash_looping && pod.is_live()) { TimeDelta::zero() } else { CLOCK_SKEW };
-        Self { pod, target, kubelet_ended_it, deletion_began, forced, skew }
+        Self { pod, target, stop, kubelet_ended_it, deletion_began, forced, skew }
     }
 
     /// The container ended before the deletion could end it.
@@ -176,6 +188,7 @@ impl<'a> Reading<'a> {
         // Times are in whole seconds, so within the second of the deletion only the exit code tells cause from effect.
         match (end.finished_at, end.exit_code) {
             (None, _) => false,
+            _ if self.stop.is_some() && !self.kubelet_ended_it => false,
             (_, TERMINATED) if self.forced => false,
             (Some(finished), _) if !self.skew.is_zero() => finished + self.skew < began,
             (Some(finished), _) if finished != began => finished < began,
@@ -196,7 +209,8 @@ impl<'a> Reading<'a> {
         let status = &self.pod.status;
         let of_kubelet =
             (self.kubelet_ended_it && !status.reason.is_empty()).then_some((&status.reason, &status.message));
-        let (reason, message) = of_kubelet.or(self.target.map(|target| (&target.reason, &target.message)))?;
+        let of_condition = self.target.or(self.stop.filter(|_| self.kubelet_ended_it));
+        let (reason, message) = of_kubelet.or(of_condition.map(|it| (&it.reason, &it.message)))?;
         Some(one_line(format!("{reason}: {message}").trim_end_matches([' ', ':']), MESSAGE_LIMIT))
     }
 
@@ -246,6 +260,23 @@ impl<'a> Reading<'a> {
         let (time, message) = (self.last_change(), self.words().unwrap_or_default());
         let trouble = Trouble { time, lost, message, disruption: self.disruption(), ..Trouble::default() };
         Some(if lost { trouble.exiting_zero() } else { trouble })
+    }
+
+    /// A shell or a launcher can outlive the worker that was killed, and exit 0.
+    fn hidden_oom_kill(&self) -> Option<Trouble> {
+        let mut working = self.pod.containers().filter(|container| container.r#type != ContainerType::Sidecar);
+        let (container, end) = working.find_map(|container| {
+            let end = container.status.state.terminated.as_ref().filter(|_| self.pod.status.phase == "Succeeded")?;
+            (end.reason == "OOMKilled" && self.is_own(end)).then_some((container, end))
+        })?;
+        Some(Trouble {
+            time: end.finished_at.unwrap_or_else(|| self.last_change()),
+            lost: true,
+            interrupted: true,
+            container: Some(container.status.name.clone()),
+            message: "OOMKilled: a process in it ran out of memory, so its exit code 0 is no success".into(),
+            ..Trouble::default()
+        })
     }
 
     fn deletion(&self) -> Option<Trouble> {

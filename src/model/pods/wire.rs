@@ -13,6 +13,18 @@ pub(super) const JOB_TRACKING: &str = "batch.kubernetes.io/job-tracking";
 pub(super) const NODE_FLAGGED: &str = "EvictionFromFlaggedNode";
 pub(super) const NODE_LEAVING: &str = "EvictionFromLeavingNode";
 
+/// The condition in which the operator stores a stop that only events showed.
+pub(super) const STOPPED: &str = "workload.codeflare.dev/Stopped";
+
+/// The reason of that condition. The kubelet also says that it is stopping a pod that it evicts, so the more telling
+/// kinds come first.
+#[derive(Clone, Copy, Debug, Eq, strum::IntoStaticStr, Ord, PartialEq, PartialOrd)]
+pub(crate) enum StopKind {
+    Evicted,
+    ProbeFailed,
+    Deleted,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Container<'a> {
     pub status: &'a ContainerStatus,
@@ -69,12 +81,13 @@ impl Wire {
         })
     }
 
-    /// A volume in memory is not among them, as a write past its size fails instead.
-    pub fn has_storage_limit(&self) -> bool {
+    /// The kubelet stops a pod for either. A volume in memory has no such limit, as a write past its size fails instead.
+    pub fn has_storage_limit_or_probe(&self) -> bool {
         let mut scratch = self.spec.volumes.iter().filter_map(|volume| volume.empty_dir.as_ref());
         let mut containers = self.spec.containers.iter().chain(&self.spec.init_containers);
         scratch.any(|volume| volume.size_limit.is_some() && volume.medium != "Memory")
             || containers.any(|container| container.resources.limits.contains_key("ephemeral-storage"))
+            || self.spec.containers.iter().any(WireContainer::may_be_killed_by_probe)
     }
 
     /// Neither Succeeded nor Failed.
@@ -131,9 +144,15 @@ pub(crate) struct WireContainer {
     restart_policy: String,
     pub resources: WireResources,
     pub termination_message_policy: String,
-    pub liveness_probe: Option<IgnoredAny>,
+    liveness_probe: Option<IgnoredAny>,
     pub readiness_probe: Option<IgnoredAny>,
-    pub startup_probe: Option<IgnoredAny>,
+    startup_probe: Option<IgnoredAny>,
+}
+
+impl WireContainer {
+    pub fn may_be_killed_by_probe(&self) -> bool {
+        self.liveness_probe.or(self.startup_probe).is_some()
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -2,6 +2,7 @@
 
 pub(crate) mod gang_capacity;
 pub(crate) mod gpu_time;
+pub(crate) mod kept_logs;
 pub(crate) mod kueue_mode;
 pub(crate) mod nodes;
 pub(crate) mod slack_queue;

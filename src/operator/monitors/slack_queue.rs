@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tracing::{info, warn};
 
 use crate::api::meta::Key;
+use crate::api::names::SLACK_QUEUE;
 use crate::api::quantity::Quantity;
 use crate::client::backoff::persist;
 use crate::decide::kueue::slack::{self, Line};
@@ -27,8 +28,10 @@ pub(in crate::operator) async fn run(io: &ClusterIo) {
         let rules = io.rules();
         let name = rules.settings.slack_queue_name.as_str();
         let problem = persist("update the slack ClusterQueue", || async {
+            let is_kept = !name.is_empty() && rules.settings.autopilot.monitor_nodes;
+            clear_former_queues(io, is_kept.then_some(name)).await?;
             match lines(io, name) {
-                _ if name.is_empty() || !rules.settings.autopilot.monitor_nodes => Ok(None),
+                _ if !is_kept => Ok(None),
                 Ok(lines) => store(io, name, &lines).await.map(|()| None),
                 Err(problem) => Ok(Some(problem)),
             }
@@ -48,11 +51,29 @@ fn lines(io: &ClusterIo, name: &str) -> Result<Vec<Line>, &'static str> {
     slack::lines(world.kueue.catalog.get(Kind::ClusterQueue, name), &world.kueue.catalog, &world.fleet)
 }
 
+async fn patch(io: &ClusterIo, queue: &str, patch: Patch) -> Result<()> {
+    let (collection, key) = (Collection::Catalog(Kind::ClusterQueue), Key::cluster_wide(queue));
+    requests::send(io, &Write { collection, key, verb: Verb::Patch(patch) }).await
+}
+
+async fn clear_former_queues(io: &ClusterIo, present: Option<&str>) -> Result<()> {
+    let catalog = io.world().kueue.catalog.clone();
+    let marked = catalog.all(Kind::ClusterQueue).filter(|(_, queue)| slack::is_marked(queue));
+    for (key, queue) in Vec::from_iter(marked.filter(|(key, _)| Some(key.name()) != present)) {
+        patch(io, key.name(), Patch::Json(slack::clearing(queue))).await?;
+        info!(queue = key.name(), "cleared the lending limits of a former slack queue");
+    }
+    Ok(())
+}
+
 async fn store(io: &ClusterIo, name: &str, lines: &[Line]) -> Result<()> {
+    let is_marked = io.world().kueue.catalog.get(Kind::ClusterQueue, name).is_some_and(slack::is_marked);
+    if !is_marked && lines.iter().any(|line| line.wanted().is_some()) {
+        patch(io, name, Patch::Merge(json!({"metadata": {"annotations": {SLACK_QUEUE: "true"}}}))).await?;
+    }
     let operations: Vec<Value> = lines.iter().flat_map(|line| line.operations(line.wanted())).collect();
     if !operations.is_empty() {
-        let (collection, verb) = (Collection::Catalog(Kind::ClusterQueue), Verb::Patch(Patch::Json(operations)));
-        requests::send(io, &Write { collection, key: Key::cluster_wide(name), verb }).await?;
+        patch(io, name, Patch::Json(operations)).await?;
     }
     let metrics = &io.metrics;
     metrics.unavailable_capacity.reset();

@@ -11,7 +11,8 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::status::{ComponentStatus, Phase, RESOURCES_DEPLOYED, UNHEALTHY};
 use crate::config::policy::Policy;
-use crate::decide::lifecycle::observation::{LogEvidence, Observation};
+use crate::decide::gang::backoff::final_eviction;
+use crate::decide::lifecycle::observation::{Copies, LogEvidence, Observation};
 use crate::decide::plan::Gate;
 use crate::model::components::kinds::{Kinds, Outcome};
 use crate::model::components::object::Object;
@@ -21,6 +22,7 @@ use crate::model::inquiry::Inquiry;
 use crate::model::node_leases::NodeLeases;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::pods::group::PodGroup;
+use crate::model::pods::stops::Stops;
 use crate::plugin::session::{Name, Session, label_of, unknown_fleet};
 use crate::plugin::why::Queueing;
 
@@ -38,6 +40,8 @@ pub(super) struct Facts {
     pub fleet: Fleet,
     /// Never read: a user may not.
     leases: NodeLeases,
+    /// The operator marks the pods that were stopped, so the others are taken at their word.
+    stops: Stops,
     pub now: Time,
 }
 
@@ -82,6 +86,7 @@ impl Facts {
             policy: Policy::new(&settings.fault_tolerance, &appwrapper.metadata.annotations),
             fleet: fleet.unwrap_or_else(|| unknown_fleet(&settings)),
             leases: NodeLeases::default(),
+            stops: pods.iter().flat_map(PodGroup::iter).map(|pod| (pod.uid.clone(), None)).collect(),
             appwrapper,
             kinds,
             queueing,
@@ -107,6 +112,9 @@ impl Facts {
             gate: if self.policy.paused { Gate::Paused } else { Gate::Open },
             eviction: None,
             unusable_admission: None,
+            final_eviction: self.queueing.workload().and_then(final_eviction),
+            stops: &self.stops,
+            copies: Copies { log_of_attempt: Some(self.appwrapper.status.attempt.number), runtimes: true },
             creation: None,
             inquiry: Some(&self.inquiry),
             logs: LogEvidence::default(),

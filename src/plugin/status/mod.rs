@@ -2,6 +2,7 @@
 
 mod facts;
 mod forecast;
+mod last_words;
 mod queue;
 mod tree;
 
@@ -55,6 +56,8 @@ struct Report {
     disruptions: Budget,
     components: Vec<tree::Branch>,
     failures: Vec<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_words: Option<last_words::LastWords>,
     unreadable: Vec<String>,
     time: Time,
 }
@@ -98,6 +101,7 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
         disruptions: budget(facts.policy.used(Cause::Disruption, status, Utc::now()), facts.policy.disruption_limit),
         components: tree::gather(&facts),
         failures: status.failures.clone(),
+        last_words: last_words::read(session, appwrapper).await,
         unreadable: session.gaps(),
         time: facts.now,
     };
@@ -159,5 +163,6 @@ fn render(report: &Report, page: &mut Page) {
         );
         page.paragraph(PLAIN, &lead, &sentences(&[&failure.to_string()]));
     }
+    report.last_words.iter().for_each(|words| last_words::render(words, page));
     page.gaps(&report.unreadable);
 }

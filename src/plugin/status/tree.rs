@@ -3,11 +3,10 @@
 use serde::Serialize;
 
 use super::facts::Facts;
-use crate::api::status::{Phase, STAGED};
+use crate::api::status::{Phase, RESOURCES_DEPLOYED, STAGED};
 use crate::config::policy::ComponentPolicy;
 use crate::config::profile::Lifetime;
 use crate::decide::lifecycle::component::components;
-use crate::model::components::kinds::Outcome;
 use crate::model::components::shape::Shape;
 use crate::model::pods::group::PodGroup;
 use crate::model::pods::pod::{Pod, State};
@@ -74,28 +73,30 @@ pub(super) fn gather(facts: &Facts) -> Vec<Branch> {
         let state = match facts.objects.iter().find(|object| object.is(status)) {
             _ if status.has_succeeded() => "succeeded",
             Some(object) if object.deletion.is_some() => "being deleted",
-            Some(object) if matches!(object.outcome, Outcome::Failed(_)) => "failed",
+            Some(object) if object.has_failed() => "failed",
             Some(_) => "created",
             None if status.name.is_empty() || appwrapper.status.phase == Phase::Resuming => "not created yet",
             None => "deleted",
         };
         let (part, Shape { succeeded, failed, total, .. }) = (&parts[index], &parts[index].shape);
+        let remark =
+            status.conditions.holding(RESOURCES_DEPLOYED).map(|it| it.message.as_str()).filter(|it| !it.is_empty());
         Branch {
             min_pods: part.min_pods.filter(|minimum| *minimum < part.size),
             progress: total.filter(|total| *total > 1).map(|total| Progress {
-                succeeded: *succeeded,
+                succeeded: status.finished.iter().map(|work| work.indexes.count()).fold(*succeeded, i64::max),
                 failed: *failed,
                 total,
             }),
             stage: part.stage().filter(|stage| !stage.is_empty() && status.conditions.get(STAGED).is_some()),
-            kept: part.lasting || (status.name.is_empty() && will_last(facts, index)),
+            kept: part.outlives_attempts() || (status.name.is_empty() && will_last(facts, index)),
             resource: if status.name.is_empty() {
                 title(&component.template.parse().unwrap_or_default())
             } else {
                 status.to_string()
             },
             expected_pods: status.expected_pods(),
-            warning: facts.warnings.get(&index).cloned(),
+            warning: facts.warnings.get(&index).map(String::as_str).or(remark).map(str::to_owned),
             pods: pods.into_iter().map(leaf).collect(),
             state,
         }
@@ -107,7 +108,7 @@ pub(super) fn gather(facts: &Facts) -> Vec<Branch> {
 fn will_last(facts: &Facts, index: usize) -> bool {
     let component = &facts.appwrapper.spec.components[index];
     let of_kind = || Some(facts.kinds.of(&component.template.parse().ok()?)?.lifetime);
-    ComponentPolicy::new(&component.annotations).lifetime.or_else(of_kind) == Some(Lifetime::AppWrapper)
+    ComponentPolicy::new(&component.annotations).lifetime.or_else(of_kind).unwrap_or_default() != Lifetime::Attempt
 }
 
 fn leaf(pod: &Pod) -> Leaf {

@@ -18,7 +18,7 @@ pub(super) struct ComponentFlags {
     /// It is ready and healthy with N pods
     #[arg(long, value_name = "NAME=N")]
     min_pods: Vec<String>,
-    /// attempt, or appwrapper to outlast resets
+    /// attempt, appwrapper or retained
     #[arg(long, value_name = "NAME=SPAN")]
     lifetime: Vec<String>,
     /// As --on-pod-failure, for this one

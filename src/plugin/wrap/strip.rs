@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::api::names::{APPWRAPPER_LABEL, ATTEMPT, COMPONENT_INDEX, LAST_APPLIED};
+use crate::api::names::{APPWRAPPER_LABEL, ATTEMPT, COMPONENT_INDEX, LAST_APPLIED, OWNER_UID, POD_SET_INDEX};
 use crate::plugin::output::remark;
 use crate::plugin::validate::title;
 use crate::util::json::text;
@@ -19,7 +19,9 @@ const SERVERS_METADATA: [&str; 9] = [
     "uid",
 ];
 /// Labels and annotations that tie an object to its last owner or its last run.
-const STALE_KEYS: [&str; 13] = [
+const STALE_KEYS: [&str; 15] = [
+    OWNER_UID,
+    POD_SET_INDEX,
     ATTEMPT,
     APPWRAPPER_LABEL,
     COMPONENT_INDEX,

@@ -4,25 +4,32 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 
-use super::turn::{Decider, Turn};
+use super::turn::{Decider, Recovery, Turn};
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::status::{DELETING_RESOURCES, Phase};
 use crate::config::policy::Policy;
-use crate::decide::lifecycle;
-use crate::decide::lifecycle::observation::{Creation, LogEvidence, Observation};
+use crate::decide::gang::backoff::final_eviction;
+use crate::decide::lifecycle::observation::{Copies, Creation, LogEvidence, Observation};
+use crate::decide::lifecycle::{self, Upkeep};
 use crate::decide::plan::{Create, Event, Plan, Read, Replacement};
-use crate::model::error::Result;
+use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::inquiry::Inquiry;
 use crate::model::kueue::names::{EVICTED, FAILED_TO_START, FINISHED};
+use crate::model::pods::intervention::release;
 use crate::model::pods::log_search::EmptyLogs;
+use crate::model::pods::stops::{Stops, stop_of};
+use crate::model::request::Write;
+use crate::model::world::World;
 use crate::reconcile::io::{Io, Report};
 use crate::reconcile::live::{self, Snapshot};
 use crate::reconcile::logs::{self, Source};
-use crate::reconcile::{components, inquiry, kept_log};
+use crate::reconcile::{components, inquiry, kept_log, runtimes, stops};
 
 /// For what no watch reports on: its kind may not be watched, or its label was removed.
 pub(in crate::reconcile) const UNWATCHED_POLL: TimeDelta = TimeDelta::seconds(3);
+
+const AFTER_REFUSAL: TimeDelta = TimeDelta::minutes(1);
 
 /// More than any decision needs. A read may make no request, so one that never satisfied it would stop every pass.
 const MOST_READS: usize = 12;
@@ -40,8 +47,10 @@ pub(in crate::reconcile) struct Memory {
     teardown_checked: bool,
     /// The last live read found a component that the world lacks.
     has_unwatched: bool,
-    /// The attempt whose log has been seen to, while it is torn down.
-    kept_log: Option<i64>,
+    copies: Copies,
+    stops: Stops,
+    /// A policy that refuses a finalizer would refuse it again at once.
+    no_precautions_until: Option<Time>,
 }
 
 pub(in crate::reconcile) struct LifecycleDecider<'a> {
@@ -51,25 +60,31 @@ pub(in crate::reconcile) struct LifecycleDecider<'a> {
     creation: Option<Creation>,
     /// The pods whose logs were all silent at the last search.
     silent: Option<Vec<Source>>,
+    /// The writes of the last plan, if they were only upkeep.
+    upkeep: Option<Upkeep>,
 }
 
 impl<I: Io> Decider<I> for LifecycleDecider<'_> {
     async fn plan(&mut self, turn: &Turn<'_, I>) -> Result<Plan> {
         let Some((appwrapper, policy)) = turn.subject else {
             *self.memory = Memory::default();
-            turn.io.world().pods.forget_departed(turn.key, None);
-            return Ok(Plan::default());
+            let mut world = turn.io.world();
+            world.pods.forget_departed(turn.key, None);
+            let releases = Upkeep::Releases(lifecycle::release_all(world.pods.of(turn.key)));
+            let mut plan = self.with_upkeep(Plan::default(), releases, turn, &mut world);
+            plan.reads.retain(|_| !world.is_terminating(turn.key.namespace()));
+            return Ok(plan);
         };
         let status = &appwrapper.status;
+        self.memory.copies.log_of_attempt.take_if(|_| !status.is_deployed());
+        self.memory.copies.runtimes &= status.attempt.number == 0;
+        self.memory.stops.retain(|_, _| status.is_active());
         self.snapshot.take_if(|it| status.phase == Phase::Running && !it.is_for_verdicts);
         let is_current =
             |number| number == status.attempt.number && status.phase == Phase::Running && !status.is_ready();
         self.memory.inquiry.take_if(|last| !is_current(last.1));
         let all_watched = live::watch_components(turn.io, appwrapper).await?;
         self.read_what_no_watch_shows(turn, appwrapper, all_watched).await?;
-        if policy.capture_log_tail {
-            kept_log::keep(turn.io, appwrapper, &mut self.memory.kept_log).await;
-        }
         let mut plan = self.ask(turn, appwrapper, policy);
         for reads in 0.. {
             let Some(read) = plan.reads.iter().find(|read| **read != Read::AppWrapper) else { break };
@@ -95,19 +110,71 @@ impl<I: Io> Decider<I> for LifecycleDecider<'_> {
     }
 
     async fn create(&mut self, turn: &Turn<'_, I>, create: Create) -> Result<()> {
-        if let (Create::Components(lacking), Some((appwrapper, policy))) = (create, turn.subject) {
-            self.creation = Some(components::create(turn.io, turn.rules, appwrapper, policy, &lacking).await?);
+        let (io, Some((appwrapper, policy))) = (turn.io, turn.subject) else { return Ok(()) };
+        match create {
+            Create::Components(lacking) => {
+                self.creation = Some(components::create(io, turn.rules, appwrapper, policy, &lacking).await?);
+            }
+            Create::KeptLog(pods) => {
+                self.memory.copies.log_of_attempt = Some(appwrapper.status.attempt.number);
+                kept_log::keep(io, appwrapper, &pods).await;
+            }
+            Create::Runtimes(components) => {
+                self.memory.copies.runtimes = true;
+                for index in components {
+                    let job = appwrapper.spec.components[index].template.parse().unwrap_or_default();
+                    // The first attempt tries again, and then tells the owner of what is amiss.
+                    let _ = runtimes::copy_of(io, appwrapper, index, &job).await;
+                }
+            }
+            Create::Placeholders(_) => {}
         }
         Ok(())
+    }
+
+    fn explain(&self, _: &[Write], error: &ApiError) -> Option<Event> {
+        let is_refused = matches!(error.refusal(), Some(Refusal::BadRequest | Refusal::Forbidden | Refusal::Invalid));
+        (is_refused && self.upkeep.is_some()).then(|| Event::warning("UpkeepRefused", error.to_string()))
+    }
+
+    /// Upkeep that fails must not cost the job its deadlines.
+    fn recover(&mut self, turn: &Turn<'_, I>, error: ApiError) -> Result<Recovery> {
+        let retry = match self.upkeep.take() {
+            None => return Err(error),
+            Some(Upkeep::Precautions(_)) if error.refusal().is_some() && !error.suggests_outage() => {
+                *self.memory.no_precautions_until.insert(turn.io.now() + AFTER_REFUSAL)
+            }
+            Some(_) => turn.io.now() + UNWATCHED_POLL,
+        };
+        Ok(Recovery::GoOn(Box::new(Plan::default().waking(retry))))
     }
 }
 
 impl<'a> LifecycleDecider<'a> {
     pub fn new(memory: &'a mut Memory) -> Self {
-        Self { memory, snapshot: None, creation: None, silent: None }
+        Self { memory, snapshot: None, creation: None, silent: None, upkeep: None }
     }
 
-    fn ask(&self, turn: &Turn<impl Io>, appwrapper: &AppWrapper, policy: &Policy) -> Plan {
+    fn with_upkeep(&mut self, mut plan: Plan, upkeep: Upkeep, turn: &Turn<impl Io>, world: &mut World) -> Plan {
+        let (now, strays) = (turn.io.now(), world.pods.strays.remove(turn.key));
+        let upkeep =
+            strays.map_or(upkeep, |pods| Upkeep::Releases(pods.iter().map(|it| release(it, true, false)).collect()));
+        self.memory.no_precautions_until.take_if(|until| *until <= now);
+        // A webhook can undo a write without refusing it.
+        if self.upkeep.take().is_some_and(|last| last == upkeep) {
+            return plan.waking(*self.memory.no_precautions_until.insert(now + AFTER_REFUSAL));
+        }
+        match &upkeep {
+            Upkeep::Releases(writes) | Upkeep::Precautions(writes) if writes.is_empty() => return plan,
+            Upkeep::Precautions(_) if let Some(until) = self.memory.no_precautions_until => return plan.waking(until),
+            Upkeep::Precautions(writes) => plan.writes.clone_from(writes),
+            Upkeep::Releases(writes) => (plan.writes, plan.reads) = (writes.clone(), vec![Read::AppWrapper]),
+        }
+        self.upkeep = Some(upkeep);
+        Plan { events: Vec::new(), ..plan }
+    }
+
+    fn ask(&mut self, turn: &Turn<impl Io>, appwrapper: &AppWrapper, policy: &Policy) -> Plan {
         let (key, seed, now, mut world) = (turn.key, turn.io.random(), turn.io.now(), turn.io.world());
         if !matches!(appwrapper.status.phase, Phase::Resuming | Phase::Running) {
             world.pods.forget_departed(key, Some(&appwrapper.status));
@@ -122,12 +189,10 @@ impl<'a> LifecycleDecider<'a> {
         };
         let workloads = world.kueue.workloads.of(key);
         let evicted = workloads.iter().find(|workload| workload.owes_quota());
-        let own = workloads
-            .iter()
-            .filter(|it| it.metadata.controller().is_some_and(|owner| owner.uid == appwrapper.metadata.uid));
+        let own = || workloads.iter().filter(|it| it.owner().is_some_and(|owner| owner.uid == appwrapper.metadata.uid));
         let unusable =
-            own.filter_map(|it| it.status.conditions.holding(FINISHED)).find(|end| end.reason == FAILED_TO_START);
-        let plan = lifecycle::decide(&Observation {
+            own().filter_map(|it| it.status.conditions.holding(FINISHED)).find(|end| end.reason == FAILED_TO_START);
+        let seen = Observation {
             appwrapper,
             policy,
             kinds: &world.rules.kinds,
@@ -139,17 +204,27 @@ impl<'a> LifecycleDecider<'a> {
             gate: turn.gate,
             eviction: evicted.map(|workload| workload.status.conditions.message(EVICTED)),
             unusable_admission: unusable.map(|end| end.message.as_str()),
+            final_eviction: own().find_map(|workload| final_eviction(workload)),
+            stops: &self.memory.stops,
+            copies: self.memory.copies,
             creation: self.creation.as_ref(),
             logs: LogEvidence { last_activity: self.memory.last_log_activity, all_silent: self.silent.is_some() },
             inquiry: self.memory.inquiry.as_ref().map(|last| &last.0),
             steady_since: world.steady_since,
             seed,
             now,
-        });
+        };
+        let plan = lifecycle::decide(&seen);
+        // Both rest on one look at the pods, so no pod is let go whose end the decision has not seen.
+        let upkeep = (plan.changes_nothing() && plan.reads.is_empty()).then(|| lifecycle::upkeep(&seen));
         if plan.parks {
             world.wakeups.parked.insert(key.clone());
         }
-        plan
+        let Some(upkeep) = upkeep else {
+            self.upkeep = None;
+            return plan;
+        };
+        self.with_upkeep(plan, upkeep, turn, &mut world)
     }
 
     async fn read(&mut self, turn: &Turn<'_, impl Io>, read: &Read, appwrapper: &AppWrapper) -> Result<()> {
@@ -159,6 +234,15 @@ impl<'a> LifecycleDecider<'a> {
             Read::Events(pod) => {
                 let found = inquiry::inquire(io, turn.rules, appwrapper, self.snapshot.as_ref(), pod.as_deref()).await;
                 self.memory.inquiry = Some(Box::new((found, appwrapper.status.attempt.number)));
+            }
+            Read::Stops(uids) => {
+                let (events, world) = (stops::events(io, key.namespace(), uids).await?, io.world());
+                let pods = self.snapshot.as_ref().map_or(world.pods.of(key), |snapshot| &snapshot.pods);
+                let known = pods.iter().filter_map(|pod| {
+                    let found = events.get(&pod.uid).map(|events| stop_of(pod, events));
+                    Some((pod.uid.clone(), found.or_else(|| self.memory.stops.get(&pod.uid).cloned())?))
+                });
+                self.memory.stops = known.collect();
             }
             Read::Logs(since) => {
                 let sources = match &self.snapshot {

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-use loads::{burst, churn, comeback, footprint, gangs, goodput, large, neighbour, recovery, scale};
+use loads::{burst, churn, comeback, failures, footprint, gangs, goodput, large, neighbour, recovery, scale};
 use report::Report;
 use sandbox::Options;
 
@@ -71,6 +71,8 @@ enum Load {
     Neighbour,
     /// 1,000 and 10,000 AppWrappers on 1,000 nodes
     Scale,
+    /// The logs that are kept of 10,000 failed jobs
+    Failures,
     /// Memory while AppWrappers come and go
     Churn,
     /// From a fault to the next step of real PyTorch on real nodes, with the defaults. Needs root
@@ -121,6 +123,7 @@ fn main() -> Result<()> {
             Load::Gangs => gangs::measure(&bench, &mut report),
             Load::Neighbour => neighbour::measure(&bench, &mut report),
             Load::Scale => scale::measure(&bench, &mut report),
+            Load::Failures => failures::measure(&bench, &mut report),
             Load::Churn => churn::measure(&bench, Duration::from_mins(minutes.into()), &mut report),
             Load::Comeback => apart::compare("comeback", comeback::HEADING, has_peer, &mut report),
             Load::Goodput => apart::compare("goodput", goodput::HEADING, has_peer, &mut report),

@@ -16,11 +16,20 @@ pub enum Story {
     Migration,
     Preemption,
     Deletion,
+    Sweep,
 }
 
 impl Story {
-    pub const ALL: [Self; 7] =
-        [Self::Success, Self::Retry, Self::Refund, Self::Window, Self::Migration, Self::Preemption, Self::Deletion];
+    pub const ALL: [Self; 8] = [
+        Self::Success,
+        Self::Retry,
+        Self::Refund,
+        Self::Window,
+        Self::Migration,
+        Self::Preemption,
+        Self::Deletion,
+        Self::Sweep,
+    ];
 
     /// Returns once the operator has nothing left to do but send events.
     pub fn play(self, s: &Scenario) {
@@ -32,6 +41,7 @@ impl Story {
             Self::Migration => migration(s),
             Self::Preemption => preemption(s),
             Self::Deletion => deletion(s),
+            Self::Sweep => interrupted_sweep(s),
         }
     }
 
@@ -41,7 +51,9 @@ impl Story {
             Self::Success => ("Resuming Running Succeeded", 0),
             Self::Retry => ("Resuming Running Resetting Resuming Running Succeeded", 1),
             Self::Window => ("Resuming Running Resetting Resuming Running Resetting Resuming Running Succeeded", 2),
-            Self::Refund | Self::Migration => ("Resuming Running Resetting Resuming Running Succeeded", 0),
+            Self::Refund | Self::Migration | Self::Sweep => {
+                ("Resuming Running Resetting Resuming Running Succeeded", 0)
+            }
             Self::Preemption => ("Resuming Running Suspending Suspended Resuming Running Succeeded", 0),
             Self::Deletion => ("Resuming Running Terminating", 0),
         };
@@ -129,6 +141,24 @@ fn deletion(s: &Scenario) {
     aw.delete();
     aw.wait_gone();
     s.wait_until("the Workload to go", || aw.workloads().is_empty());
+}
+
+/// One index finishes and is collected. The other exits 0 at its node's shutdown, is collected too, and runs again.
+fn interrupted_sweep(s: &Scenario) {
+    let aw = submit(s, appwrapper(NAME, [sweep("trials", 1, 2, runs("trap 'exit 0' TERM; sleep infinity"))]));
+    let mut gone = Vec::new();
+    for is_interrupted in [false, true] {
+        let pod = aw.wait_new_pods(&gone, 1).remove(0);
+        s.wait_for_object("Pod", pod.name(), "to be held", |pod| pod.has_finalizer("workload.codeflare.dev/pod-end"));
+        match is_interrupted {
+            true => s.kubelet().shut_down_pods_on(pod.node()),
+            false => s.kubelet().exit(&pod, 0),
+        }
+        s.wait_until("it to end", || s.find("Pod", pod.name()).is_none_or(|pod| !pod.is_live()));
+        let _ = s.kubectl().run(&["delete", "pod", pod.name(), "--wait=false"]);
+        gone.push(pod);
+    }
+    finish(s, &aw, &aw.wait_new_pods(&gone, 1)[0]);
 }
 
 fn admitted_pod(aw: &AppWrapper, old: &[Value]) -> Value {

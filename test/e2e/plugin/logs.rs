@@ -36,55 +36,78 @@ fn following_prints_each_line_of_each_attempt_once() {
 }
 
 #[test]
-fn the_log_of_the_pod_that_failed_first_outlasts_it_and_goes_with_the_appwrapper() {
+fn the_logs_of_the_last_attempts_outlast_their_pods_and_go_with_the_appwrapper() {
     let s = external_kueue();
     let sh = Shell::editor(&s);
-    let manifest = appwrapper("train", [job("train", runs_forever()).ranks(2)]).impatient();
-    let aw = s.submit(manifest.setting("captureLogTail", "true").setting("retryLimit", "4"));
+    let aw =
+        s.submit(appwrapper("train", [job("train", runs_forever()).ranks(2)]).impatient().setting("retryLimit", "4"));
     let mut pods = aw.wait_running_pods(2);
     assert_says(&sh.fails(1, "kubectl appwrapper logs train -p"), &["no record of a failed attempt"]);
-    let name = format!("train-log-{}-2", &aw.get().uid()[..8]);
-    let foreign = s
-        .create(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"attempt": "2"}}));
+    let mut third = String::new();
     for attempt in 1..=5 {
         s.kubelet().log(&pods[0], "a rank that is well");
         // Together, more than one read takes.
         (0..if attempt == 4 { 6 } else { 0 }).for_each(|_| s.kubelet().log(&pods[1], &"é".repeat(50_000)));
-        s.kubelet().log(&pods[1], &format!("crash \u{1b}[1m{attempt}"));
+        s.kubelet().log(&pods[1], &format!("secret \u{1b}[1m{attempt}"));
         s.kubelet().exit(&pods[1], 1);
+        if attempt == 3 {
+            third = format!("[{}] a rank that is well\n[{}] secret \\u{{1b}}[1m3\n", pods[0].name(), pods[1].name());
+        }
         if attempt < 5 {
             pods = aw.wait_new_pods(&pods, 2);
         }
     }
-    aw.wait_failed();
+    assert!(!aw.wait_failed().to_string().contains("secret"));
 
-    let third = sh.ok("kubectl appwrapper logs train --attempt 3");
-    assert_eq!(third, format!("[{}] crash \\u{{1b}}[1m3\n", text(&aw.get()["status"]["failures"][2]["pod"])));
+    assert_eq!(sh.ok("kubectl appwrapper logs train --attempt 3"), third);
     let long = sh.ok("kubectl appwrapper logs train --attempt 4");
     assert!((64 << 10..65 << 10).contains(&long.len()) && long.ends_with("[1m4\n"), "{} bytes", long.len());
-    assert_says(&sh.fails(1, "kubectl appwrapper logs train --attempt 1"), &["no log is kept of attempt 1"]);
-    assert_says(&sh.fails(1, "kubectl appwrapper logs train --previous"), &["no log is kept of attempt 5"]);
-    assert_says(text(&aw.wait_event("LogNotKept")["message"]), &["is somebody else's"]);
-    assert_says(&Shell::member(&s).fails(1, "kubectl appwrapper logs train --attempt 3"), &["forbidden"]);
+    assert_says(&sh.ok("kubectl appwrapper status train"), &["in attempt 5 secret \\u{1b}[1m5"]);
+    s.wait_until("the oldest to go", || s.list("AppWrapperLog").len() == 3);
+    assert_says(&sh.fails(1, "kubectl appwrapper logs train --attempt 2"), &["no log is kept of attempt 2"]);
+
+    s.grant("member", &["get", "list"], "", "configmaps");
+    let member = Shell::member(&s);
+    assert_says(&member.fails(1, "kubectl appwrapper logs train --previous"), &["forbidden"]);
+    assert!(
+        !member.ok("kubectl appwrapper status train; kubectl get appwrappers,configmaps -o yaml").contains("secret")
+    );
     aw.delete();
-    s.wait_until("only the foreign ConfigMap to be left", || s.list("ConfigMap") == [foreign.clone()]);
+    s.wait_until("the logs to go", || s.list("AppWrapperLog").is_empty());
 }
 
 #[test]
-fn a_log_that_is_not_asked_for_or_cannot_be_read_holds_up_no_reset() {
+fn a_suspension_keeps_the_log_and_one_that_an_earlier_release_kept_still_opens() {
+    let s = external_kueue();
+    let (sh, aw) = (Shell::editor(&s), s.submit(appwrapper("aw", [job("job", runs("echo step 7; sleep infinity"))])));
+    let pod = aw.wait_running_pod();
+    aw.set_suspend(true);
+    let stopped = aw.wait_phase("Suspended");
+    assert_eq!(sh.ok("kubectl appwrapper logs aw --previous"), format!("[{}] step 7\n", pod.name()));
+
+    s.delete("AppWrapperLog", s.list("AppWrapperLog")[0].name());
+    let owner = json!({"apiVersion": stopped["apiVersion"], "kind": "AppWrapper", "name": "aw", "uid": stopped.uid()});
+    let older = config_map(&format!("aw-log-{}-1", &stopped.uid()[..8])).with("/metadata/ownerReferences/-", owner);
+    s.create(older.with("/data", json!({"attempt": "1", "pod": "old", "container": "main", "log": "step 3\n"})));
+    assert_eq!(sh.ok("kubectl appwrapper logs aw --previous"), "[old] step 3\n");
+}
+
+#[test]
+fn a_log_that_is_not_wanted_or_cannot_be_read_holds_up_no_reset() {
     let s = external_kueue();
     let sh = Shell::editor(&s);
-    for (name, capture, why) in [("off", "false", "--capture-log-tail"), ("lost", "true", "could not be read")] {
-        let aw = s.submit(appwrapper(name, [job(name, runs_forever())]).impatient().setting("captureLogTail", capture));
+    for (name, keep, why) in [("off", "false", "keepLogs is off"), ("lost", "true", "could not be read")] {
+        let aw = s.submit(appwrapper(name, [job(name, runs_forever())]).impatient().setting("keepLogs", keep));
         let pod = aw.wait_running_pod();
-        if capture == "true" {
+        if keep == "true" {
             s.kubelet().make_logs_unreadable(&pod);
         }
         s.kubelet().exit(&pod, 1);
         aw.wait_replacement(&pod);
         assert_says(&sh.fails(1, &format!("kubectl appwrapper logs {name} --previous")), &["exited 1", why]);
     }
-    assert_eq!(s.list("ConfigMap").len(), 0);
+    s.appwrapper("lost").wait_event("LogNotKept");
+    assert_eq!(s.list("AppWrapperLog").len(), 0);
 
     let held = appwrapper("held", [job("held", runs_forever())]).with("/spec/suspend", true);
     s.submit(held).wait_phase("Suspended");

@@ -24,7 +24,8 @@ fn a_claim_lasts_through_every_phase_and_goes_with_the_appwrapper() {
         devices,
         job("job", runs_forever()).fails_at_once(),
     ];
-    let wrapped = appwrapper("aw", components).component_setting(1, "lifetime", "appwrapper");
+    let wrapped = appwrapper("aw", components).component_setting(0, "lifetime", "appwrapper");
+    let wrapped = wrapped.component_setting(1, "lifetime", "appwrapper");
     let aw = s.submit(patient(wrapped).setting("retryPausePeriodDuration", "0s").setting("successTTLDuration", "1s"));
     let lasting =
         || [s.get(CLAIM, "data"), s.get("ConfigMap", "kept")].map(|it| (it.uid().to_owned(), it.is_being_deleted()));
@@ -52,7 +53,8 @@ fn a_claim_lasts_through_every_phase_and_goes_with_the_appwrapper() {
 fn what_an_earlier_appwrapper_of_the_name_left_is_named_and_left_alone() {
     let s = plain();
     let orphan = s.create(volume_claim("data").labelled(names::APPWRAPPER_LABEL, "aw"));
-    let aw = s.submit(patient(appwrapper("aw", [volume_claim("data"), job("job", runs_forever())])));
+    let manifest = appwrapper("aw", [volume_claim("data"), job("job", runs_forever())]);
+    let aw = s.submit(patient(manifest.component_setting(0, "lifetime", "appwrapper")));
     let waiting = aw.wait("to wait", |found| found.reason("Obstructed") == "WaitingForLeftovers");
     assert!(waiting.message("Obstructed").contains("PersistentVolumeClaim data"), "{waiting}");
     assert!(!s.get(CLAIM, "data").is_being_deleted());

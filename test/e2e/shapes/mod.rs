@@ -42,12 +42,12 @@ fn assert_one_attempt(aw: &AppWrapper, end: &str) {
     assert_eq!((ended["status"]["attempt"]["number"].as_u64(), ended.retries()), (Some(1), 0), "{ended}");
 }
 
-fn index_of(pod: &Value) -> usize {
+pub fn index_of(pod: &Value) -> usize {
     pod.label("batch.kubernetes.io/job-completion-index").parse().unwrap()
 }
 
 /// Waits until the pod of this index runs.
 #[track_caller]
-fn trial(s: &Scenario, aw: &AppWrapper, index: usize) -> Value {
+pub fn trial(s: &Scenario, aw: &AppWrapper, index: usize) -> Value {
     s.wait_for(&format!("index {index} to run"), || aw.running_pods().into_iter().find(|pod| index_of(pod) == index))
 }

@@ -23,7 +23,7 @@ fn provide_workspace(s: &Scenario) {
     );
 }
 
-fn runtime(pod_spec: Value) -> Value {
+pub fn runtime(pod_spec: Value) -> Value {
     let node = job("", pod_spec.with("/containers/0/name", "node"))["spec"].take();
     let template = json!({"spec": node}).labelled("trainer.kubeflow.org/trainjob-ancestor-step", "trainer");
     let spec =
@@ -31,7 +31,7 @@ fn runtime(pod_spec: Value) -> Value {
     object("trainer.kubeflow.org/v1alpha1", "TrainingRuntime", "own", spec)
 }
 
-fn train_job() -> Value {
+pub fn train_job() -> Value {
     let spec = json!({"runtimeRef": {"kind": "TrainingRuntime", "name": "own"}});
     appwrapper("aw", [object("trainer.kubeflow.org/v1alpha1", "TrainJob", "train", spec)]).queued()
 }

@@ -21,8 +21,10 @@ pub(super) fn excess(view: View) -> Option<Finding> {
         |index: &usize| seen.appwrapper.spec.components.get(*index).is_some_and(|it| !it.pod_set_infos.is_empty());
     view.components().filter(is_admitted).find_map(|index| {
         let status = &view.status.component_status[index];
-        let (counts, admitted) = (seen.pods.count(|component| component == Some(index)), status.expected_pods());
-        if counts.live <= admitted {
+        // Pods that a tenant has made can pass for finished work, so the quota that was given back does not count.
+        let part = &view.parts[index];
+        let admitted = part.size - status.pod_sets.iter().map(|set| part.shape.spare_pods(status, set)).sum::<i64>();
+        if part.counts.live <= admitted {
             return None;
         }
         let holds_room = |state| matches!(state, State::Pending | State::Running);
@@ -30,7 +32,7 @@ pub(super) fn excess(view: View) -> Option<Finding> {
             Vec::from_iter(seen.pods.iter().filter(|pod| pod.component == Some(index) && holds_room(pod.state)));
         pods.sort_by_key(|pod| pod.created);
         let first_too_many = pods.get(usize::try_from(admitted).ok()?)?;
-        let rolls_out = view.profile_of(index).is_some_and(|profile| profile.never_ends)
+        let rolls_out = view.never_ends(index)
             && BTreeSet::from_iter(pods.iter().map(|pod| &pod.controller)).len() > 1
             && pods.len() as i64 <= 2 * admitted;
         let words = format!(

@@ -177,7 +177,7 @@ mod tests {
         let (failed, evicted) = (|| pod("a").exited(3, 10), || pod("a").evicted(10));
         let by_policy = |scene: Scene| scene.fails_because("Failed", "PodFailurePolicy");
         let mut ruled = job(1);
-        ruled["spec"]["podFailurePolicy"] = json!({});
+        ruled["spec"]["podFailurePolicy"] = json!({"rules": [{"action": "FailJob"}]});
         let strict = || Scene::new(ruled.clone(), &["a"]).setting("onPodFailure", "reset").sees(failed()).decides(10);
         let ended = |scene: Scene| scene.fails_because("Failed", "FailedIndexes");
         let sweep = || Scene::new(sweep(2, 9), &["a", "b"]);

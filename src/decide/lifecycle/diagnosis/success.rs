@@ -7,12 +7,16 @@ use chrono::TimeDelta;
 
 use super::blame::{Suspect, failure_of};
 use super::evidence::Evidence;
-use crate::api::path;
-use crate::api::status::{Cause, Failure};
+use crate::api::status::{Cause, Disruption, Failure};
+use crate::config::profile::LeftoverPods;
+use crate::decide::lifecycle::finding::excused_as;
+use crate::decide::lifecycle::roles::Role;
 use crate::decide::lifecycle::view::View;
+use crate::model::components::batches::Batch;
 use crate::model::components::kinds::Outcome;
 use crate::model::pods::pod::{Pod, State};
 use crate::model::pods::trouble::CLOCK_SKEW;
+use crate::util::text::counted;
 
 /// The component's controller reports success, or else the count of its pods shows it.
 pub(in crate::decide::lifecycle) fn claims_success(view: View, index: usize) -> bool {
@@ -55,15 +59,19 @@ pub(super) fn first_interruption<'a>(view: View, evidence: &Evidence) -> Option<
 /// again, so the attempt cannot succeed.
 fn interruption(view: View, evidence: &Evidence, index: usize) -> Option<Failure> {
     let (status, pods) = (&view.status.component_status[index], view.seen.pods);
-    let is_its = |pod: &Pod| view.is_of_this_attempt(pod) && view.component_of(pod).is_none_or(|own| own == index);
+    let object = view.object_of(index);
+    let is_claimed = object.is_some_and(|object| object.outcome == Outcome::Succeeded);
+    let patient = LazyCell::new(|| view.patient_batches(index));
+    let is_its = |pod: &Pod| {
+        let is_of_component = view.is_of_this_attempt(pod) && view.component_of(pod).is_none_or(|own| own == index);
+        is_of_component && !patient.iter().any(|batch| view.is_in(pod, index, batch))
+    };
     let reports = view.profile_of(index).is_some_and(|profile| !profile.succeeded.is_empty());
     let trusts_exit_codes = (reports || status.is_pod()) && view.parts[index].finite;
     let exited_zero = pods.troubled().chain(pods.departed()).filter(|pod| trusts_exit_codes && pod.is_interrupted());
     let seen_to_exit = exited_zero.filter_map(|pod| Some((pod, pod.trouble.as_deref()?)));
 
     // The exit itself may be unseen: a Ray driver's is no pod's, and an operator that was down has only its record.
-    let object = view.object_of(index);
-    let is_claimed = object.is_some_and(|object| object.outcome == Outcome::Succeeded);
     let one_finished = own_success(view, index).is_some();
     let is_unseen = |pod: &Pod| !trusts_exit_codes || pods.get(&pod.name).is_none();
     let lost = evidence
@@ -75,18 +83,24 @@ fn interruption(view: View, evidence: &Evidence, index: usize) -> Option<Failure
     let unreplaced = lost.filter(|_| is_claimed && (!one_finished || !trusts_exit_codes || is_short));
     let is_forgotten = |name: &String| !evidence.knows(name) && pods.last_successes().all(|pod| pod.name != *name);
     let recorded = view.status.attempt.first_failure.as_deref().filter(|stored| {
-        is_claimed && is_short && stored.container.is_none() && stored.pod.as_ref().is_some_and(is_forgotten)
+        is_claimed
+            && is_short
+            && patient.is_empty()
+            && stored.container.is_none()
+            && stored.pod.as_ref().is_some_and(is_forgotten)
     });
 
     let of_pods = seen_to_exit.chain(unreplaced).filter(|(pod, _)| is_its(pod));
     let mut stops = of_pods.map(|(pod, trouble)| failure_of(view, pod, trouble)).chain(recorded.cloned());
-    let cleans_up = LazyCell::new(|| cleans_up(view, index));
-    stops.find(|stop| {
+    let cleans_up = LazyCell::new(|| view.cleans_up(index));
+    let stop = stops.find(|stop| {
         let skew = if stop.cause == Cause::Disruption { CLOCK_SKEW } else { TimeDelta::zero() };
         let came_later = object.and_then(|object| object.succeeded_at).is_some_and(|at| stop.time > at + skew);
         let is_controllers_doing = || !trusts_exit_codes || (one_finished && *cleans_up);
         !came_later && (stop.cause == Cause::Disruption || !is_controllers_doing())
-    })
+    });
+    let of_sweep = || is_claimed.then(|| patient.iter().find_map(|batch| gap(view, index, batch)))?;
+    stop.or_else(|| late_failure(view, index)).or_else(of_sweep)
 }
 
 /// The last of its pods that succeeded unprompted, even if it has been collected.
@@ -95,12 +109,38 @@ fn own_success<'a>(view: View<'a, '_>, index: usize) -> Option<&'a Pod> {
     view.seen.pods.last_successes().find(is_its)
 }
 
-/// The component's controller may stop the other pods once some have succeeded.
-fn cleans_up(view: View, index: usize) -> bool {
-    let setting = view.profile_of(index).and_then(|profile| profile.cleanup_path.as_deref());
-    setting.is_none_or(|at| {
-        path::find(&view.template_of(index), at).is_some_and(|value| !value.is_null() && value != "None")
-    })
+/// The sweep's controller has counted more completions than pods were seen to finish.
+fn gap(view: View, index: usize, batch: &Batch) -> Option<Failure> {
+    let status = &view.status.component_status[index];
+    let finished = status.finished_in(&batch.path).cloned().unwrap_or_default();
+    let missing = Some(batch.total() - finished.count()).filter(|missing| *missing > 0)?;
+    let is_missed = |pod: &&Pod| batch.index_of(pod.slot).is_some_and(|it| !finished.contains(it));
+    let stopped = view.seen.pods.troubled().filter(|pod| pod.is_interrupted() && view.is_in(pod, index, batch));
+    let mut stops = stopped.filter(is_missed).filter_map(|pod| Some(failure_of(view, pod, pod.trouble.as_ref()?)));
+    let own_fault = stops.find(|stop| stop.cause == Cause::Workload && !stop.is_plain_deletion());
+    // A limit must end a sweep whose last indexes never finish.
+    let is_repeated = view.status.failures.last().is_some_and(|last| last.disruption == Some(Disruption::Interrupted));
+    let kind = if is_repeated { Disruption::Deleted } else { Disruption::Interrupted };
+    let words =
+        format!("{status} counts {} whose pod was stopped before it had finished", counted(missing, "completion"));
+    own_fault.or(Some(excused_as(kind, view.seen.now, &words)))
+}
+
+/// A rank that has crashed since its controller reported success, as a worker can while it writes its part of a checkpoint.
+pub(in crate::decide::lifecycle) fn late_failure(view: View, index: usize) -> Option<Failure> {
+    let (pods, part) = (view.seen.pods, &view.parts[index]);
+    let since = part.object?.succeeded_at.filter(|_| part.has_ranks() && part.role != Role::Elastic)?;
+    let ranks = pods.troubled().chain(pods.restarted());
+    let ranks = ranks.filter(|pod| pod.component == Some(index) && view.is_of_this_attempt(pod));
+    let crashes = ranks.filter_map(|pod| {
+        let trouble = pod.trouble.as_deref().or(pod.restart.as_ref().map(|restart| &restart.trouble))?;
+        (!trouble.lost && trouble.time >= since).then(|| failure_of(view, pod, trouble))
+    });
+    let others_matter = || {
+        view.profile_of(index).is_some_and(|profile| profile.leftover_pods == LeftoverPods::Wait)
+            && !view.cleans_up(index)
+    };
+    crashes.min_by_key(|crash| crash.time).filter(|_| others_matter())
 }
 
 #[cfg(test)]

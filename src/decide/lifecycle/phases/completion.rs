@@ -1,9 +1,11 @@
 //! Success: of each component, and then of the workload.
 
+use chrono::SubsecRound;
+
 use super::decision::Decision;
 use super::teardown::LAST_PODS_WAIT;
 use crate::api::status::{OBSTRUCTED, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, SUCCEEDED, UNHEALTHY};
-use crate::decide::lifecycle::diagnosis::success::{claims_success, is_interrupted};
+use crate::decide::lifecycle::diagnosis::success::{claims_success, is_interrupted, late_failure};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::Event;
 use crate::model::components::object::Object;
@@ -20,6 +22,9 @@ impl Decision<'_> {
     pub(super) fn note_successes(&mut self) -> Completion {
         let essential = self.view().essential_components();
         for &index in &essential {
+            if !self.status.component_status[index].done && late_failure(self.view(), index).is_some() {
+                self.status.component_status[index].conditions.remove(SUCCEEDED);
+            }
             if !self.view().is_unfinished(Some(index)) || !claims_success(self.view(), index) {
                 continue;
             }
@@ -30,20 +35,17 @@ impl Decision<'_> {
             if !is_interrupted(self.view(), index) {
                 self.status.component_status[index].conditions.set(SUCCEEDED, true, SUCCEEDED, "", self.seen.now);
                 self.status.attempt.concluded_at = self.stamp();
-                self.warn_of_oom_kill(index);
             }
         }
         let succeeded = !essential.is_empty() && !essential.iter().any(|index| self.view().is_unfinished(Some(*index)));
-        if succeeded { Completion::Succeeded } else { Completion::Unfinished }
-    }
-
-    /// A shell or launcher can outlive the worker that was killed, and exit 0.
-    fn warn_of_oom_kill(&mut self, index: usize) {
-        let mut pods = self.seen.pods.iter().chain(self.seen.pods.last_successes());
-        if let Some(pod) = pods.find(|pod| pod.hides_oom_kill && self.view().component_of(pod) == Some(index)) {
-            let words = format!("pod {} exited 0, but a process in it ran out of memory; check its results", pod.name);
-            self.emit(Event::warning("OOMKilled", words));
+        if succeeded {
+            return Completion::Succeeded;
         }
+        for index in essential {
+            let is_done = self.status.component_status[index].done || self.view().is_done(index);
+            self.status.component_status[index].done = is_done;
+        }
+        Completion::Unfinished
     }
 
     /// The workload has succeeded. The quota is held until no pod can use it.
@@ -52,7 +54,7 @@ impl Decision<'_> {
         self.clear(UNHEALTHY, Reason::FoundNoFailedPods, "");
         self.clear(OBSTRUCTED, Reason::PodsCreated, "");
         (self.status.attempt.first_failure, self.status.attempt.troubled_at) = (None, None);
-        let succeeded_at = self.status.attempt.concluded_at.unwrap_or(self.seen.now);
+        let succeeded_at = *self.status.attempt.concluded_at.get_or_insert(self.seen.now.trunc_subsecs(0));
 
         let auxiliaries = self.view().components().filter(|index| self.view().is_auxiliary(*index));
         let auxiliaries = auxiliaries.filter(|index| !self.view().is_lasting(*index));
@@ -62,7 +64,7 @@ impl Decision<'_> {
         let pods = self.seen.pods;
         let lingers = || pods.iter().any(|pod| is_auxiliary(pod.component) && !pod.is_forced_out());
         if pods.count(|_| true).live > 0 || (pods.count(is_auxiliary).all > 0 && lingers()) {
-            return self.remove_leftovers(succeeded_at);
+            return self.remove_leftovers(|_, _| true);
         }
         // An auxiliary component with no pod at this moment may be about to make one.
         let has_auxiliary = self.view().components().any(|index| self.view().is_auxiliary(index));
@@ -74,15 +76,16 @@ impl Decision<'_> {
         }
 
         self.confirm();
-        let late_failures = pods.troubled().filter_map(|pod| Some((pod, pod.trouble.as_ref()?)));
-        if let Some((pod, trouble)) =
-            late_failures.into_iter().find(|(_, trouble)| !trouble.lost && trouble.time >= succeeded_at)
-        {
-            let words = format!("pod {} failed after the workload had succeeded: {}", pod.name, trouble.message);
-            self.emit(Event::warning("PodFailedAfterSuccess", words));
-        }
+        let mut troubled = pods.troubled().filter_map(|pod| Some((pod, pod.trouble.as_ref()?)));
         self.enter(Phase::Succeeded);
-        self.set(SUCCEEDED, true, Phase::Succeeded, "The workload has succeeded");
+        match troubled.find(|(_, trouble)| !trouble.lost && trouble.time >= succeeded_at) {
+            Some((pod, trouble)) => {
+                let words = format!("pod {} failed after the workload had succeeded: {}", pod.name, trouble.message);
+                self.set(SUCCEEDED, true, Reason::PodFailedAfterSuccess, &words);
+                self.emit(Event::warning(Reason::PodFailedAfterSuccess.name(), words));
+            }
+            None => self.set(SUCCEEDED, true, Phase::Succeeded, "The workload has succeeded"),
+        }
         self.set(QUOTA_RESERVED, false, Phase::Succeeded, "The workload has succeeded and no pod is live");
         self.set(RESOURCES_DEPLOYED, true, Phase::Succeeded, "Resources are kept for the success TTL");
     }

@@ -1,5 +1,7 @@
 //! Ending an attempt early: carrying out a remedy, or a suspension, and recording why.
 
+use std::cell::LazyCell;
+
 use super::decision::Decision;
 use crate::api::Time;
 use crate::api::duration::GoDuration;
@@ -20,13 +22,14 @@ impl Decision<'_> {
     /// Applies the remedy for each finding in turn, until one ends the attempt.
     pub(super) fn treat(&mut self, findings: impl IntoIterator<Item = Finding>) {
         let (pods, mut evictions) = (self.seen.pods, Vec::new());
+        let was_ready = self.status.attempt.was_ready;
+        let has_run = LazyCell::new(|| was_ready || pods.iter().chain(pods.departed()).any(Pod::has_run));
         for mut finding in findings {
             self.date(&mut finding.failure);
             if finding.failure.is_plain_deletion() && finding.remedy != Remedy::Fail {
                 finding.failure.excuse(Disruption::Deleted);
             }
-            let has_run = self.status.attempt.was_ready || pods.iter().chain(pods.departed()).any(Pod::has_run);
-            match rule(&finding, self.seen.policy, &self.status, has_run, self.seen.now) {
+            match rule(&finding, self.seen.policy, &self.status, *has_run, self.seen.now) {
                 Ruling::Wait(until) => self.wake_at(until),
                 Ruling::Apply(Remedy::Ignore | Remedy::Await) => {}
                 Ruling::Apply(Remedy::ReplacePod) => evictions.push(finding.failure),

@@ -1,11 +1,39 @@
-//! Deleting an AppWrapper some time after it has ended.
+//! Ends that no attempt has brought about, and the deletion of an AppWrapper some time after any end.
 
 use super::decision::Decision;
 use crate::api::duration::GoDuration;
+use crate::api::names::FINISHED;
+use crate::api::status::{FAILED, MESSAGE_LIMIT, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, SUCCEEDED};
+use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::Event;
 use crate::model::request::{Collection, Write};
+use crate::util::text::one_line;
 
 impl Decision<'_> {
+    pub(super) fn restore(&mut self, phase: Phase) {
+        let words = format!("It had ended when it was saved. To run it again, leave out the annotation {FINISHED}");
+        self.enter(phase);
+        self.set(if phase == Phase::Failed { FAILED } else { SUCCEEDED }, true, Reason::Restored, &words);
+        for condition in [QUOTA_RESERVED, RESOURCES_DEPLOYED, PODS_READY] {
+            self.set(condition, false, Reason::Restored, &words);
+        }
+    }
+
+    /// The phase stays `Suspended`, as Kueue would finish the Workload of a failed one, and no admin could bring it back.
+    pub(super) fn follow_final_eviction(&mut self) {
+        match self.seen.final_eviction {
+            Some(eviction) => {
+                let words = one_line(&eviction.message, MESSAGE_LIMIT);
+                self.status.conditions.set(FAILED, true, &eviction.reason, &words, self.seen.now);
+                self.status.finished_at = self.status.finished_at.or(self.stamp());
+            }
+            None => {
+                self.status.conditions.remove(FAILED);
+                self.status.finished_at = None;
+            }
+        }
+    }
+
     /// Returns whether its time is up. That runs from the release of its quota, so pods kept for debugging stay.
     pub(in crate::decide::lifecycle) fn expire(&mut self) -> bool {
         let Some((released, ttl)) = self.status.finished_at.zip(self.seen.policy.ttl_after_finished) else {

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 use super::decision::Decision;
 use crate::decide::plan::{Create, Event};
-use crate::model::components::kinds::Outcome;
+use crate::model::components::object::Object;
 
 const RETRY: TimeDelta = TimeDelta::seconds(15);
 const SHORTEST_LIFE: TimeDelta = TimeDelta::seconds(3);
@@ -19,11 +19,10 @@ impl Decision<'_> {
         }
         for index in Vec::from_iter(self.view().components().filter(|index| self.view().is_remade(*index))) {
             let (status, pods) = (&self.status.component_status[index], seen.pods.count(|it| it == Some(index)));
-            let has_failed =
-                |outcome| matches!(outcome, &Outcome::Failed(_)) || (status.is_pod() && pods.failed > pods.live);
+            let has_failed = |object: &Object| object.has_failed() || (status.is_pod() && pods.failed > pods.live);
             match self.view().object_of(index) {
                 // One that fails at once is not made any faster than a whole job is retried.
-                Some(object) if has_failed(&object.outcome) => {
+                Some(object) if has_failed(object) => {
                     match object.created + seen.policy.retry_pause.max(SHORTEST_LIFE) {
                         due if self.has_passed(due) => self.delete(object, false),
                         due => self.wake_at(due),

@@ -1,22 +1,25 @@
-//! The pods that outlast the workload's success.
+//! The pods that outlast the success of their component, or of the workload.
 
 use super::decision::Decision;
-use crate::api::Time;
 use crate::api::duration::GoDuration;
 use crate::config::profile::LeftoverPods;
+use crate::decide::lifecycle::view::View;
 use crate::decide::plan::Event;
 use crate::model::pods::pod::{Pod, State};
 use crate::util::text::counted;
 
 impl Decision<'_> {
-    pub(super) fn remove_leftovers(&mut self, succeeded_at: Time) {
-        let seen = self.seen;
+    pub(super) fn remove_leftovers(&mut self, is_left_over: fn(View, &Pod) -> bool) {
+        let (seen, Some(succeeded_at)) = (self.seen, self.status.attempt.concluded_at) else { return };
+        let leftovers = Vec::from_iter(seen.pods.iter().filter(|pod| is_left_over(self.view(), pod)));
         // A preemptor must not wait for stragglers, and the job must not be run again for their sake.
         let deadline = if self.must_suspend() { seen.now } else { succeeded_at + seen.policy.completion_grace };
-        self.wake_at(deadline);
+        if leftovers.iter().any(|pod| pod.live || self.view().is_unfinished(pod.component)) {
+            self.wake_at(deadline);
+        }
         let overdue = self.has_passed(deadline);
         let mut cut_off = Vec::new();
-        for pod in seen.pods.iter() {
+        for pod in leftovers {
             if let Some(deletion) = &pod.deletion {
                 self.force_when_due(pod, deletion);
                 continue;
@@ -55,7 +58,7 @@ impl Decision<'_> {
             true => "at its suspension".into(),
             false => format!("after {}", GoDuration(self.seen.policy.completion_grace)),
         };
-        let words = format!("The workload has succeeded; cut off {count} still running {when}, such as {first}");
+        let words = format!("The work has succeeded; cut off {count} still running {when}, such as {first}");
         self.emit(Event::warning("PodsCutOff", words));
     }
 }

@@ -2,9 +2,12 @@
 
 mod decision;
 
+mod finished_work;
+
 mod teardown;
 
 mod helpers;
+mod kept_log;
 mod leftovers;
 mod queued;
 mod readiness;

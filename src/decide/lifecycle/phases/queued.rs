@@ -4,19 +4,22 @@ use chrono::TimeDelta;
 
 use super::decision::Decision;
 use crate::api::status::RESOURCES_DEPLOYED;
+use crate::decide::lifecycle::observation::Creation;
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::{Create, Event};
+use crate::model::components::pod_sets::RESOLVED;
 
+const TAKEN_UP: &str = "An earlier AppWrapper of this name left it, and this one uses it as it is";
 const RETRY: TimeDelta = TimeDelta::seconds(15);
 
 impl Decision<'_> {
     /// `lacking` have their names.
     pub(super) fn create_while_queued(&mut self, lacking: Vec<usize>) {
         let Some(creation) = self.seen.creation else {
-            self.plan.create = (!lacking.is_empty()).then_some(Create::Components(lacking));
+            self.plan.create = (!lacking.is_empty()).then_some(Create::Components(lacking)).or_else(|| self.runtimes());
             return;
         };
-        self.note_created(&creation.created);
+        self.note_created(creation);
         if let Some((index, error)) = &creation.error {
             let problem = error.words();
             let words =
@@ -26,10 +29,28 @@ impl Decision<'_> {
         }
     }
 
-    pub(super) fn note_created(&mut self, components: &[usize]) {
-        for index in components {
+    /// A runtime is copied at once, so that no edit reaches a job that waits.
+    fn runtimes(&self) -> Option<Create> {
+        let is_due = self.status.attempt.number == 0 && !self.seen.copies.runtimes;
+        let has_runtime = |index: &usize| {
+            let sets = &self.status.component_status[*index].pod_sets;
+            sets.iter().any(|set| set.path.split('.').nth(1) == Some(RESOLVED))
+        };
+        let components = Vec::from_iter(self.view().components().filter(|index| is_due && has_runtime(index)));
+        (!components.is_empty()).then_some(Create::Runtimes(components))
+    }
+
+    pub(super) fn note_created(&mut self, Creation { created, taken_up, .. }: &Creation) {
+        for index in created {
             let conditions = &mut self.status.component_status[*index].conditions;
-            conditions.set(RESOURCES_DEPLOYED, true, Reason::ComponentCreatedSuccessfully.name(), "", self.seen.now);
+            let words = if taken_up.contains(index) { TAKEN_UP } else { "" };
+            conditions.set(RESOURCES_DEPLOYED, true, Reason::ComponentCreatedSuccessfully.name(), words, self.seen.now);
+        }
+        for index in taken_up {
+            self.emit(Event::normal(
+                "ComponentTakenUp",
+                format!("{}: {TAKEN_UP}", self.status.component_status[*index]),
+            ));
         }
     }
 }
@@ -55,10 +76,10 @@ mod tests {
     fn a_lasting_claim_template_is_created_once_and_a_refusal_is_told_and_tried_again() {
         assert_eq!(queued("attempt").plan.create, None);
         assert_eq!(queued("appwrapper").plan.create, Some(Create::Components(vec![0])));
-        let created = queued("appwrapper").creates(Creation { created: vec![0], error: None }, 1);
+        let created = queued("appwrapper").creates(Creation { created: vec![0], ..Creation::default() }, 1);
         assert_eq!(created.decides(2).plan.create, None);
 
-        let refused = Creation { created: Vec::new(), error: Some((0, CreateError::NameTaken)) };
+        let refused = Creation { error: Some((0, CreateError::NameTaken)), ..Creation::default() };
         let scene = queued("appwrapper").creates(refused, 1);
         assert_eq!((scene.verdict().as_str(), scene.plan.events[0].reason), ("Suspended", "WorkloadBlocked"));
         assert_eq!(scene.decides(16).plan.create, Some(Create::Components(vec![0])));

@@ -4,7 +4,8 @@ use chrono::TimeDelta;
 
 use super::decision::Decision;
 use crate::api::Time;
-use crate::api::status::{OBSTRUCTED, PODS_READY, READINESS_PROBE_FAILS, STAGED};
+use crate::api::names::AUXILIARY;
+use crate::api::status::{OBSTRUCTED, ONLY_SERVICES_REMAIN, PODS_READY, READINESS_PROBE_FAILS, STAGED};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::{Event, Read};
 use crate::model::components::obstacle::Obstacle;
@@ -40,7 +41,17 @@ impl Decision<'_> {
             None => {}
         }
         let pods = self.seen.pods.count(|component| self.view().matters(component));
-        if !headcount.is_short() && pods.failing_probes > 0 {
+        let (view, essential) = (self.view(), self.view().essential_components());
+        let remaining = Vec::from_iter(essential.iter().copied().filter(|index| view.is_unfinished(Some(*index))));
+        if !headcount.is_short() && remaining.len() < essential.len() && remaining.iter().all(|it| view.never_ends(*it))
+        {
+            let words = format!(
+                "The work has finished, but {} never ends and keeps it running. If that only helps the work, give its \
+                 component the annotation {AUXILIARY}: \"true\"",
+                self.status.component_status[remaining[0]]
+            );
+            return self.report_ready(Reason::Named(ONLY_SERVICES_REMAIN), &words);
+        } else if !headcount.is_short() && pods.failing_probes > 0 {
             let words = "Its pods run, but some do not pass their readiness probe";
             return self.report_ready(Reason::Named(READINESS_PROBE_FAILS), words);
         } else if !headcount.is_short() {

@@ -7,9 +7,10 @@ use chrono::SubsecRound;
 use super::decision::Decision;
 use crate::api::status::{Cause, Failure};
 use crate::decide::lifecycle::diagnosis::blame::failure_of;
+use crate::decide::lifecycle::roles::Role;
 use crate::decide::plan::Replacement;
 use crate::model::components::kinds::Outcome;
-use crate::model::pods::intervention::mark_for_eviction;
+use crate::model::pods::intervention::{mark_for_eviction, release};
 
 impl Decision<'_> {
     pub(super) fn begin_evictions(&mut self, failures: Vec<Failure>) {
@@ -28,6 +29,22 @@ impl Decision<'_> {
             match &pod.deletion {
                 Some(deletion) => self.force_when_due(pod, deletion),
                 None => self.delete(&pod.into(), false),
+            }
+        }
+    }
+
+    /// Whoever has evicted a sweep's pod, its Job counts neither its exit code nor its loss, and need not wait for a
+    /// dead node to confirm its end.
+    pub(super) fn write_off_evicted_pods(&mut self) {
+        for pod in self.seen.pods.troubled().filter(|pod| pod.live && !pod.evicted) {
+            let (view, Some((deletion, trouble))) = (self.view(), pod.deletion.as_ref().zip(pod.trouble.as_ref()))
+            else {
+                continue;
+            };
+            let is_of_sweep = view.part_of(pod).is_some_and(|part| part.finite && part.role == Role::Independent);
+            if is_of_sweep && trouble.lost && failure_of(view, pod, trouble).cause == Cause::Disruption {
+                self.plan.writes.extend(deletion.awaits_job().then(|| release(pod, false, true)));
+                self.force_when_due(pod, deletion);
             }
         }
     }

@@ -19,6 +19,9 @@ impl Decision<'_> {
         self.clear(PODS_READY, Phase::Resetting, "");
         if self.status.is_deployed() && !self.tear_down(Phase::Resetting, "Resources deleted for resetting AppWrapper")
         {
+            if self.only_finalizers_remain() {
+                self.enter(Phase::Suspending);
+            }
             return;
         }
         if self.seen.gate == Gate::AwaitingRoom {
@@ -90,7 +93,7 @@ mod tests {
 
     #[test]
     fn the_accounts_follow_a_crash_a_preemption_and_a_wait_in_the_queue() {
-        let created = || Creation { created: vec![0], error: None };
+        let created = || Creation { created: vec![0], ..Creation::default() };
         let scene = Scene::new(job(1), &["a"]).sees(pod("a").exited(1, 100)).decides(103).reports("Failed", 104);
         let scene = scene.decides(104).loses("a", 105).has_status(Value::Null).decides(106).creates(created(), 107);
         let mut scene = scene.restarts_operator().sees(pod("b").with(attempt(2))).decides(110);

@@ -6,6 +6,8 @@ use super::decision::Decision;
 use crate::api::duration::GoDuration;
 use crate::api::path;
 use crate::api::status::{CAPACITY_REJECTED, DELETING_RESOURCES, PODS_READY, Phase, QUOTA_RESERVED, UNHEALTHY};
+use crate::config::profile::Lifetime;
+use crate::decide::lifecycle::upkeep::disownings;
 use crate::decide::plan::Event;
 use crate::model::components::object::Object;
 
@@ -74,7 +76,16 @@ impl Decision<'_> {
         if self.seen.appwrapper.metadata.has_finalizer("orphan") {
             return;
         }
-        let is_component = |object| self.status.component_status.iter().any(|status| Object::is(object, status));
+        // The garbage collector would take a retained component that is still the AppWrapper's own.
+        if self.view().parts.iter().any(|part| part.lifetime == Lifetime::Retained) {
+            self.confirm();
+            self.plan.writes.extend(disownings(self.view()));
+            if !self.plan.writes.is_empty() {
+                return;
+            }
+        }
+        let of_attempt = self.view().components().filter(|index| !self.view().is_lasting(*index));
+        let is_component = |object: &Object| of_attempt.clone().any(|it| object.is(&self.status.component_status[it]));
         let disowned = self.seen.objects.iter().any(|object| {
             object.controller.is_none()
                 && object.appwrapper == self.seen.appwrapper.metadata.key()
@@ -85,7 +96,10 @@ impl Decision<'_> {
             return self.set_finalizer(false);
         }
         self.enter(Phase::Terminating);
-        self.release(Phase::Terminating, "Resources successfully deleted");
+        if !self.release(Phase::Terminating, "Resources successfully deleted") && self.only_finalizers_remain() {
+            self.confirm();
+            self.clear(QUOTA_RESERVED, Phase::Terminating, "No pod is live");
+        }
     }
 }
 

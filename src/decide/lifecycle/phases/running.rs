@@ -11,6 +11,9 @@ use crate::decide::plan::{Event, Read};
 
 impl Decision<'_> {
     pub(in crate::decide::lifecycle) fn running(&mut self) {
+        if !self.note_work() {
+            return;
+        }
         match self.note_successes() {
             Completion::Succeeded => return self.complete(),
             Completion::Unverified => return,
@@ -36,8 +39,10 @@ impl Decision<'_> {
             self.watch_progress();
         }
         if self.status.phase == Phase::Running {
+            self.remove_leftovers(|view, pod| !view.is_unfinished(pod.component));
             self.remake_helpers();
             self.finish_evictions();
+            self.write_off_evicted_pods();
             self.announce_replacements();
             self.outwait_injected_sidecars();
         }

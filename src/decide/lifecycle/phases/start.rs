@@ -8,6 +8,7 @@ use super::readiness::WAITING;
 use crate::api::condition::{Conditions, Truth};
 use crate::api::status::{
     Attempt, ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, Remedy, UNHEALTHY,
+    WAITING_FOR_LEFTOVERS,
 };
 use crate::decide::lifecycle::diagnosis::shortage::obstructed;
 use crate::decide::lifecycle::finding::Finding;
@@ -24,14 +25,27 @@ const LONGEST_CREATE_RETRY: TimeDelta = TimeDelta::seconds(30);
 
 impl Decision<'_> {
     pub(in crate::decide::lifecycle) fn suspended(&mut self) {
-        if self.seen.gate == Gate::Submitted || !self.record_pod_sets() {
+        let restored = self.seen.appwrapper.restored_phase();
+        if (self.seen.gate == Gate::Submitted && restored.is_none()) || !self.record_pod_sets() {
             return;
+        }
+        if let Some(phase) = restored {
+            return self.restore(phase);
         }
         if let Some(problem) = self.seen.unusable_admission {
             return self.treat([Finding::fault(Reason::CreateFailed, problem, Remedy::Fail)]);
         }
-        let is_clear = self.sweep();
-        if self.must_suspend() || self.seen.gate != Gate::Open {
+        self.follow_final_eviction();
+        if self.expire() {
+            return;
+        }
+        let (is_clear, is_held_back) = (self.sweep(), self.must_suspend() || self.seen.gate != Gate::Open);
+        if is_clear && self.status.conditions.reason(RESOURCES_DEPLOYED) == WAITING_FOR_LEFTOVERS {
+            self.set(RESOURCES_DEPLOYED, false, Phase::Suspended, "");
+        } else if !is_clear && (!is_held_back || self.status.attempt.number > 0) {
+            self.name_leftover();
+        }
+        if is_held_back {
             self.enter(Phase::Suspended);
             let lacking = prerequisites::lacking(self.seen.appwrapper, self.seen.kinds);
             for &index in &lacking {
@@ -42,7 +56,6 @@ impl Decision<'_> {
             self.create_while_queued(lacking);
         } else if !is_clear {
             self.enter(Phase::Suspended);
-            self.name_leftover();
         } else if self.seen.appwrapper.metadata.has_finalizer(crate::api::names::FINALIZER) {
             self.begin_attempt("Suspend is false");
         } else {
@@ -60,7 +73,12 @@ impl Decision<'_> {
         // The name stays while its pod does, so that there is no write for each pod that goes.
         let shown = all.iter().find(|it| *it == self.status.conditions.message(RESOURCES_DEPLOYED));
         if let Some(message) = shown.or(all.last()) {
-            self.set(RESOURCES_DEPLOYED, false, Phase::Suspended, message);
+            // The job side gives up the quota for a finalizer, which may never go, and not for a cache that lags.
+            let is_held = self.view().objects_of_attempt().any(|it| it.deletion.is_some())
+                || (self.status.attempt.number > 0
+                    && self.seen.pods.iter().any(|pod| pod.is_forced_out() && !pod.held));
+            let reason = if is_held { Reason::WaitingForLeftovers } else { Phase::Suspended.into() };
+            self.set(RESOURCES_DEPLOYED, false, reason, message);
         }
     }
 
@@ -88,8 +106,13 @@ impl Decision<'_> {
     /// Reserves quota and names every component in one write, before anything is created.
     pub(super) fn begin_attempt(&mut self, why: &str) {
         let number = self.status.attempt.number.saturating_add(1);
-        self.status.attempt =
-            Attempt { number, started_at: self.stamp(), pods_are_stamped: true, ..Attempt::default() };
+        self.status.attempt = Attempt {
+            number,
+            started_at: self.stamp(),
+            pods_are_stamped: true,
+            pods_are_held: true,
+            ..Attempt::default()
+        };
         self.enter(Phase::Resuming);
         let (reason, now) = (Phase::Resuming, self.seen.now);
         self.set(QUOTA_RESERVED, true, reason, why);
@@ -97,7 +120,8 @@ impl Decision<'_> {
         self.set(PODS_READY, false, reason, why);
         self.set(UNHEALTHY, false, reason, why);
         for index in self.view().components() {
-            if !self.has_lasting_name(index) {
+            if !self.has_lasting_name(index) && !self.status.component_status[index].done {
+                self.forget_unfinished_stages(index);
                 self.name_component(index);
             }
         }
@@ -151,7 +175,8 @@ impl Decision<'_> {
             return;
         }
         let mut lacking = Vec::new();
-        for index in self.view().components() {
+        for index in Vec::from_iter(self.view().components().filter(|index| !self.status.component_status[*index].done))
+        {
             let is_deployed = self.status.component_status[index].conditions.is_true(RESOURCES_DEPLOYED);
             // Somebody may have deleted it between attempts. A full ResourceQuota would refuse a needless create.
             let is_kept = is_deployed && self.view().is_lasting(index);
@@ -191,7 +216,7 @@ impl Decision<'_> {
     }
 
     fn note_creation(&mut self, creation: &Creation) {
-        self.note_created(&creation.created);
+        self.note_created(creation);
         let now = self.seen.now;
         let Some((index, error)) = &creation.error else {
             self.status.attempt.progressed_at = self.stamp();
@@ -261,7 +286,7 @@ mod tests {
         ];
         for (kind, second, verdict, next) in cases {
             let error = Some((0, CreateError::Obstructed(Obstacle::new(kind, "no"))));
-            let refused = Creation { created: Vec::new(), error };
+            let refused = Creation { error, ..Creation::default() };
             let scene = suspended().decides(10).creates(refused.clone(), 10).creates(refused, second);
             assert!(scene.verdict().starts_with(verdict), "{}", scene.verdict());
             assert!(next.is_none() || scene.plan.timers.earliest() == next.map(at), "{second}");

@@ -12,7 +12,6 @@ use crate::api::status::{DELETING_RESOURCES, Phase, RESOURCES_DEPLOYED, STAGED};
 use crate::decide::lifecycle::reason::Reason;
 use crate::model::components::object::Object;
 use crate::model::pods::deletion::Deletion;
-use crate::model::pods::intervention::release_from_job;
 use crate::model::pods::pod::Pod;
 
 /// A controller that has not yet heard of the deletion may still be making its first pods. Stored times are cut to
@@ -49,11 +48,12 @@ impl<'a> Decision<'a> {
     /// Returns true, with `ResourcesDeployed` false, once a live read has found nothing left.
     pub(super) fn tear_down(&mut self, phase: Phase, done: &str) -> bool {
         self.begin_teardown();
-        let pods = self.seen.pods;
-        let force_all = self.end_of_patience();
-        let is_preempted = phase == Phase::Suspended && self.has_passed(force_all);
+        let (pods, force_all) = (self.seen.pods, self.end_of_patience());
+        // A pod may finish by itself just before it is told to stop.
+        let is_stored = !matches!(phase, Phase::Resetting | Phase::Suspended) || self.note_work();
+        let need_not_wait = matches!(phase, Phase::Suspended | Phase::Failed) && is_stored;
         if (pods.is_empty() && self.view().objects_of_attempt().next().is_none())
-            || (is_preempted && self.only_finalizers_remain())
+            || (need_not_wait && self.only_finalizers_remain())
         {
             let settled = self.after_removal_began(LAST_PODS_WAIT);
             if self.may_still_make_pods() && !self.has_passed(settled) {
@@ -140,12 +140,8 @@ impl<'a> Decision<'a> {
             return self.wake_at(if ranks.is_empty() { self.seen.now } else { overdue });
         }
         let began = self.after_removal_began(TimeDelta::zero());
-        let untold = Vec::from_iter(ranks.iter().filter(|pod| pod.deletion.is_none() && pod.created <= began));
-        untold.iter().for_each(|pod| self.delete(&(**pod).into(), false));
-        // A Job that is still there would replace what it no longer counts.
-        if untold.is_empty() && self.view().objects_of_attempt().all(|it| it.deletion.is_some() || is_used(it)) {
-            self.plan.writes.extend(ranks.into_iter().filter_map(release_from_job));
-        }
+        let untold = ranks.into_iter().filter(|pod| pod.deletion.is_none() && pod.created <= began);
+        untold.for_each(|pod| self.delete(&pod.into(), false));
     }
 
     fn force_out_stranded_pods(&mut self) {
@@ -187,9 +183,10 @@ impl<'a> Decision<'a> {
         }
     }
 
-    /// What a tenant's finalizer holds uses nothing, and must not keep a preemptor waiting. It does hold up a new start.
-    fn only_finalizers_remain(&self) -> bool {
-        self.seen.pods.iter().all(|pod| !pod.live && pod.deletion.is_some())
+    /// What a tenant's finalizer holds uses nothing, and so must not keep the quota. It does hold up a new start.
+    pub(super) fn only_finalizers_remain(&self) -> bool {
+        self.has_passed(self.end_of_patience())
+            && self.seen.pods.iter().all(|pod| !pod.live && !pod.held && pod.deletion.is_some())
             && self
                 .view()
                 .objects_of_attempt()

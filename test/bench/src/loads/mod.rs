@@ -3,6 +3,7 @@
 pub mod burst;
 pub mod churn;
 pub mod comeback;
+pub mod failures;
 pub mod footprint;
 pub mod gangs;
 pub mod goodput;

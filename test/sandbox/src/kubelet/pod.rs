@@ -22,6 +22,8 @@ pub struct Pod {
     pub is_deleted: bool,
     pub refuses_to_die: bool,
     pub logs_are_readable: bool,
+    /// The main containers that a deletion has stopped, and that no event has told of yet.
+    pub stopped: Vec<String>,
     started: Time,
     ended: Option<Time>,
     eviction: Option<Eviction>,
@@ -47,6 +49,7 @@ impl Pod {
             is_deleted: false,
             refuses_to_die: false,
             logs_are_readable: true,
+            stopped: Vec::new(),
             started: now,
             ended: None,
             eviction: None,
@@ -91,6 +94,8 @@ impl Pod {
     pub fn advance(&mut self, now: Time, held: Option<&Cause>) {
         if !self.has_ended() {
             let is_killed = self.is_deleted && !self.refuses_to_die;
+            self.stopped =
+                self.main_containers().filter(|it| is_killed && it.is_running()).map(|it| it.name.clone()).collect();
             if is_killed || self.run_containers(now, held) {
                 self.end(now, TERMINATED);
             }

@@ -8,12 +8,13 @@ use chrono::Utc;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, Semaphore};
 
-use super::container::{Cause, Time};
+use super::container::{Cause, Time, timestamp};
 use super::pod::Pod;
 use super::volumes::Volumes;
 use crate::api::watch::{self, Change};
 use crate::api::{JSON, Transport};
 use crate::background::{Lock, Tasks};
+use crate::json::text;
 use crate::object::Object;
 
 const WRITES_IN_FLIGHT: usize = 16;
@@ -47,6 +48,7 @@ impl State {
 
 /// What a pod's task has to do now.
 struct Step {
+    events: Vec<Value>,
     status: Option<Value>,
     remove: bool,
     next: Option<Time>,
@@ -105,6 +107,11 @@ impl Workers {
         let mut reported = None;
         let mut removed = false;
         while let Some(step) = self.step(&uid, volumes.mount(&self.transport).await) {
+            for event in &step.events {
+                let namespace = &event["involvedObject"]["namespace"];
+                self.write("POST", &format!("/api/v1/namespaces/{}/events", text(namespace)), JSON, event.clone())
+                    .await;
+            }
             if step.status.is_some() && step.status != reported {
                 let patch = json!({"metadata": {"uid": uid}, "status": step.status});
                 if self.write("PATCH", &format!("{path}/status"), STRATEGIC_MERGE_PATCH, patch).await {
@@ -129,7 +136,7 @@ impl Workers {
         let creating = Cause { reason: "ContainerCreating".into(), message: String::new() };
         let held = held_namespaces.get(&pod.namespace).or((!is_mounted).then_some(&creating));
         match node_faults.get(&pod.node) {
-            Some(NodeFault::Down) => return Some(Step { status: None, remove: false, next: None }),
+            Some(NodeFault::Down) => return Some(Step { events: Vec::new(), status: None, remove: false, next: None }),
             Some(NodeFault::FailsPods(code)) => {
                 pod.advance(now, held);
                 pod.container("")?.exit(now, *code, "");
@@ -139,7 +146,13 @@ impl Workers {
         }
         pod.advance(now, held);
         let next = if is_mounted || pod.has_ended() { pod.deadline() } else { Some(now + MOUNT_RETRY) };
-        Some(Step { status: Some(pod.status()), remove: pod.is_deleted && pod.has_ended(), next })
+        let event = |container: String| {
+            let about = json!({"kind": "Pod", "namespace": pod.namespace, "name": pod.name, "uid": uid, "fieldPath": format!("spec.containers{{{container}}}")});
+            let message = format!("Stopping container {container}");
+            json!({"metadata": {"generateName": "killing-"}, "involvedObject": about, "type": "Normal", "reason": "Killing", "message": message, "lastTimestamp": timestamp(now)})
+        };
+        let events = std::mem::take(&mut pod.stopped).into_iter().map(event).collect();
+        Some(Step { events, status: Some(pod.status()), remove: pod.is_deleted && pod.has_ended(), next })
     }
 
     /// Returns false, after a pause, if the write is worth another try.

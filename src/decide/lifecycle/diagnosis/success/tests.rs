@@ -61,7 +61,7 @@ fn a_pod_that_was_told_to_stop_has_not_succeeded_whatever_its_controller_says() 
             12,
             "Resetting InsufficientPodsReady Deleted a",
         ),
-        ("one of a sequence", next_runs, 12, "Resetting InsufficientPodsReady Deleted a"),
+        ("one of a sequence, which runs again at its end", next_runs, 12, "Running"),
         ("its exit fell between two operators", complete(unseen_exit), 12, "Failed InsufficientPodsReady Evicted a"),
     ]);
 }
@@ -129,10 +129,21 @@ fn a_success_waits_for_a_live_read_and_for_the_last_state_of_a_pod_that_has_gone
 }
 
 #[test]
-fn a_success_that_hides_an_oom_kill_draws_a_warning() {
-    for (reason, expected) in [("OOMKilled", vec![(true, "OOMKilled")]), ("Completed", vec![])] {
-        let scene = one().sees(pod("a").ended(0, reason, 5)).reports("Complete", 5).decides(6);
-        let events: Vec<_> = scene.plan.events.iter().map(|event| (event.warning, event.reason)).collect();
-        assert_eq!((scene.verdict().as_str(), events), ("Succeeded", expected));
-    }
+fn an_oom_kill_or_a_workers_late_crash_is_no_success_unless_the_kinds_rule_says_so() {
+    let torch = |policy: Value| {
+        let specs = json!({"Master": {"template": pod_template()}, "Worker": {"template": pod_template()}});
+        let spec = json!({"pytorchReplicaSpecs": specs, "runPolicy": {"cleanPodPolicy": policy}});
+        let scene = Scene::new(wrapped("kubeflow.org/v1", "PyTorchJob", spec), &["a", "b"]);
+        scene.sees(pod("a").exited(0, 5)).reports("Succeeded", 5).decides(6)
+    };
+    let oom = one().sees(pod("a").ended(0, "OOMKilled", 5)).reports("Complete", 5);
+    let (crashes, restarts) = (|| pod("b").exited(1, 8), pod("b").restarted(1, "Error", 8));
+    assert_verdicts([
+        ("out of memory", oom, 6, "Resetting InsufficientPodsReady Workload a"),
+        ("a worker crashes", torch(Value::Null).sees(crashes()), 9, "Resetting FoundFailedPods Workload b 1"),
+        ("a worker restarts", torch(Value::Null).sees(restarts), 9, "Resetting InsufficientPodsReady Workload b 1"),
+        ("a worker finishes", torch(Value::Null).sees(pod("b").exited(0, 8)), 9, "Succeeded"),
+    ]);
+    let status = torch("Running".into()).sees(crashes()).decides(9).appwrapper.status;
+    assert_eq!(status.conditions.reason("Succeeded"), "PodFailedAfterSuccess");
 }

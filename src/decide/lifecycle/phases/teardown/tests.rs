@@ -42,8 +42,9 @@ fn pods_that_have_ended_do_not_wait_for_their_jobs_controller() {
     let mut scene = suspended().sees(saving("a", 30).exited(0, 12).of_job(true)).sees(saving("b", 30).of_job(true));
     scene.lingering = vec!["Service"];
     let scene = scene.decides(12);
-    let finalizers = |pod: TestPod| scene.patched(pod.of_job(true)).0["metadata"]["finalizers"].take();
-    assert!(finalizers(saving("a", 30)).is_null());
+    let ([release], mut ended) = (&scene.upkeep[..], pod("a").of_job(true).0) else { panic!("{:?}", scene.upkeep) };
+    release.verb.edit(&mut ended);
+    assert_eq!((release.key.name(), &ended["metadata"]["finalizers"]), ("a", &json!([])));
 }
 
 #[test]
