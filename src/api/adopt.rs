@@ -1,6 +1,6 @@
 //! Turns a status that the Go operator or an earlier release wrote into today's. No other code knows those forms.
 //!
-//! Those operators kept their times in conditions, and the Go operator numbers no attempt. Adopting writes nothing:
+//! Earlier operators kept their times in conditions, and the Go operator numbers no attempt. Adopting writes nothing:
 //! the result is stored with the next change that is made anyway.
 
 use super::Time;

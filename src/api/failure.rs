@@ -48,7 +48,7 @@ pub(crate) struct Failure {
     /// The first pod to fail.
     #[serde(skip_serializing_if = "is_default")]
     pub pod: Option<String>,
-    /// That pod's first container to fail.
+    /// This container of the pod failed first.
     #[serde(skip_serializing_if = "is_default")]
     pub container: Option<String>,
     /// The node that the pod was on.

@@ -32,7 +32,7 @@ impl Backoff {
         pause.mul_f64(0.5 + fastrand::f64() / 2.0).max(error.retry_after())
     }
 
-    /// Whether the failures are more than routine.
+    /// The failures are more than routine.
     pub fn is_persistent(&self) -> bool {
         self.failures >= WORTH_A_WARNING
     }

@@ -50,7 +50,7 @@ impl Discovery {
         if let Some(served) = known() {
             return Ok(Some(served));
         }
-        // It comes from a user's template and goes into a URL.
+        // The version comes from a user's template and goes into a URL.
         if !api_version.splitn(2, '/').all(is_dns_subdomain) {
             return Ok(None);
         }

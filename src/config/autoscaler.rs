@@ -51,7 +51,7 @@ impl Default for GangCapacity {
             backoff: GoDuration::seconds(60),
             backoff_ceiling: GoDuration::seconds(30 * 60),
             gangs_per_flavor: 1,
-            // It keeps a device plugin off the node too, unless that tolerates the fence.
+            // A fence keeps a device plugin off the node too, unless that tolerates the fence.
             fence_booting_nodes: false,
             placeholder_image: "busybox:1.37".into(),
             priority_class_name: "appwrapper-placeholder".into(),

@@ -21,7 +21,7 @@ pub(crate) enum Effect {
 impl Effect {
     pub fn named(name: &str) -> Option<Self> {
         let all = [Self::PreferNoSchedule, Self::NoSchedule, Self::NoExecute];
-        all.into_iter().find(|effect| format!("{effect:?}").eq_ignore_ascii_case(name))
+        all.into_iter().find(|effect| <&str>::from(effect).eq_ignore_ascii_case(name))
     }
 }
 

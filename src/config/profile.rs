@@ -156,7 +156,7 @@ pub(crate) struct Factor {
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
 pub(crate) struct Report {
-    /// It is true.
+    /// The condition of this type is true.
     pub condition: Option<String>,
     /// The condition, or else the status, has one of these.
     pub reasons: Vec<String>,
@@ -187,7 +187,7 @@ pub(crate) struct OwnRestarts {
 pub(crate) struct Work {
     pub total: String,
     pub succeeded: String,
-    /// Those that will not be tried again: a number, or indexes as in "1,3-5".
+    /// These will not be tried again. The field holds a number, or indexes as in "1,3-5".
     #[serde(default)]
     pub failed: Option<String>,
     /// Where a Job lists its finished indexes. The next attempt's Job is handed them, so no other kind has this.
@@ -223,9 +223,9 @@ pub(crate) struct Groups {
 pub(crate) enum Lifetime {
     #[default]
     Attempt,
-    /// It is created once, and goes only with the AppWrapper.
+    /// The component is created once, and goes only with the AppWrapper.
     AppWrapper,
-    /// It stays after the AppWrapper too, and a later one of the same name takes it up.
+    /// The component stays after the AppWrapper too, and a later one of the same name takes it up.
     Retained,
 }
 

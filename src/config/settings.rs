@@ -136,7 +136,7 @@ pub(crate) struct Kueue {
     /// Delete an AppWrapper this long after Kueue itself deactivated its Workload.
     #[serde(skip_serializing_if = "is_default")]
     pub after_deactivated_by_kueue: Option<GoDuration>,
-    /// Whether Workloads carry their pods' `resourceClaims`.
+    /// With this, Workloads carry their pods' `resourceClaims`.
     #[serde(deserialize_with = "lenient")]
     pub count_claims: bool,
     /// What Kueue's `waitForPodsReady` allows, for warnings. Zero means that it is off.

@@ -8,7 +8,7 @@ pub(crate) type Result<T, E = ApiError> = std::result::Result<T, E>;
 pub(crate) enum ApiError {
     #[error("{message}")]
     Refused { refusal: Refusal, message: String, retry_after: Duration },
-    /// It may have taken effect all the same.
+    /// The request may have taken effect all the same.
     #[error("{0}")]
     Unanswered(String),
     #[error("this replica does not lead")]
@@ -45,12 +45,12 @@ impl ApiError {
         self.refusal() == Some(refusal)
     }
 
-    /// Whether somebody else changed, made or deleted the object first.
+    /// Somebody else changed, made or deleted the object first.
     pub fn lost_race(&self) -> bool {
         matches!(self.refusal(), Some(Refusal::NotFound | Refusal::AlreadyExists | Refusal::Conflict))
     }
 
-    /// Whether the API server itself is in trouble, if no webhook has a say in the request.
+    /// The API server itself is in trouble, provided that no webhook has a say in the request.
     pub fn suggests_outage(&self) -> bool {
         matches!(self, Self::Unanswered(_)) || self.is(Refusal::ServerError)
     }

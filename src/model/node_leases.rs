@@ -60,7 +60,7 @@ impl NodeLeases {
         self.overdue.keys()
     }
 
-    /// It takes two readings, since after an outage the nodes come back one by one.
+    /// A verdict takes two readings, since after an outage the nodes come back one by one.
     pub fn silence(&self, node: &str, grace: TimeDelta, steady_since: Time, now: Time) -> Silence {
         let Some(&last) = self.renewed.get(node) else { return Silence::UnknownUntil(self.read_at + RENEWAL) };
         let (first_missed, end_of_grace) = (self.overdue.get(node), last.max(steady_since) + grace);

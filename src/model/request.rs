@@ -11,7 +11,7 @@ use crate::api::meta::{Key, Meta};
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(crate) enum Collection {
     AppWrappers,
-    /// Those with an AppWrapper's label.
+    /// Only pods with an AppWrapper's label are listed.
     Pods,
     Components {
         api_version: String,

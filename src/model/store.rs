@@ -17,7 +17,7 @@ pub(crate) enum Update<'a> {
     ListEnded,
     Watched(&'a Raw),
     Deleted(&'a Raw),
-    /// It stands in until the watch catches up.
+    /// A reply stands in until the watch catches up.
     Replied(&'a Raw),
     /// A reply has said that this object, and not some successor, is gone.
     Gone(&'a Key, Identity),
@@ -39,7 +39,7 @@ pub(crate) struct Change<T> {
     pub key: Key,
     pub old: Option<Arc<T>>,
     pub new: Option<Arc<T>>,
-    /// It was learnt from a reply, by a pass that is acting on it already.
+    /// The change was learnt from a reply, by a pass that is acting on it already.
     pub own: bool,
 }
 
@@ -62,7 +62,7 @@ struct Entry<T> {
     identity: Identity,
     version: u64,
     epoch: u32,
-    /// It came from a reply, and the watch has yet to catch up with it.
+    /// The entry came from a reply, and the watch has yet to catch up with it.
     ahead: bool,
 }
 

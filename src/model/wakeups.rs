@@ -7,9 +7,9 @@ use crate::api::meta::Key;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Priority {
-    /// It holds no quota yet, so no GPU idles while it waits.
+    /// The job holds no quota yet, so no GPU idles while it waits.
     Arrival,
-    /// It has failed at once, and again. Each turn of such a loop costs the API server a dozen requests.
+    /// The job has failed at once, and again. Each turn of such a loop costs the API server a dozen requests.
     CrashLoop,
     Routine,
     Fault,

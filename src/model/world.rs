@@ -61,7 +61,7 @@ pub(crate) struct World {
     stores: Stores,
 }
 
-/// Those that are read only through an index.
+/// These stores are read only through an index.
 #[derive(Default)]
 struct Stores {
     pods: Store<Pod>,

@@ -48,7 +48,7 @@ pub(super) struct ClusterIo {
     readings_changed: watch::Sender<()>,
     /// The API server may read a whole namespace from etcd for a list, whatever its selector.
     lists: Lanes,
-    /// It decodes and stores the whole AppWrapper for any write.
+    /// The API server decodes and stores the whole AppWrapper for any write.
     large_writes: Lanes,
 }
 
@@ -68,7 +68,7 @@ impl ClusterIo {
         }
     }
 
-    /// Those in force now. It takes the world's lock.
+    /// These rules are in force now. The call takes the world's lock.
     pub fn rules(&self) -> Arc<Ruleset> {
         self.world().rules.clone()
     }

@@ -42,7 +42,7 @@ impl Counted {
         let by_cause = certain.map(|record| {
             let counted = before.get(&record.attempt).copied().unwrap_or(0);
             self.lost.push((record.attempt, record.lost_seconds.max(counted)));
-            (format!("{:?}", record.cause), (record.lost_seconds - counted).max(0))
+            (<&str>::from(record.cause).to_owned(), (record.lost_seconds - counted).max(0))
         });
         (by_activity.collect(), by_cause.collect())
     }

@@ -89,7 +89,7 @@ impl Metrics {
         metrics
     }
 
-    /// Whether a watch is stale that the operator cannot do without.
+    /// The operator is blind while a watch that it cannot do without is stale.
     pub fn is_blind(&self) -> bool {
         [KIND, "Pod"].iter().any(|kind| self.stale_watches.with_label_values(&[kind]).get() > 0)
     }

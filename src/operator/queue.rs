@@ -109,7 +109,7 @@ impl State {
         }
     }
 
-    /// Whether a namespace may start a pass. Its neighbours' may be stuck behind a webhook, and cannot be ended.
+    /// Each namespace needs room for a pass, since its neighbours' may be stuck behind a webhook, and cannot be ended.
     fn room_for(running: &HashMap<Key, Priority>, priority: Priority) -> impl Fn(&str) -> bool {
         let alike = Vec::from_iter(running.iter().filter(|(_, it)| **it == priority).map(|(key, _)| key));
         let all = Vec::from_iter(running.keys());

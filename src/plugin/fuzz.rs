@@ -73,7 +73,7 @@ fn mangle(value: &mut Value, random: &mut Rng) {
     };
 }
 
-/// Whether the webhooks let it through, and what they then store.
+/// The result is what the webhooks store, if they let the object through.
 fn admit(rules: &Ruleset, stored: Option<&Value>, mut submitted: Value) -> Option<Value> {
     let (catalog, stored) = (Catalog::default(), stored.map(Value::to_string));
     for hook in [Hook::Mutating, Hook::Validating] {

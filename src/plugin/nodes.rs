@@ -130,7 +130,7 @@ fn reasons(node: &Node) -> Vec<String> {
         (node.not_ready && !node.unreachable, "not ready"),
     ];
     let signals = node.signals.iter().map(|signal| {
-        format!("{}{} ({:?})", if signal.by_hand { "flagged " } else { "" }, signal.source, signal.effect)
+        format!("{}{} ({})", if signal.by_hand { "flagged " } else { "" }, signal.source, <&str>::from(signal.effect))
     });
     let held = node.held_until.map(|until| format!("avoided until {until}, after a signal that has cleared"));
     signals

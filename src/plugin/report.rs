@@ -75,7 +75,7 @@ impl Account {
             let amount = *seconds as f64 * gpus;
             *self.gpu_seconds.entry(activity.name()).or_default() += amount;
             if *activity == Activity::Recovering {
-                let cause = failure.map_or("Other".into(), |failure| format!("{:?}", failure.cause));
+                let cause = failure.map_or("Other", |failure| failure.cause.into()).to_owned();
                 *self.lost_gpu_seconds_by_cause.entry(cause).or_default() += amount;
             }
             if let Some(node) = failure.and_then(Failure::suspect_node) {

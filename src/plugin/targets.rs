@@ -12,7 +12,7 @@ use crate::api::appwrapper::AppWrapper;
 /// For commands that only read, where all is the default.
 #[derive(Args)]
 pub(super) struct Scope {
-    /// Those of every namespace
+    /// Look in every namespace
     #[arg(short = 'A', long)]
     pub all_namespaces: bool,
     /// Only those with these labels

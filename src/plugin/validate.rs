@@ -41,7 +41,7 @@ pub(super) const CLUSTER_SCOPED: [&str; 11] = [
     "StorageClass",
 ];
 
-/// Those of Kueue v0.19. Only the cluster knows its own limit.
+/// Kueue v0.19 takes so many. Only the cluster knows its own limit.
 const MOST_POD_SETS: usize = 18;
 
 #[derive(Args)]

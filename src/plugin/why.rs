@@ -19,9 +19,9 @@ use crate::model::kueue::workload::{CheckState, Workload};
 /// Where an AppWrapper stands with Kueue.
 pub(super) enum Queueing {
     NotQueued,
-    /// It names a queue, and its Workload may not be read.
+    /// The job names a queue, and its Workload may not be read.
     Hidden,
-    /// It names a queue and has no Workload; with the last warning about it.
+    /// The job names a queue and has no Workload. The text is the last warning about that.
     Lacking(Option<String>),
     Queued(Arc<Workload>),
 }
@@ -179,7 +179,7 @@ fn in_queue(workload: &Workload) -> String {
     let evicted = evicted.unwrap_or_default();
     let pending = workload.status.admission_checks.iter().filter(|check| check.state != CheckState::Ready);
     let checks: Vec<String> = pending
-        .map(|check| format!("admission check {} is {:?}: {}", check.name, check.state, check.message))
+        .map(|check| format!("admission check {} is {}: {}", check.name, check.state, check.message))
         .collect();
     let checks = checks.iter().map(|check| check.trim_end_matches([':', ' '])).collect::<Vec<_>>().join("; ");
     let said = conditions.message(kueue::QUOTA_RESERVED);

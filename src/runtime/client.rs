@@ -30,7 +30,7 @@ pub(super) async fn within<T>(deadline: Duration, requests: impl Future<Output =
     answer.with_context(|| format!("the API server did not answer within {deadline:?}"))?
 }
 
-/// Whether another writer got there first.
+/// Another writer got there first.
 pub(super) fn lost_race(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 409)
 }

@@ -42,7 +42,7 @@ pub(super) struct Cluster {
     pub refunds: usize,
     /// The UIDs of pods that ignore a deletion until it is forced.
     pub stubborn: BTreeSet<String>,
-    /// Whether programs save their state and exit 0 when they are told to stop.
+    /// Programs save their state and exit 0 when they are told to stop.
     pub saves_on_sigterm: bool,
     /// The states that the history has passed through.
     pub reached: BTreeSet<String>,
@@ -55,7 +55,7 @@ pub(super) struct Queue {
     /// How many Workloads may hold quota at once.
     pub slots: usize,
     pub checks_capacity: bool,
-    /// It places each Workload on one host, as topology-aware scheduling does.
+    /// Kueue places each Workload on one host, as topology-aware scheduling does.
     pub pins_hosts: bool,
 }
 

@@ -116,7 +116,7 @@ impl Cluster {
         true
     }
 
-    /// It replaces its one pod for ever.
+    /// A Deployment replaces its one pod for ever.
     fn run_deployment(&mut self, deployment: &Stored) -> bool {
         let is_short = !self.pods_made_by(deployment).iter().any(|pod| pod.is_live() && !pod.is_deleting());
         if is_short {

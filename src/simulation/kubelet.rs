@@ -12,7 +12,7 @@ use crate::util::json::{items, text};
 
 const TERMINATED: i32 = 143;
 
-/// Whether the taints, the flag and the pod's required affinity for hosts let it onto the node.
+/// The taints, the flag and the pod's required affinity for hosts must all let it onto the node.
 fn admits(node: &Stored, pod: &Stored) -> bool {
     let tolerates =
         |taint: &Value| items(&pod["spec"]["tolerations"]).iter().any(|held| held["value"] == taint["value"]);

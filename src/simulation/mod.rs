@@ -160,3 +160,16 @@ fn each_planted_bug_is_caught() {
         assert!(promises.iter().any(|promise| broken.starts_with(promise)), "{bug:?}: {broken}");
     }
 }
+
+#[test]
+#[ignore]
+fn find_seeds() {
+    let mut cases = vec!["the log of a stale pod is read","a pod comes and goes unseen","a cleared flag is seen after a later pod","old retry forgiven"];
+    for seed in 0..6000 {
+        match history::run(seed, None) {
+          Ok(reached) => cases.retain(|c| { let hit = reached.contains(*c); if hit { println!("SEED {seed} {c}"); } !hit }),
+          Err(e) => println!("BROKEN {seed} {}", &e[..e.len().min(300)]),
+        }
+        if cases.is_empty() { break; }
+    }
+}

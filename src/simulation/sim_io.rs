@@ -135,7 +135,7 @@ impl SimIo {
         }
     }
 
-    /// Whether each cache holds just the objects that exist, once its watch has nothing more to deliver.
+    /// Each cache must hold just the objects that exist, once its watch has nothing more to deliver.
     pub fn agrees_with_the_server(&self) -> bool {
         let (cluster, world) = (self.cluster.borrow(), self.world.borrow());
         self.watches.borrow().iter().all(|(collection, _)| {

@@ -49,12 +49,12 @@ pub(crate) fn label_value(text: &str) -> String {
     value.trim_matches(|c: char| !c.is_ascii_alphanumeric()).to_owned()
 }
 
-/// Whether `text` is a DNS label (RFC 1123).
+/// RFC 1123 defines a DNS label.
 pub(crate) fn is_dns_label(text: &str) -> bool {
     text.len() <= 63 && is_dns_word(text)
 }
 
-/// Whether `text` is a DNS subdomain (RFC 1123), as most object names must be.
+/// Most object names must be DNS subdomains (RFC 1123).
 pub(crate) fn is_dns_subdomain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_dns_word)
 }

@@ -25,7 +25,7 @@ pub(crate) struct Requester<'a> {
 }
 
 impl Requester<'_> {
-    /// Whether a whole manifest is being applied, as opposed to an edit that means what it says. A job side's start and
+    /// A whole manifest is being applied, as opposed to an edit that means what it says. A job side's start and
     /// stop must never be taken for one.
     fn applies_a_manifest(&self) -> bool {
         let edits = matches!(

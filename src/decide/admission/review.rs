@@ -21,7 +21,7 @@ pub(crate) enum Hook {
 }
 
 pub(crate) enum Outcome {
-    /// It is past a limit, or is no AppWrapper.
+    /// The object is past a limit, or is no AppWrapper.
     Unreadable(String),
     Patch(Vec<Value>),
     Findings(Submission, Findings),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::model::components::kinds::Kinds;
 use crate::util::json::text;
 
-/// Those that are often wrapped and need no profile.
+/// These kinds are often wrapped and need no profile.
 const CORE_KINDS: [&str; 3] = ["ConfigMap", "Secret", "Service"];
 
 /// A hint, if the resource's kind is a known one in the wrong case.

@@ -41,7 +41,7 @@ pub(crate) fn pass_foreign_workload(workload: &Arc<Workload>, catalog: &Catalog,
     request.answer(CheckState::Ready, "Not an AppWrapper, so no room is held for it", now)
 }
 
-/// Whether it holds room for a Workload that has quota now. Any tenant can make a pod that looks like a placeholder.
+/// A genuine one holds room for a Workload that has quota now. Any tenant can make a pod that looks like a placeholder.
 pub(crate) fn is_genuine(placeholder: &Placeholder, of_its_owner: &[Arc<Workload>], catalog: &Catalog) -> bool {
     let mut requests = of_its_owner.iter().map(|workload| Request::new(workload, catalog)).filter(Request::is_live);
     placeholder.pod.deletion.is_none()
@@ -79,7 +79,7 @@ impl Request {
         self.entries.iter().map(|index| &self.workload.status.admission_checks[*index])
     }
 
-    /// Whether it has quota that it will go on to use.
+    /// A live Workload has quota that it will go on to use.
     pub(super) fn is_live(&self) -> bool {
         let workload = &self.workload;
         let has_ended = workload.is(EVICTED) || workload.is(FINISHED) || workload.metadata.is_deleting();

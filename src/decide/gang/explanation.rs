@@ -16,7 +16,7 @@ use crate::util::text::{counted, one_line};
 /// Karpenter repeats a NodePool's complaint every minute while it holds.
 const FRESH: TimeDelta = TimeDelta::minutes(2);
 
-/// Those that look meant for these placeholders, failed ones first. Karpenter's events would say for whom a node is,
+/// These only look meant for the placeholders; failed ones come first. Karpenter's events would say for whom a node is,
 /// but it drops them when it is busy.
 pub(crate) fn launches_for<'a>(waiting: &[Arc<Placeholder>], all: impl Iterator<Item = &'a Launch>) -> Vec<Launch> {
     let is_for = |launch: &Launch, held: &Placeholder| {
@@ -48,7 +48,7 @@ pub(crate) fn of_refusals(events: &[Value], pod_uids: &BTreeSet<&str>) -> Option
         about_it.max_by_key(|event| text(&event["lastTimestamp"]))
     };
     let refusal = pod_uids.iter().filter_map(last_word).find(|event| event["reason"] == "FailedScheduling")?;
-    // It lists every pool's objection, and only the start of that is shown.
+    // Karpenter lists every pool's objection, and only the start of that is shown.
     let mut objections: Vec<_> =
         text(&refusal["message"]).trim_start_matches("Failed to schedule pod, ").split("; ").collect();
     objections.sort_by_key(|objection| (!objection.contains("exceed limits"), *objection));

@@ -17,7 +17,7 @@ const LISTS: [(&str, &str); 2] = [
 pub(super) struct Peers<'a> {
     pub reservation: &'a str,
     pub namespace: &'a str,
-    /// Those that the pods of each set will have.
+    /// The pods of each set will have these.
     pub labels: &'a [Strings],
 }
 
@@ -27,7 +27,7 @@ impl Peers<'_> {
         self.restate_list(spec.get_mut("topologySpreadConstraints"), "", own, false);
         for (list, term_at) in LISTS {
             self.restate_list(spec.pointer_mut(&format!("/affinity/podAffinity/{list}")), term_at, own, false);
-            // It may be meant for other jobs' pods too.
+            // An anti-affinity may be meant for other jobs' pods too.
             self.restate_list(spec.pointer_mut(&format!("/affinity/podAntiAffinity/{list}")), term_at, own, true);
         }
     }

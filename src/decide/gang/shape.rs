@@ -94,7 +94,7 @@ fn labels_of(pod: &Value, owner: &str, appwrapper: &AppWrapper, info: &PodSetInf
     labels
 }
 
-/// It meets the restricted Pod Security level wherever the real pod does.
+/// A placeholder meets the restricted Pod Security level wherever the real pod does.
 fn inert_spec(real: &Value, settings: &GangCapacity) -> Value {
     let amounts = requests::effective(real);
     let stays = |container: &&Value| container["restartPolicy"] == "Always";

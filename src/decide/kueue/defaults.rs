@@ -21,7 +21,7 @@ fn is_labelled(metadata: &Meta) -> bool {
     metadata.label(QUEUE_LABEL).is_some_and(|queue| !queue.is_empty())
 }
 
-/// Whether it must wait for a Workload's admission, where there is a job side.
+/// A queued AppWrapper must wait for a Workload's admission, where there is a job side.
 pub(crate) fn is_queued(metadata: &Meta, settings: &Settings, catalog: &Catalog) -> bool {
     let labelled = is_labelled(metadata);
     match settings.kueue.managed_jobs_namespace_selector.clone().and_then(|selector| Selector::try_from(selector).ok())

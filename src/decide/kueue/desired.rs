@@ -75,7 +75,7 @@ impl JobSide<'_> {
             (None, Some(name)) => (PrioritySource::Pod, Kind::PriorityClass, name),
             (None, None) => return Ok(Priority { value: 0, class: None }),
         };
-        let class = self.catalog.get(kind, name).ok_or_else(|| format!("the {kind:?} {name:?} does not exist"))?;
+        let class = self.catalog.get(kind, name).ok_or_else(|| format!("the {kind} {name:?} does not exist"))?;
         Ok(Priority { value: value(class), class: Some((source, name.to_owned())) })
     }
 }

@@ -97,7 +97,7 @@ impl<'a> JobSide<'a> {
                 self.follow_parent(coverage)
             }
             (Some(Mode::External), ..) if queued => self.keep_in_step(),
-            // It has left its queue. What runs stays accountable, and what waits must not be given quota for nothing.
+            // The job has left its queue. What runs stays accountable, and what waits must get no quota for nothing.
             (Some(Mode::External), _, Some(_)) if self.appwrapper.status.is_active() => self.keep_in_step(),
             (Some(Mode::External), _, Some(stranded)) => {
                 self.discard(stranded).unwrap_or_else(|| self.stand_by(queued))

@@ -21,9 +21,9 @@ use crate::model::request::{Collection, Write};
 /// Everything that the job side's decision reads.
 pub(crate) struct JobSide<'a> {
     pub appwrapper: &'a AppWrapper,
-    /// Those that name the AppWrapper as an owner, and after a live read the prebuilt one too.
+    /// These name the AppWrapper as an owner. A live read adds the prebuilt one.
     pub workloads: &'a [Arc<Workload>],
-    /// Whether `workloads` were read from the API server just now.
+    /// The `workloads` were read from the API server just now.
     pub live: bool,
     /// None while that is not known.
     pub mode: Option<Mode>,

@@ -38,7 +38,7 @@ pub(super) fn pod_sets(side: &JobSide, components: &[Parsed]) -> Result<Vec<Valu
     templates.map(project).collect()
 }
 
-/// That of the pods, once they are created.
+/// The pods will have this affinity, once they are created.
 pub(super) fn affinity(pod_template: &Value, exclusions: &[Exclusion]) -> Value {
     let mut pod = pod_template.clone();
     exclude(&mut pod, exclusions);
@@ -128,7 +128,7 @@ fn container(container: &Value) -> Value {
     })
 }
 
-/// Whether a well-formed image reference has the tag `latest`, or neither tag nor digest.
+/// A well-formed image reference follows `latest` if it has that tag, or neither tag nor digest.
 fn follows_latest(image: &str) -> bool {
     let (named, digest) = image.split_once('@').map_or((image, None), |(named, digest)| (named, Some(digest)));
     let (name, tag) = named

@@ -28,7 +28,7 @@ use crate::model::request::{Collection, Write};
 /// The reason of an eviction after which the Workload stays out of the queue until it has learnt which nodes to avoid.
 pub(super) const OUTDATED: &str = "OutdatedAffinity";
 
-/// Whether running pods may stay where they are is the lifecycle's question.
+/// The lifecycle, not this, decides whether running pods may stay where they are.
 pub(crate) fn pinned_to(
     appwrapper: &AppWrapper,
     workloads: &[Arc<Workload>],

@@ -57,7 +57,7 @@ pub(crate) struct Copies {
 pub(crate) struct Creation {
     /// The components that exist now and are ours.
     pub created: Vec<usize>,
-    /// Those of them that an earlier AppWrapper of the same name had left.
+    /// An earlier AppWrapper of the same name had left these.
     pub taken_up: Vec<usize>,
     /// The component at which creating stopped.
     pub error: Option<(usize, CreateError)>,

@@ -9,7 +9,7 @@ pub(super) enum Reason {
     // Why an attempt ended.
     AutopilotNoExecute, CreateFailed, FailedComponent, FoundFailedPods, InsufficientPodsReady, MissingComponent,
     NoProgress, NodeLost, PodsExceedQuota,
-    // That all is well.
+    // These say that all is well.
     FoundNoFailedPods, NodesStay, SufficientPodsReady,
     // What else there is to say of an end.
     PodFailedAfterSuccess, Restored,

@@ -90,9 +90,9 @@ pub(crate) struct Extent {
     pub count: i64,
     pub minimum: i64,
     pub maximum: i64,
-    /// Those that run later, in the place of ones that have finished.
+    /// These pods run later, in the place of ones that have finished.
     pub later_waves: i64,
-    /// Whether the turn of its pods has come, if they wait for one.
+    /// This is None unless the set's pods wait for their turn.
     pub is_due: Option<bool>,
     pub is_indexed_from_one: bool,
     pub is_launcher: bool,

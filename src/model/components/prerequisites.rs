@@ -6,7 +6,7 @@ use crate::api::status::RESOURCES_DEPLOYED;
 use crate::config::policy::ComponentPolicy;
 use crate::config::profile::Lifetime;
 
-/// Those that have not been created yet.
+/// A prerequisite is lacking until it has been created.
 pub(crate) fn lacking(appwrapper: &AppWrapper, kinds: &Kinds) -> Vec<usize> {
     let is_lacking = |(index, component): &(usize, &Component)| {
         let status = appwrapper.status.component_status.get(*index);

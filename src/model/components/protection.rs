@@ -19,7 +19,7 @@ pub(crate) fn is_auxiliary(appwrapper: &AppWrapper, component: usize) -> bool {
     appwrapper.spec.components.get(component).is_some_and(|it| ComponentPolicy::new(&it.annotations).auxiliary)
 }
 
-/// Whether it ends by itself. A shielded service would block node upgrades for ever.
+/// Only what ends by itself is shielded: a shielded service would block node upgrades for ever.
 pub(crate) fn can_finish(appwrapper: &AppWrapper, kinds: &Kinds) -> bool {
     appwrapper.status.component_status.iter().enumerate().all(|(index, status)| {
         status.pod_sets.is_empty()

@@ -9,7 +9,7 @@ pub(crate) fn containers(pod_spec: &Value) -> impl Iterator<Item = &Value> {
     items(&pod_spec["initContainers"]).iter().chain(items(&pod_spec["containers"]))
 }
 
-/// Whether any container has a non-zero request or limit of `resource`.
+/// A non-zero request or limit of any container counts as use.
 pub(crate) fn uses(pod_spec: &Value, resource: &str) -> bool {
     let amounts = containers(pod_spec).flat_map(|container| {
         ["requests", "limits"].map(|bound| Quantity::from_json(&container["resources"][bound][resource]))

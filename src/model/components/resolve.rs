@@ -87,7 +87,7 @@ impl Resolver<'_> {
     }
 }
 
-/// Whether the quota of `admitted` is enough for the pods of `fresh`, which are as many.
+/// The quota of `admitted` must be enough for the pods of `fresh`, which are as many.
 fn covers(admitted: &Parsed, fresh: &Parsed) -> bool {
     let fits = |((set, pod), (new_set, new_pod)): ((&PodSet, &Value), (&PodSet, &Value))| {
         let (spec, new_spec, granted) = (&pod["spec"], &new_pod["spec"], requests::effective(&pod["spec"]));

@@ -1,6 +1,6 @@
 //! What a deployed resource says of the pods that it needs, and of how far its work has come.
 //!
-//! It is read when the resource changes, so that no decision has to parse a template for it.
+//! The shape is read when the resource changes, so that no decision has to parse a template for it.
 
 use serde_json::Value;
 
@@ -29,9 +29,9 @@ pub(crate) struct Shape {
     /// How often its controller has made all its pods anew, and how often it may.
     pub restarts: i64,
     pub restart_limit: i64,
-    /// It has rules by which a pod's failure may be final.
+    /// The resource has rules by which a pod's failure may be final.
     pub has_failure_rules: bool,
-    /// It has failed by a rule of the user's own.
+    /// The resource has failed by a rule of the user's own.
     pub forbids_retry: bool,
     /// Its controller is making all its pods anew.
     pub is_restarting: bool,

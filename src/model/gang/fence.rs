@@ -62,7 +62,7 @@ impl FenceableNode {
         })
     }
 
-    /// Whether they differ by no more than a heartbeat.
+    /// Two fences are alike if they differ by no more than a heartbeat.
     pub fn is_like(&self, other: &Self) -> bool {
         *self == Self { version: self.version.clone(), ..other.clone() }
     }

@@ -1,4 +1,4 @@
-//! Whose turn it is to collect nodes. Two gangs that collect at once can each hold half of a limit for ever.
+//! Gangs take turns to collect nodes. Two gangs that collect at once can each hold half of a limit for ever.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
@@ -20,7 +20,7 @@ pub(crate) struct Ticket {
 }
 
 impl Turns {
-    /// Whether this gang may collect now. If not, it keeps its place in line. However a gang's owner meddles with its
+    /// A gang that may not collect now keeps its place in line. However a gang's owner meddles with its
     /// placeholders, its turn keeps others waiting for no longer than the timeout.
     pub fn ask<'a>(
         &mut self,

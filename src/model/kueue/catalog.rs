@@ -13,7 +13,7 @@ use crate::model::components::pod_sets::MOST_POD_SETS;
 use crate::model::resource::Resource;
 use crate::util::json::{items, map_at, text};
 
-#[derive(Clone, Copy, Debug, Eq, Hash, strum::IntoStaticStr, PartialEq)]
+#[derive(Clone, Copy, Debug, strum::Display, Eq, Hash, strum::IntoStaticStr, PartialEq)]
 pub(crate) enum Kind {
     LocalQueue,
     ClusterQueue,
@@ -103,7 +103,7 @@ impl Catalog {
         self.objects.get(&Kind::LocalQueue)?.get(&Key::new(namespace, name)).map(Arc::as_ref)
     }
 
-    /// Whether jobs in this LocalQueue are sent to other clusters.
+    /// Jobs in such a LocalQueue are sent to other clusters.
     pub fn leads_to_multikueue(&self, namespace: &str, queue: &str) -> bool {
         let cluster_queue = self
             .local_queue(namespace, queue)

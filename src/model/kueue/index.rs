@@ -23,7 +23,7 @@ pub(crate) struct KueueIndex {
     /// None without Kueue.
     pub version: Option<Version>,
     pub workloads: ByOwner<Workload>,
-    /// Those of other kinds of job that wait for an admission check, by their own name.
+    /// These belong to other kinds of job and wait for an admission check. The key is their own name.
     pub foreign_workloads: HashMap<Key, Arc<Workload>>,
     /// Shared, so that slow work on a large AppWrapper needs no lock.
     pub catalog: Arc<Catalog>,
@@ -79,7 +79,7 @@ impl KueueIndex {
                 wakeups.monitors.extend((old_parent != new_parent && !change.own).then_some(Monitor::KueueMode));
                 self.workloads.insert(&owner, new);
             }
-            // It may be a prebuilt one that somebody waits for.
+            // The Workload may be a prebuilt one that somebody waits for.
             None if change.new.is_some() => wakeups.unpark(),
             None => {}
         }

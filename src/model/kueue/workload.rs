@@ -86,7 +86,7 @@ pub(crate) struct Check {
     pub pod_set_updates: Vec<PodSetUpdate>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, strum::Display, PartialEq, Serialize)]
 pub(crate) enum CheckState {
     Pending,
     Ready,
@@ -158,12 +158,12 @@ impl Workload {
         self.is(names::QUOTA_RESERVED)
     }
 
-    /// Whether Kueue has asked for its quota back, and is still waiting.
+    /// Kueue has asked for its quota back, and is still waiting.
     pub fn owes_quota(&self) -> bool {
         self.is(names::EVICTED) && self.holds_quota() && !self.is(names::FINISHED)
     }
 
-    /// Whether it is that of some other kind of job, and holds quota while it waits for an admission check.
+    /// The Workload belongs to some other kind of job, and holds quota while it waits for an admission check.
     pub fn is_foreign_and_awaits_check(&self) -> bool {
         // One with no owner yet may be prebuilt for an AppWrapper.
         let is_foreign = self.owner().is_none() && !self.metadata.owner_references.is_empty();

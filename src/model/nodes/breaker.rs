@@ -50,7 +50,7 @@ impl Breaker {
         self.open = open;
     }
 
-    /// Whether a pod that uses `resources` stays in spite of the signal.
+    /// While the breaker holds, a pod that uses `resources` stays in spite of the signal.
     pub fn holds(&self, signal: &Signal, resources: &[String]) -> bool {
         let uses_a_held_resource = || self.open.iter().flatten().any(|held| resources.contains(held));
         self.open.contains(&signal.resource) || (signal.resource.is_none() && uses_a_held_resource())

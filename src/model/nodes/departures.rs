@@ -46,7 +46,7 @@ pub(crate) enum Urgency {
     Now,
     /// Its pods are killed then.
     By(Time),
-    /// It is being emptied, and waits for shielded pods.
+    /// The node is being emptied, and waits for shielded pods.
     Draining,
     Notice,
 }

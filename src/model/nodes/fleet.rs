@@ -46,7 +46,7 @@ pub(crate) struct Fleet {
     pub departures: Departures,
 }
 
-/// Whether a pod must leave its node.
+/// A node's signals say this about a pod that runs there.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Migration<'a> {
     Now(&'a Signal),
@@ -171,7 +171,7 @@ impl Fleet {
         grown.unwrap_or_default().max(self.rules.hold_period)
     }
 
-    /// Whether a node that the cluster has now could hold a pod with these requests, if it were empty.
+    /// Only the nodes that the cluster has now count, each as if it were empty.
     pub fn could_fit(&self, requests: &Resources) -> bool {
         let fits = |node: &Arc<Node>| {
             requests.iter().all(|(name, amount)| node.allocatable.get(name).copied().unwrap_or_default() >= *amount)

@@ -20,7 +20,7 @@ pub(crate) fn removal(node: &Node) -> Option<Value> {
 }
 
 impl Fleet {
-    /// Whether a new pod could still land on a node that a signal rules out, because the mark is not on yet.
+    /// Until the mark is on, a new pod could still land on a node that a signal rules out.
     pub fn awaits_mark(&self, name: &str, now: Time) -> bool {
         self.get(name).is_some_and(|node| patch(node, self, now).is_some())
     }

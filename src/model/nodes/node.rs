@@ -26,7 +26,7 @@ pub(crate) struct Node {
     pub allocatable: Resources,
     pub signals: Vec<Signal>,
     pub held_until: Option<Time>,
-    /// It is among the signals too.
+    /// The flag is among the signals too.
     pub flag: Option<Box<Flag>>,
     /// When an admin last declared it well.
     pub cleared_at: Option<Time>,
@@ -79,7 +79,7 @@ impl Signal {
     }
 }
 
-/// Whether a taint says that an autoscaler has begun to empty the node. It may yet change its mind.
+/// Such a taint says that an autoscaler has begun to empty the node. The autoscaler may yet change its mind.
 pub(crate) fn is_drain_taint(key: &str) -> bool {
     matches!(key, "karpenter.sh/disrupted" | "ToBeDeletedByClusterAutoscaler")
 }

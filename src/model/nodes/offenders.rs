@@ -47,7 +47,7 @@ impl Witnesses {
         self.among(fleet.nodes().len(), |node, time| stands(fleet, node, time), None, now)
     }
 
-    /// Those that a namespace's attempts avoid. Another namespace is one witness, however many of its jobs fail.
+    /// A namespace's attempts avoid these nodes. Another namespace is one witness, however many of its jobs fail.
     pub fn offenders_for(&self, namespace: &str, fleet: &Fleet, now: Time) -> Vec<Offender> {
         self.among(fleet.nodes().len(), |node, time| stands(fleet, node, time), Some(namespace), now)
     }
@@ -88,7 +88,7 @@ impl Witnesses {
     }
 }
 
-/// Whether a failure at `time` still speaks against the node.
+/// A failure speaks against its node only until the node is cleared or gone.
 fn stands(fleet: &Fleet, node: &str, time: Time) -> bool {
     !fleet.is_gone(node) && fleet.get(node).and_then(|node| node.cleared_at) < Some(time)
 }

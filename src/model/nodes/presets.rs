@@ -40,7 +40,7 @@ pub(crate) fn rules(preset: Preset) -> Vec<Rule> {
         Preset::NodeProblemDetector => {
             ["KernelDeadlock", "ReadonlyFilesystem"].map(|problem| evicting(problem, "True", None)).into()
         }
-        // It compares a node with its own past, which the fleet does.
+        // This preset compares a node with its own past, which the fleet does.
         Preset::DevicePlugin => Vec::new(),
     }
 }

@@ -71,7 +71,7 @@ impl HealthRules {
         rule.label.is_none() || (rule.effect == Effect::NoExecute && self.hold_period > chrono::TimeDelta::zero())
     }
 
-    /// Whether a health signal could ever concern a pod that uses `resources`.
+    /// A pod is monitored if any health signal could ever concern its `resources`.
     pub fn monitors(&self, resources: &[String]) -> bool {
         let evicting = self.rules.iter().filter(|rule| rule.effect == Effect::NoExecute);
         let mut concerned = evicting.map(|rule| rule.resource.as_ref());

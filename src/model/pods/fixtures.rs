@@ -16,7 +16,7 @@ pub(crate) fn at(second: i64) -> Time {
 #[derive(Clone)]
 pub(crate) struct TestPod(pub Value);
 
-/// It has run since second 0.
+/// The pod has run since second 0.
 pub(crate) fn pod(name: &str) -> TestPod {
     TestPod(json!({
         "metadata": {

@@ -47,7 +47,7 @@ async fn probe(io: &ClusterIo, kueue: &KueueWatch) -> Result<()> {
     // Kueue's webhook may skip some namespaces, but not one that has a queue.
     let queue = io.world().kueue.catalog.all(Kind::LocalQueue).map(|(key, _)| key.clone()).min();
     let mode = match ask(io, queue.as_ref().map_or("default", Key::namespace)).await {
-        // That namespace may be on its way out.
+        // The queue's namespace may be on its way out.
         Err(error) if queue.is_some() && matches!(error.refusal(), Some(Refusal::Forbidden | Refusal::NotFound)) => {
             ask(io, "default").await?
         }

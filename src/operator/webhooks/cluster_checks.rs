@@ -31,7 +31,7 @@ pub(super) struct User {
     pub uid: String,
     groups: Value,
     extra: Value,
-    /// It asks for a dry run under the name that the operator probes Kueue with.
+    /// The request asks for a dry run under the name that the operator probes Kueue with.
     #[serde(skip)]
     pub may_be_probing: bool,
 }
@@ -39,7 +39,7 @@ pub(super) struct User {
 pub(super) struct ClusterChecks {
     io: Arc<ClusterIo>,
     own_name: OnceCell<Value>,
-    /// Whether the operator may create a resource in a namespace, and until when that is trusted.
+    /// Each entry says whether the operator may create a resource in a namespace, and until when that is trusted.
     own_rights: Mutex<HashMap<(Resource, String), (bool, Instant)>>,
     pod_schema: Mutex<Option<(Arc<PodSchema>, Instant)>>,
 }

@@ -1,4 +1,4 @@
-//! Whether the operator may manage each kind that it knows and the cluster has.
+//! The operator must have the rights to manage each kind that it knows and the cluster has.
 
 use std::collections::BTreeSet;
 

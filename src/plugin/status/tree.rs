@@ -33,7 +33,7 @@ pub(super) struct Branch {
     kept: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     warning: Option<String>,
-    /// Those in trouble first.
+    /// Pods in trouble come first.
     pods: Vec<Leaf>,
 }
 

@@ -15,7 +15,7 @@ pub(super) struct ComponentFlags {
     /// One that success need not wait for
     #[arg(long, value_name = "NAME")]
     auxiliary: Vec<String>,
-    /// It is ready and healthy with N pods
+    /// The resource is ready and healthy with N pods
     #[arg(long, value_name = "NAME=N")]
     min_pods: Vec<String>,
     /// attempt, appwrapper or retained
@@ -27,7 +27,7 @@ pub(super) struct ComponentFlags {
 }
 
 impl ComponentFlags {
-    /// Those of each resource.
+    /// The result has one entry for each resource.
     pub fn annotations(&self, resources: &[Value]) -> Result<Vec<Strings>> {
         let mut settings = Vec::from_iter(self.auxiliary.iter().map(|name| ("auxiliary", AUXILIARY, &**name, "true")));
         let with_values = [

@@ -1,4 +1,4 @@
-//! Whether a failure that was put down to the workload has since turned out to be a node's, or another pod's.
+//! A failure that was put down to the workload may since have turned out to be a node's, or another pod's.
 
 use chrono::TimeDelta;
 

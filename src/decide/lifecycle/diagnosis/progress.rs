@@ -1,4 +1,4 @@
-//! Whether a workload whose pods all run has hung.
+//! A workload whose pods all run may still have hung.
 
 use chrono::SubsecRound;
 

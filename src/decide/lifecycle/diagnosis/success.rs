@@ -1,4 +1,4 @@
-//! Whether a component has succeeded. A pod that exits 0 because it was told to stop has not, whatever its controller
+//! Success must be earned. A pod that exits 0 because it was told to stop has not succeeded, whatever its controller
 //! makes of that.
 
 use std::cell::LazyCell;
