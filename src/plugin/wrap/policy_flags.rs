@@ -40,7 +40,7 @@ pub(super) struct PolicyFlags {
     /// Retry only after these
     #[arg(long, value_name = "CODES")]
     retryable_exit_codes: Option<String>,
-    /// Put a failed pod's last lines in the status
+    /// Put a failed pod's last lines in status
     #[arg(long)]
     capture_log_tail: bool,
     /// Any annotation, by its short name

@@ -86,7 +86,7 @@ fn what_an_expired_watch_lost_is_found_by_a_list_that_fails_at_first() {
     s.delete("Job", bereft.name());
     deleted.delete();
     s.wait_for_object("Job", succeeds.name(), "to complete", |job| job.is("Complete"));
-    s.wait_gone("Pod", pods[1].name());
+    s.collect_pod(pods[1].name());
 
     let proxy = s.cluster().proxy();
     let refusals = [("appwrappers", 500), ("jobs", 429), ("pods", 410)].map(|(resource, code)| {

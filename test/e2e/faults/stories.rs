@@ -83,7 +83,12 @@ fn retry(s: &Scenario) {
     let aw = submit(s, appwrapper(NAME, [generated_job()]).impatient());
     let first = aw.wait_running_pod();
     s.kubelet().exit(&first, 1);
-    finish(s, &aw, &aw.wait_replacement(&first));
+    finish(s, &aw, &pod_of_next_job(s, &aw, &first));
+}
+
+fn pod_of_next_job(s: &Scenario, aw: &AppWrapper, old: &Value) -> Value {
+    let is_new = |pod: &Value| pod.controller()["uid"] != old.controller()["uid"];
+    s.wait_for("a pod of the next attempt", || aw.running_pods().into_iter().find(is_new))
 }
 
 /// The flag comes after the verdict, and its refund ends the pause.
@@ -104,7 +109,7 @@ fn window(s: &Scenario) {
     let mut pod = aw.wait_running_pod();
     for _ in 0..2 {
         s.kubelet().exit(&pod, 1);
-        pod = aw.wait_replacement(&pod);
+        pod = pod_of_next_job(s, &aw, &pod);
     }
     finish(s, &aw, &pod);
 }
@@ -201,6 +206,10 @@ fn truths(status: &Value) -> BTreeMap<&str, &str> {
 }
 
 fn census(s: &Scenario, kind: &str) -> Value {
-    let history = s.history(kind);
-    json!({"ever": history.iter().map(Object::uid).collect::<BTreeSet<_>>().len(), "left": s.list(kind).len()})
+    // A Job replaces a failed pod by itself if the operator is away for long enough, so those two count as one.
+    let place = |it: &Value| match it.controller()["kind"] == "Job" {
+        true => format!("{} {}", it.controller()["uid"], it.label("batch.kubernetes.io/job-completion-index")),
+        false => it.uid().to_owned(),
+    };
+    json!({"ever": s.history(kind).iter().map(place).collect::<BTreeSet<_>>().len(), "left": s.list(kind).len()})
 }

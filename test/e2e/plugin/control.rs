@@ -104,9 +104,9 @@ fn a_rerun_has_new_volumes_unless_it_asks_for_the_same() {
         s.appwrapper(name).wait_workload("to be admitted", |workload| workload.is("Admitted"));
     }
     old.delete();
-    let claim = s.wait_for_object("PersistentVolumeClaim", "train-data", "to have one owner left", |claim| {
-        items(&claim["metadata"]["ownerReferences"]).len() == 1
-    });
+    old.wait_gone();
+    let claim = s.get("PersistentVolumeClaim", "train-data");
+    assert_eq!(claim["metadata"]["ownerReferences"], Value::Null);
     assert!(!claim.is_being_deleted());
 }
 

@@ -30,7 +30,7 @@ fn ends_with_the_pod_watch_behind(end_pod: fn(&Scenario, &Value)) -> Value {
     let lag = s.delay_events("pods", Duration::MAX);
     let outage = s.inject(Requests::verb("get").to("jobs"), Fault::Refuse(500));
     end_pod(&s, &pod);
-    s.wait_gone("Pod", pod.name());
+    s.collect_pod(pod.name());
     s.wait_for_object("Job", "aw", "to complete", |job| job.is("Complete"));
     drop(outage);
     aw.stays_in("Running", 5);

@@ -41,17 +41,15 @@ fn a_torch_job_with_an_initializer_is_wrapped_admitted_moved_and_succeeds() {
     in_both_modes(|s| {
         provide_workspace(s);
         let aw = wrap_and_apply(s, "trainjob");
-        let through_initializer = |old: &[Value]| {
-            let initializer = aw.wait_new_pods(old, 1);
-            s.kubelet().exit(named(&initializer, "dataset-initializer"), 0);
-            aw.wait_new_pods(&[old, &initializer].concat(), 2)
-        };
-        let first = through_initializer(&[]);
+        let initializer = aw.wait_running_pods(1);
+        s.kubelet().exit(named(&initializer, "dataset-initializer"), 0);
+        let first = aw.wait_new_pods(&initializer, 2);
         assert_pods_are_the_admitted(s, &aw, &[1, 2]);
         assert_eq!(charged_gpus(&aw), json!([null, "16"]));
 
         s.set_gpu_health(first[0].node(), "EVICT");
-        let second = through_initializer(&first);
+        let second = aw.wait_new_pods(&first, 2);
+        assert!(second.iter().all(|pod| !pod.name().contains("initializer")), "{second:?}");
         assert_moved(&aw, &second, first[0].node());
         second.iter().for_each(|pod| s.kubelet().exit(pod, 0));
         aw.wait_phase("Succeeded");
@@ -99,7 +97,7 @@ fn a_failure_is_retried_a_deadline_is_not_and_patches_add_up() {
 }
 
 #[test]
-fn a_missing_runtime_is_refused_and_one_that_has_grown_does_not_run() {
+fn a_missing_runtime_is_refused_and_one_that_grows_while_the_job_waits_does_not_reach_it() {
     in_both_modes(|s| {
         assert!(s.refusal(train_job()).contains(r#"the TrainingRuntime "own" does not exist"#));
         s.create(runtime(runs_forever().gpus(1)));
@@ -107,9 +105,9 @@ fn a_missing_runtime_is_refused_and_one_that_has_grown_does_not_run() {
         ahead.wait_phase("Running");
         let aw = s.submit(train_job());
         wait_pending(&aw);
+        s.wait_until("the runtime's copy", || s.list("TrainingRuntime").len() == 2);
         s.patch("TrainingRuntime", "own", runtime(runs_forever().gpus(8)));
         ahead.delete();
-        assert_fails(&aw, 0, "has changed");
-        assert_eq!(s.history("TrainJob"), [] as [Value; 0]);
+        assert_eq!(aw.wait_running_pod()["spec"]["containers"][0]["resources"]["limits"][names::GPU], "1");
     });
 }

@@ -14,7 +14,9 @@ fn what_format_1_deployed_goes_on_undisturbed_and_follows_the_new_rules() {
     let (before, claim) = (pods(&s), s.get("PersistentVolumeClaim", "data"));
     s.cluster().operator().start_replica().unwrap();
     s.stays(3, "no pod is started or stopped", || pods(&s) == before);
-    assert!(s.operator_writes().is_empty());
+    // The claim loses its owner, so that it outlasts its AppWrapper.
+    let written = Vec::from_iter(s.operator_writes().into_iter().map(|write| (write.verb, write.name)));
+    assert_eq!(written, [("patch".to_owned(), "data".to_owned())]);
 
     let [sweep, gang, services] = ["sweep", "gang", "services"].map(|name| s.appwrapper(name));
     let first = sweep.wait_running_pod();

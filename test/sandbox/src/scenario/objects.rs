@@ -75,6 +75,21 @@ impl Scenario {
         must(self.cluster.api().delete(kind, &self.namespace, name));
     }
 
+    /// Takes the operator's finalizer off a deleted pod once that has ended, as an impatient admin would.
+    pub fn collect_pod(&self, name: &str) {
+        self.wait_until("the pod to be collected", || {
+            let Some(pod) = self.find("Pod", name) else { return true };
+            let mut finalizers = crate::json::items(&pod["metadata"]["finalizers"]).iter();
+            let ours = finalizers.position(|it| it == "workload.codeflare.dev/pod-end");
+            if let Some(at) = ours.filter(|_| matches!(pod.phase(), "Succeeded" | "Failed")) {
+                let path = format!("/metadata/finalizers/{at}");
+                let test = json!({"op": "test", "path": path, "value": pod["metadata"]["finalizers"][at]});
+                drop(self.try_patch("Pod", name, json!([test, {"op": "remove", "path": path}])));
+            }
+            false
+        });
+    }
+
     /// Creates a pod from the template at a JSON pointer in `owner`, as the owner's controller would.
     #[track_caller]
     pub fn create_pod_for(&self, owner: &Value, template: &str, name: &str) -> Value {
