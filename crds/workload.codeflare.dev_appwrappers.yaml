@@ -182,7 +182,7 @@ spec:
                         description: "The party at fault: Workload, Disruption or Preemption."
                         type: string
                       container:
-                        description: That pod's first container to fail.
+                        description: This container of the pod failed first.
                         type: string
                       disruption:
                         description: |-
@@ -499,7 +499,7 @@ spec:
                       description: "The party at fault: Workload, Disruption or Preemption."
                       type: string
                     container:
-                      description: That pod's first container to fail.
+                      description: This container of the pod failed first.
                       type: string
                     disruption:
                       description: |-

@@ -102,6 +102,8 @@ pub(crate) enum Preset {
     Nvsentinel,
     EksNodeMonitoringAgent,
     NodeProblemDetector,
+    Aks,
+    Gke,
     DevicePlugin,
 }
 
@@ -139,14 +141,18 @@ pub(crate) struct ConditionMatch {
     pub reasons: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub except_reasons: Vec<String>,
+    /// The condition's message contains this.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
 }
 
 impl ConditionMatch {
-    pub fn matches(&self, status: &str, reason: &str) -> bool {
+    pub fn matches(&self, status: &str, reason: &str, message: &str) -> bool {
         let names = |reasons: &[String]| reasons.iter().any(|named| named.trim() == reason);
         status.eq_ignore_ascii_case(&self.status)
             && (self.reasons.is_empty() || names(&self.reasons))
             && !names(&self.except_reasons)
+            && message.contains(&self.message)
     }
 }
 

@@ -51,7 +51,13 @@ pub(crate) struct Profile {
     pub suspend_path: Option<String>,
     #[serde(default)]
     pub lifetime: Lifetime,
-    /// A service: it never succeeds.
+    /// The most characters that its name may have, for what its controller names after it.
+    #[serde(default)]
+    pub longest_name: Option<usize>,
+    /// Its controller gives its pods a scheduler, unless they name one.
+    #[serde(default)]
+    pub has_own_scheduler: bool,
+    /// A service: it has no work to finish, and succeeds only if one of `succeeded` holds.
     #[serde(default)]
     pub never_ends: bool,
     #[serde(default)]
@@ -121,6 +127,9 @@ pub(crate) struct PodSetRule {
     /// Its pods are created only once this holds.
     #[serde(default)]
     pub due_when: Option<Report>,
+    /// While this holds, its pods are created only once those of the other pod sets are ready.
+    #[serde(default)]
+    pub later_when: Option<Report>,
     /// The pod template that the controller uses where there is none. Text that is a path stands for the value there.
     #[serde(default)]
     pub default: Option<Value>,
@@ -262,7 +271,7 @@ impl Profile {
         let in_order = self.groups.iter().flat_map(|groups| &groups.in_order);
         let of_rules = self.pod_sets.iter().flat_map(|rule| {
             let tests = [&rule.autoscaled, &rule.due_when, &rule.indexed_from_one, &rule.launcher, &rule.first_is_head];
-            tests.into_iter().flatten().chain(&rule.none_when)
+            tests.into_iter().flatten().chain(&rule.none_when).chain(&rule.later_when)
         });
         let others = of_order
             .chain(in_order)

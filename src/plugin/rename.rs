@@ -8,7 +8,7 @@ use crate::api::names::APPWRAPPER_LABEL;
 use crate::util::json::text;
 
 /// The field, within the object of this name if one is given, and the kind that it refers to.
-const REFERENCES: [(&str, &str, &str); 14] = [
+const REFERENCES: [(&str, &str, &str); 16] = [
     ("", "claimName", "PersistentVolumeClaim"),
     ("", "resourceClaimName", "ResourceClaim"),
     ("", "resourceClaimTemplateName", "ResourceClaimTemplate"),
@@ -20,17 +20,22 @@ const REFERENCES: [(&str, &str, &str); 14] = [
     ("configMapKeyRef", "name", "ConfigMap"),
     ("configMapRef", "name", "ConfigMap"),
     ("imagePullSecrets", "name", "Secret"),
+    ("resourceClaimTemplate", "name", "ResourceClaimTemplate"),
+    ("runtimeRef", "name", "TrainingRuntime"),
     ("secret", "name", "Secret"),
     ("secretKeyRef", "name", "Secret"),
     ("secretRef", "name", "Secret"),
 ];
 /// The ends of labels and annotations whose value is the name of a job or of a PodGroup.
-const NAMING_KEYS: [&str; 4] = ["job-name", "jobset-name", "pod-group", "group-name"];
+const NAMING_KEYS: [&str; 6] =
+    ["job-name", "jobset-name", "pod-group", "group-name", "leaderworkerset.sigs.k8s.io/name", "ray.io/cluster"];
+/// The controller of each makes a Service of the same name.
+const WITH_SERVICE: [&str; 4] = ["JobSet", "TrainJob", "LeaderWorkerSet", "MPIJob"];
 
 struct Renaming<'a> {
     from: &'a str,
     to: &'a str,
-    /// Kind and old name.
+    /// Kind and old name, also of what their controllers make.
     components: Vec<(String, String)>,
 }
 
@@ -40,17 +45,26 @@ pub(super) fn rename(resources: &mut [Value], from: &str, to: &str) {
         return;
     }
     let named = |it: &Value| Some((text(&it["kind"]).to_owned(), it["metadata"]["name"].as_str()?.to_owned()));
-    let renaming = Renaming { from, to, components: resources.iter().filter_map(named).collect() };
+    let made = |it: &Value| match text(&it["kind"]) {
+        kind if WITH_SERVICE.contains(&kind) => Some((
+            "Service".into(),
+            it["spec"]["network"]["subdomain"].as_str().or(it["metadata"]["name"].as_str())?.into(),
+        )),
+        "ComputeDomain" => Some((
+            "ResourceClaimTemplate".into(),
+            it["spec"]["channel"]["resourceClaimTemplate"]["name"].as_str()?.into(),
+        )),
+        _ => None,
+    };
+    let components = resources.iter().flat_map(|it| [named(it), made(it)]).flatten().collect();
+    let renaming = Renaming { from, to, components };
     for resource in resources {
         let mut doubts = Vec::new();
         renaming.visit(resource, "", "", &mut doubts);
         doubts.dedup();
         for old in doubts {
             let (whose, new) = (title(resource), renaming.new_name(&old));
-            remark(
-                "warning: ",
-                &format!("{whose} has the word {old}, which is left as it is; that Service is now {new}"),
-            );
+            remark("warning: ", &format!("{whose} has the word {old}, which is left as it is; that host is now {new}"));
         }
         if let Some(Value::String(name)) = resource.pointer_mut("/metadata/name") {
             *name = renaming.new_name(name);
@@ -82,6 +96,10 @@ impl Renaming<'_> {
             Value::String(words) if matches!(field, "command" | "args" | "value") || parent == "data" => {
                 *words = self.with_new_hosts(words, doubts);
             }
+            Value::String(host) if field == "rdzvHost" => {
+                let with_port = self.with_new_hosts(&format!("{host}:0"), doubts);
+                *host = with_port.strip_suffix(":0").unwrap_or(host).to_owned();
+            }
             Value::String(name) => {
                 let refers = |(within, key, kind): &(&str, &str, &str)| {
                     *key == field && (within.is_empty() || *within == parent) && self.has(kind, name)
@@ -95,10 +113,17 @@ impl Renaming<'_> {
         }
     }
 
-    /// Only what can be nothing but a host name: `POD.SERVICE`, `SERVICE:PORT` and `SERVICE.NAMESPACE.svc`.
+    /// Only what can be nothing but a host name: `POD.SERVICE`, `SERVICE:PORT`, `POD:PORT` and `SERVICE.NAMESPACE.svc`.
     fn with_new_hosts(&self, words: &str, doubts: &mut Vec<String>) -> String {
         let ends_host = |c: char| !c.is_ascii_alphanumeric() && !"-._".contains(c);
         let is_pod = |host: &str| host.match_indices('-').any(|(at, _)| self.has("", &host[..at]));
+        // Kubeflow's controllers give each pod, such as `train-worker-0`, a Service of its name.
+        let is_replica = |host: &str| {
+            let role = host.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('-');
+            let role = role.and_then(|it| it.rsplit_once('-'));
+            role.is_some_and(|(job, role)| ["master", "worker", "chief", "ps"].contains(&role) && self.has("", job))
+        };
+        let is_host = |name: &str| self.has("Service", name) || is_replica(name);
         let (mut rewritten, mut rest) = (String::new(), words);
         for piece in words.split_inclusive(ends_host) {
             let host = piece.trim_end_matches(ends_host);
@@ -108,9 +133,9 @@ impl Renaming<'_> {
             let labels: Vec<&str> = host.split('.').collect();
             let changed = match labels[..] {
                 [pod, service, ..] if is_pod(pod) && self.has("Service", service) => 2,
-                [service] if has_port && self.has("Service", service) => 1,
-                [service, _, "svc", ..] if self.has("Service", service) => 1,
-                [.., last] if self.has("Service", last) => {
+                [service] if has_port && is_host(service) => 1,
+                [service, _, "svc", ..] if is_host(service) => 1,
+                [.., last] if is_host(last) => {
                     doubts.push(last.to_owned());
                     0
                 }
@@ -130,6 +155,35 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn what_a_controller_names_after_a_component_follows_it() {
+        let channel =
+            |name| json!({"channel": {"resourceClaimTemplate": {"name": name}}, "resourceClaimTemplateName": name});
+        let selector = |name| json!({"matchLabels": {"leaderworkerset.sigs.k8s.io/name": name}});
+        let cases = [
+            ("JobSet", json!({"args": ["js-driver-0-0.js:29500"]}), json!({"args": ["copy-driver-0-0.copy:29500"]})),
+            (
+                "JobSet",
+                json!({"network": {"subdomain": "ranks"}, "value": "js-a-0-0.ranks"}),
+                json!({"network": {"subdomain": "copy-ranks"}, "value": "copy-a-0-0.copy-ranks"}),
+            ),
+            ("PyTorchJob", json!({"rdzvHost": "js-worker-0"}), json!({"rdzvHost": "copy-worker-0"})),
+            ("PyTorchJob", json!({"rdzvHost": "etcd"}), json!({"rdzvHost": "etcd"})),
+            (
+                "PyTorchJob",
+                json!({"value": "js-master-0:23456 js-v-2:1"}),
+                json!({"value": "copy-master-0:23456 js-v-2:1"}),
+            ),
+            ("LeaderWorkerSet", selector("js"), selector("copy")),
+            ("ComputeDomain", channel("imex"), channel("copy-imex")),
+        ];
+        for (kind, before, after) in cases {
+            let mut resources = [json!({"kind": kind, "metadata": {"name": "js"}, "spec": before})];
+            rename(&mut resources, "js", "copy");
+            assert_eq!(resources[0]["spec"], after, "{kind}");
+        }
+    }
 
     #[test]
     fn references_follow_a_component_and_all_else_stays() {

@@ -178,9 +178,8 @@ fn in_queue(workload: &Workload) -> String {
     });
     let evicted = evicted.unwrap_or_default();
     let pending = workload.status.admission_checks.iter().filter(|check| check.state != CheckState::Ready);
-    let checks: Vec<String> = pending
-        .map(|check| format!("admission check {} is {}: {}", check.name, check.state, check.message))
-        .collect();
+    let checks: Vec<String> =
+        pending.map(|check| format!("admission check {} is {}: {}", check.name, check.state, check.message)).collect();
     let checks = checks.iter().map(|check| check.trim_end_matches([':', ' '])).collect::<Vec<_>>().join("; ");
     let said = conditions.message(kueue::QUOTA_RESERVED);
     let standing = match (workload.holds_quota(), shortfalls(said).as_slice()) {

@@ -126,10 +126,10 @@ fn no_history_breaks_a_promise_and_each_settles() {
 #[test]
 fn nor_do_the_rare_ones_and_each_still_reaches_its_case() {
     let cases = [
-        (57, "the log of a stale pod is read"),
+        (118, "the log of a stale pod is read"),
         (10, "a pod comes and goes unseen"),
-        (14, "a cleared flag is seen after a later pod"),
-        (840, "old retry forgiven"),
+        (142, "a cleared flag is seen after a later pod"),
+        (63, "old retry forgiven"),
     ];
     for (seed, case) in cases {
         let reached = history::run(seed, None).unwrap_or_else(|broken| panic!("history {seed}: {broken}"));
@@ -158,18 +158,5 @@ fn each_planted_bug_is_caught() {
         let broken = (0..HISTORIES).find_map(|seed| history::run(seed, Some(bug)).err());
         let broken = broken.unwrap_or_else(|| panic!("{bug:?} went unnoticed"));
         assert!(promises.iter().any(|promise| broken.starts_with(promise)), "{bug:?}: {broken}");
-    }
-}
-
-#[test]
-#[ignore]
-fn find_seeds() {
-    let mut cases = vec!["the log of a stale pod is read","a pod comes and goes unseen","a cleared flag is seen after a later pod","old retry forgiven"];
-    for seed in 0..6000 {
-        match history::run(seed, None) {
-          Ok(reached) => cases.retain(|c| { let hit = reached.contains(*c); if hit { println!("SEED {seed} {c}"); } !hit }),
-          Err(e) => println!("BROKEN {seed} {}", &e[..e.len().min(300)]),
-        }
-        if cases.is_empty() { break; }
     }
 }

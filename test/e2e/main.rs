@@ -22,6 +22,7 @@ mod lifecycle;
 mod manifests;
 mod metrics;
 mod migration;
+mod outside;
 mod plugin;
 mod reapply;
 mod recovery;

@@ -41,6 +41,29 @@ fn a_secret_a_malformed_minimum_and_a_maximum_that_quota_does_not_cover() {
 }
 
 #[test]
+fn kueues_keys_on_a_component_and_a_name_that_its_pods_cannot_have() {
+    let labelled = job("other", runs_forever()).labelled("kueue.x-k8s.io/queue-name", "team");
+    let long = stateful_set(&"a".repeat(53), 1, runs_forever());
+    let wrapped = suspended([labelled.annotated("kueue.x-k8s.io/elastic-job", "true"), long]);
+    for words in ["belongs on the AppWrapper", "elastic-job]: is left out", "a StatefulSet runs only with at most 52"] {
+        assert_warns(wrapped.clone(), &[words]);
+    }
+}
+
+#[test]
+fn a_job_that_its_queue_could_never_admit() {
+    let s = crate::clusters::external_kueue();
+    s.create_queue(8);
+    let warnings = |name: &str, pods| {
+        let wrapped = appwrapper(name, [sweep(name, pods, pods, runs_forever().gpus(4))]).queued();
+        s.kubectl().apply(&wrapped).checked().unwrap().stderr
+    };
+    s.submit(endless("first").queued()).wait_ready();
+    assert_eq!(warnings("fits", 2), "");
+    assert!(warnings("large", 3).contains("asks for 12 nvidia.com/gpu"));
+}
+
+#[test]
 fn a_kind_that_the_cluster_lacks() {
     assert_warns(suspended([object("nowhere.test/v1", "Gadget", "gadget", json!({}))]), &["Gadget"]);
 }

@@ -1,11 +1,13 @@
 //! What the webhooks change and what they refuse. All decisions, no I/O.
 
+mod coverage;
 pub(crate) mod findings;
 pub(crate) mod limits;
 pub(crate) mod mutate;
 pub(crate) mod patch;
 pub(crate) mod pod_fields;
 mod queueing;
+mod quota;
 pub(crate) mod review;
 mod shapes;
 pub(crate) mod spelling;

@@ -25,6 +25,12 @@ pub(super) fn check(appwrapper: &AppWrapper, rules: &Ruleset, mode: Mode, findin
         )]);
     }
 
+    if let Some(newer) = findings.unknown_fields.first().filter(|_| mode == Mode::Builtin) {
+        let problem =
+            "is a recent field. If Kueue's built-in integration does not know it, the AppWrapper never starts";
+        findings.warn(newer.field.clone(), problem);
+    }
+
     let has_claims = |component: &Parsed| {
         component.pod_templates().any(|(_, pod)| !items(&pod["spec"]["resourceClaims"]).is_empty())
     };

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::findings::Findings;
 use super::mutate::{Mutator, Requester};
-use super::{limits, patch, queueing, validate};
+use super::{limits, patch, queueing, quota, validate};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Meta;
 use crate::config::settings::Mode;
@@ -115,6 +115,9 @@ impl Reviewer<'_> {
         let is_queued = defaults::is_queued(&new.metadata, &self.rules.settings, self.catalog);
         if let Some(mode) = self.mode.filter(|mode| *mode != Mode::Off && is_news && is_queued) {
             queueing::check(new, self.rules, mode, &mut findings);
+            if old.is_none() {
+                quota::check(new, &self.rules.kinds, self.catalog, &mut findings);
+            }
         }
         if self.mode == Some(Mode::External) {
             for (field, problem) in defaults::label_problems(old, new, self.catalog) {

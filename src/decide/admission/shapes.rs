@@ -10,6 +10,7 @@ use crate::config::pod_failure::OnPodFailure;
 use crate::config::policy::ComponentPolicy;
 use crate::config::profile::{Lifetime, Profile};
 use crate::model::components::pod_sets;
+use crate::util::json::text;
 
 pub(super) fn check(
     field: &str,
@@ -38,6 +39,11 @@ pub(super) fn check(
         findings.warn(format!("{field}.template"), "is a Secret, so whoever can read the AppWrapper can read it");
     }
     let Some(profile) = profile else { return };
+    let length = text(&resource["metadata"]["name"]).len();
+    if let Some(longest) = profile.longest_name.filter(|longest| length > *longest) {
+        let problem = format!("has {length} characters; a {} runs only with at most {longest}", profile.kind);
+        findings.warn(format!("{field}.template.metadata.name"), problem);
+    }
     if let Some(at) = profile.suspend_path.as_ref().filter(|at| path::find(resource, at) == Some(&Value::Bool(true))) {
         findings.warn(format!("{field}.{at}"), "is ignored; to keep it from running, suspend the AppWrapper");
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::findings::{Findings, WrappedKind};
-use super::{limits, pod_fields, shapes, spelling};
+use super::{coverage, limits, pod_fields, shapes, spelling};
 use crate::api::appwrapper::{AppWrapper, Component};
 use crate::api::meta::group_of;
 use crate::api::pod_set::PodSet;
@@ -15,7 +15,9 @@ use crate::api::{names, path};
 use crate::config::policy::{ComponentPolicy, Policy};
 use crate::model::components::kinds::Kinds;
 use crate::model::components::pod_sets::{self, MOST_POD_SETS};
+use crate::model::components::render::ELASTIC_JOB;
 use crate::model::components::resolve::lacking_runtime;
+use crate::model::kueue::names::{PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL};
 use crate::util::json::text;
 
 pub(crate) const MOST_COMPONENTS: usize = 100;
@@ -114,6 +116,8 @@ impl Review<'_> {
 
         let pod_sets = if declared.is_empty() { &inferred } else { declared };
         shapes::check(&field, component, &resource, profile, pod_sets, &mut self.findings);
+        coverage::check(&field, &resource, profile, pod_sets, &mut self.findings);
+        self.kueues_keys(&format!("{field}.template.metadata"), &resource["metadata"]);
         if !pod_sets.is_empty() && !ComponentPolicy::new(&component.annotations).auxiliary {
             match profile.is_some_and(|profile| profile.never_ends) {
                 true => self.endless.push(format!("{field}.template")),
@@ -144,6 +148,18 @@ impl Review<'_> {
             }
         }
         Some(pod_sets.len())
+    }
+
+    fn kueues_keys(&mut self, field: &str, metadata: &Value) {
+        for label in [QUEUE_LABEL, PRIORITY_LABEL, TIME_LIMIT_LABEL] {
+            if metadata["labels"][label].as_str().is_some_and(|it| Some(it) != self.appwrapper.metadata.label(label)) {
+                self.findings.warn(format!("{field}.labels[{label}]"), "belongs on the AppWrapper, which Kueue admits");
+            }
+        }
+        if metadata["annotations"][ELASTIC_JOB] == "true" {
+            let problem = "is left out, as Kueue would gate the pods for ever; the quota is for the most that may run";
+            self.findings.warn(format!("{field}.annotations[{ELASTIC_JOB}]"), problem);
+        }
     }
 
     fn identity(&mut self, field: &str, resource: &Value) {

@@ -56,6 +56,8 @@ pub(crate) struct Request {
     entries: Vec<usize>,
     /// What admission adds to each pod set, or why that cannot be told.
     pub(super) additions: Result<Vec<PodSetInfo>, String>,
+    /// The user that its namespace lets a pod run as, if it prescribes one.
+    pub(super) user: Option<u32>,
 }
 
 impl Request {
@@ -72,7 +74,7 @@ impl Request {
             false => assignments::pod_set_infos(workload, catalog)
                 .map_err(|(Unusable::ForNow(problem) | Unusable::ForGood(problem))| problem),
         };
-        Self { workload: workload.clone(), entries, additions }
+        Self { workload: workload.clone(), entries, additions, user: catalog.first_user(&workload.metadata.namespace) }
     }
 
     pub(super) fn entries(&self) -> impl Iterator<Item = &Check> {

@@ -60,7 +60,7 @@ pub(super) fn shapes(
         if !items(&pod["spec"]["resourceClaims"]).is_empty() {
             return Err(format!("the pods at {} use resourceClaims, which no placeholder can hold for them", set.path));
         }
-        let mut spec = inert_spec(&pod["spec"], settings);
+        let mut spec = inert_spec(&pod["spec"], settings, request.user.unwrap_or(NOBODY));
         admit(&mut spec, info, &request.workload.metadata.uid);
         peers.restate(&mut spec, index);
         let mut annotations = Value::from_iter(ON_PODS);
@@ -95,7 +95,7 @@ fn labels_of(pod: &Value, owner: &str, appwrapper: &AppWrapper, info: &PodSetInf
 }
 
 /// A placeholder meets the restricted Pod Security level wherever the real pod does.
-fn inert_spec(real: &Value, settings: &GangCapacity) -> Value {
+fn inert_spec(real: &Value, settings: &GangCapacity, user: u32) -> Value {
     let amounts = requests::effective(real);
     let stays = |container: &&Value| container["restartPolicy"] == "Always";
     let lasting = items(&real["initContainers"]).iter().filter(stays).chain(items(&real["containers"]));
@@ -113,7 +113,7 @@ fn inert_spec(real: &Value, settings: &GangCapacity) -> Value {
             "ports": on_host.map(unnamed).collect::<Value>(),
             "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
         }],
-        "securityContext": {"runAsNonRoot": true, "runAsUser": NOBODY, "seccompProfile": {"type": "RuntimeDefault"}},
+        "securityContext": {"runAsNonRoot": true, "runAsUser": user, "seccompProfile": {"type": "RuntimeDefault"}},
         "automountServiceAccountToken": false,
         "enableServiceLinks": false,
         "priorityClassName": settings.priority_class_name,

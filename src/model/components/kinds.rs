@@ -87,7 +87,8 @@ fn words_if_it_holds(report: &Report, resource: &Value, index: usize) -> Option<
     }
     let source = match &report.condition {
         Some(name) => true_condition(resource, name)?,
-        None => &resource["status"],
+        // Volcano has its reason and message one level down.
+        None => resource["status"].get("state").filter(|state| state.is_object()).unwrap_or(&resource["status"]),
     };
     let words @ [reason, message] = [text(&source["reason"]), text(&source["message"])];
     let has_reason = report.reasons.is_empty() || report.reasons.iter().any(|listed| listed == reason);
@@ -119,6 +120,35 @@ mod tests {
         };
         assert_eq!(job("True"), Outcome::Failed("DeadlineExceeded: late".into()));
         assert_eq!(job("False"), Outcome::Open);
+    }
+
+    #[test]
+    fn a_volcano_job_has_its_verdict_while_its_pods_still_stop() {
+        let (kinds, failed) = (Kinds::new(&[]), || Outcome::Failed("PodFailed: rank 3".into()));
+        let profile = kinds.get("batch.volcano.sh/v1alpha1", "Job").unwrap();
+        let cases = [
+            ("Running", Outcome::Open, false),
+            ("Restarting", Outcome::Open, false),
+            ("Completing", Outcome::Succeeded, false),
+            ("Failed", failed(), false),
+            ("Terminating", failed(), true),
+            ("Aborting", failed(), true),
+        ];
+        for (phase, expected, is_final) in cases {
+            let job = json!({"status": {"state": {"phase": phase, "reason": "PodFailed", "message": "rank 3"}}});
+            let forbids_retry = profile.do_not_retry.iter().any(|report| holds(report, &job));
+            assert_eq!((Outcome::of(&job, profile), forbids_retry), (expected, is_final), "{phase}");
+        }
+    }
+
+    #[test]
+    fn a_job_sets_own_deadline_is_final() {
+        let kinds = Kinds::new(&[]);
+        for (reason, expected) in [("DeadlineExceeded", true), ("FailedJobs", false)] {
+            let set = json!({"status": {"conditions": [{"type": "Failed", "status": "True", "reason": reason}]}});
+            let profile = kinds.get("jobset.x-k8s.io/v1alpha2", "JobSet").unwrap();
+            assert_eq!(profile.do_not_retry.iter().any(|report| holds(report, &set)), expected, "{reason}");
+        }
     }
 
     #[test]

@@ -14,6 +14,12 @@
   lifetime: appwrapper
   neededInQueue: true
 
+# Its controller makes the ResourceClaimTemplate that the pods name. It takes no node until a pod claims from that.
+- apiVersion: resource.nvidia.com/v1beta1
+  kind: ComputeDomain
+  lifetime: appwrapper
+  neededInQueue: true
+
 - apiVersion: apps/v1
   kind: Deployment
   knownToKueue: true
@@ -27,6 +33,8 @@
   kind: StatefulSet
   knownToKueue: true
   neverEnds: true
+  # Its pods have a label of the name and a hash.
+  longestName: 52
   podSets: *replicated
   startOrder:
     unless: {fields: {template.spec.podManagementPolicy: Parallel}}
@@ -34,6 +42,7 @@
 - apiVersion: batch/v1
   kind: Job
   knownToKueue: true
+  longestName: 63
   podSets:
   - path: template.spec.template
     replicas: [{path: template.spec.parallelism, atMost: template.spec.completions}]
@@ -89,7 +98,7 @@
     launcher: {fields: {"template.spec.replicatedJobs[*].name": launcher}}
   succeeded: [{condition: Completed}]
   failed: [{condition: Failed}]
-  doNotRetry: [{condition: Failed, reasons: [FailJobSetFailurePolicyAction]}]
+  doNotRetry: [{condition: Failed, reasons: [FailJobSetFailurePolicyAction, DeadlineExceeded]}]
   failureRulesPath: template.spec.failurePolicy.rules
   deadlinePath: template.spec.replicatedJobs[*].template.spec.activeDeadlineSeconds
   ownRestarts: {limit: template.spec.failurePolicy.maxRestarts, count: template.status.restarts}
@@ -199,6 +208,17 @@
     replicas: [{path: template.spec.jaxReplicaSpecs.Worker.replicas}]
     podIndexLabel: *replica
 
+- <<: *kubeflow
+  kind: PaddleJob
+  knownToKueue: false
+  podSets:
+  - path: template.spec.paddleReplicaSpecs.Master.template
+    replicas: [{path: template.spec.paddleReplicaSpecs.Master.replicas}]
+    podIndexLabel: *replica
+  - path: template.spec.paddleReplicaSpecs.Worker.template
+    replicas: [{path: template.spec.paddleReplicaSpecs.Worker.replicas}]
+    podIndexLabel: *replica
+
 - &mpi
   <<: *kubeflow
   kind: MPIJob
@@ -226,8 +246,14 @@
 - apiVersion: ray.io/v1
   kind: RayCluster
   replacesDeclaredPodSets: true
+  longestName: 53
   # Its failed state can pass, so it reports no failure.
   neverEnds: true
+  # A cluster that its owner wanted ended once idle has done its work. Deleted, it could not say so.
+  succeeded: [{fields: {template.spec.idleSuspend: "true"}}]
+  overrides:
+  - when: {present: template.spec.idleTerminationOptions}
+    merge: {spec: {idleTerminationOptions: {policy: Suspend}}}
   podSets:
   - path: template.spec.headGroupSpec.template
   - path: template.spec.workerGroupSpecs[*].template
@@ -242,7 +268,25 @@
   suspendPath: template.spec.suspend
 
 - apiVersion: ray.io/v1
+  kind: RayService
+  longestName: 47
+  neverEnds: true
+  podSets:
+  - path: template.spec.rayClusterConfig.headGroupSpec.template
+  - path: template.spec.rayClusterConfig.workerGroupSpecs[*].template
+    replicas:
+    - {path: "template.spec.rayClusterConfig.workerGroupSpecs[*].replicas", default: 0}
+    - path: template.spec.rayClusterConfig.workerGroupSpecs[*].numOfHosts
+    heldInRange: true
+    autoscaled: {fields: {template.spec.rayClusterConfig.enableInTreeAutoscaling: "true"}}
+    noneWhen: [{fields: {"template.spec.rayClusterConfig.workerGroupSpecs[*].suspend": "true"}}]
+    minReplicas: template.spec.rayClusterConfig.workerGroupSpecs[*].minReplicas
+    maxReplicas: template.spec.rayClusterConfig.workerGroupSpecs[*].maxReplicas
+  suspendPath: template.spec.suspend
+
+- apiVersion: ray.io/v1
   kind: RayJob
+  longestName: 47
   replacesDeclaredPodSets: true
   podSets:
   - path: template.spec.rayClusterSpec.headGroupSpec.template
@@ -318,13 +362,21 @@
   podSets:
   - path: template.spec.tasks[*].template
     replicas: [{path: "template.spec.tasks[*].replicas", default: 0}]
+    laterWhen: {present: "template.spec.tasks[*].dependsOn"}
+  hasOwnScheduler: true
+  # It gives each verdict first, and takes the final phase only once its pods have stopped.
   succeeded:
+  - fields: {template.status.state.phase: Completing}
   - fields: {template.status.state.phase: Completed}
   failed:
   - fields: {template.status.state.phase: Failed}
-  - fields: {template.status.state.phase: Terminated}
   doNotRetry:
+  - fields: {template.status.state.phase: Terminating}
   - fields: {template.status.state.phase: Terminated}
+  - fields: {template.status.state.phase: Aborting}
   - fields: {template.status.state.phase: Aborted}
+  restarting:
+  - fields: {template.status.state.phase: Restarting}
+  - fields: {template.status.state.phase: Pending}
   minPodsPath: template.spec.minAvailable
   ttlPath: template.spec.ttlSecondsAfterFinished

@@ -84,6 +84,37 @@ pub(super) fn supply_defaults(resource: &mut Value, profile: &Profile) {
     }
 }
 
+/// Kubeflow's controllers take a replica type, such as `Worker`, in any case. Each gets the case of its path.
+pub(super) fn respell_types(resource: &mut Value, profile: &Profile) {
+    for rule in &profile.pod_sets {
+        let Some((types, name)) = rule.path.strip_suffix(".template").and_then(|at| at.rsplit_once('.')) else {
+            continue;
+        };
+        let types = path::pointer(types).ok().and_then(|at| at.resolve_mut(resource).ok()?.as_object_mut());
+        let Some(types) = types.filter(|it| name.starts_with(char::is_uppercase) && !it.contains_key(name)) else {
+            continue;
+        };
+        let written = types.keys().find(|key| key.eq_ignore_ascii_case(name)).cloned();
+        if let Some(spec) = written.and_then(|key| types.remove(&key)) {
+            types.insert(name.into(), spec);
+        }
+    }
+}
+
+/// The path of everything in `value` that looks like a pod template.
+pub(crate) fn templates_in(value: &Value, path: &str) -> Vec<String> {
+    match value {
+        _ if value["spec"]["containers"].is_array() => vec![path.to_owned()],
+        Value::Object(map) => {
+            map.iter().flat_map(|(key, member)| templates_in(member, &format!("{path}.{key}"))).collect()
+        }
+        Value::Array(list) => {
+            list.iter().enumerate().flat_map(|(index, item)| templates_in(item, &format!("{path}[{index}]"))).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// How the number of an inferred pod set's pods may vary.
 pub(crate) struct Extent {
     pub path: String,
@@ -94,6 +125,7 @@ pub(crate) struct Extent {
     pub later_waves: i64,
     /// This is None unless the set's pods wait for their turn.
     pub is_due: Option<bool>,
+    pub is_later: bool,
     pub is_indexed_from_one: bool,
     pub is_launcher: bool,
     pub first_is_head: bool,
@@ -117,6 +149,7 @@ pub(crate) fn extents<'a>(resource: &'a Value, profile: &'a Profile) -> impl Ite
             maximum: maximum.filter(|_| !item.holds_any(&rule.none_when)).map_or(count, with_first),
             later_waves: (in_all - count).max(0),
             is_due: rule.due_when.as_ref().map(|report| item.holds_any([report])),
+            is_later: item.holds_any(&rule.later_when),
             is_indexed_from_one: item.holds_any(&rule.indexed_from_one),
             is_launcher: item.holds_any(&rule.launcher),
             first_is_head: item.holds_any(&rule.first_is_head),

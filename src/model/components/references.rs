@@ -21,6 +21,7 @@ pub(crate) enum Kind {
     TrainingRuntime,
     ResourceClaimTemplate,
     ResourceClaim,
+    CustomResourceDefinition,
 }
 
 impl Kind {
@@ -40,12 +41,14 @@ impl Reference {
         let api_version = match self.kind {
             Kind::ClusterTrainingRuntime | Kind::TrainingRuntime => TRAINER,
             Kind::ResourceClaimTemplate | Kind::ResourceClaim => DEVICES,
+            Kind::CustomResourceDefinition => "apiextensions.k8s.io/v1",
         };
         Resource::new(api_version, &format!("{}s", self.kind.name()).to_lowercase())
     }
 
     pub fn key(&self, namespace: &str) -> Key {
-        Key::new(if self.kind == Kind::ClusterTrainingRuntime { "" } else { namespace }, &self.name)
+        let is_cluster_wide = matches!(self.kind, Kind::ClusterTrainingRuntime | Kind::CustomResourceDefinition);
+        Key::new(if is_cluster_wide { "" } else { namespace }, &self.name)
     }
 
     pub fn among(&self, components: &[Component]) -> Option<Value> {

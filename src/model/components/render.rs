@@ -13,6 +13,8 @@ use crate::config::profile::{Lifetime, Override, Profile};
 use crate::model::error::Unusable;
 use crate::util::json::{list_at, map_at, text};
 
+pub(crate) const ELASTIC_JOB: &str = "kueue.x-k8s.io/elastic-job";
+
 /// What the configuration and the attempt add to every pod.
 pub(crate) struct Additions<'a> {
     pub scheduler_name: &'a str,
@@ -32,6 +34,7 @@ pub(crate) fn render(
     let (component, status) = (&appwrapper.spec.components[index], &appwrapper.status.component_status[index]);
     let mut resource = resolver.on_creation(component, &status.pod_sets)?;
     let our_label = Strings::from([(names::APPWRAPPER_LABEL.to_owned(), appwrapper.metadata.name.clone())]);
+    let has_own_scheduler = resolver.kinds.of(&resource).is_some_and(|profile| profile.has_own_scheduler);
 
     for (position, pod_set) in status.pod_sets.iter().enumerate() {
         let pod = path::pod_template_mut(&mut resource, &pod_set.path)?;
@@ -45,7 +48,8 @@ pub(crate) fn render(
         annotations.insert(names::ATTEMPT.into(), appwrapper.status.attempt.number.to_string().into());
         annotations.insert(names::OWNER_UID.into(), appwrapper.metadata.uid.as_str().into());
         add_info(pod, component.pod_set_infos.get(position).unwrap_or(&PodSetInfo::default()))?;
-        if !additions.scheduler_name.is_empty() && text(&pod["spec"]["schedulerName"]).is_empty() {
+        if !additions.scheduler_name.is_empty() && !has_own_scheduler && text(&pod["spec"]["schedulerName"]).is_empty()
+        {
             pod["spec"]["schedulerName"] = additions.scheduler_name.into();
         }
         affinity::exclude(pod, additions.exclusions);
@@ -73,6 +77,10 @@ pub(crate) fn render(
     // A manifest saved with `kubectl get` carries these, and a create refuses them.
     for stored_only in ["generateName", "resourceVersion", "uid", "managedFields"] {
         metadata.remove(stored_only);
+    }
+    // Kueue would gate its pods for a Workload that grows, and an AppWrapper's never does.
+    if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+        annotations.remove(ELASTIC_JOB);
     }
     metadata.insert("name".into(), status.name.as_str().into());
     metadata.insert("namespace".into(), appwrapper.metadata.namespace.as_str().into());

@@ -34,6 +34,10 @@ impl Resolver<'_> {
             if profile.training_runtime {
                 self.insert_stand_ins(&mut resource);
             }
+            // A declared path names the type as it is written.
+            if declared.is_empty() {
+                pod_sets::respell_types(&mut resource, profile);
+            }
             pod_sets::supply_defaults(&mut resource, profile);
             inferred = pod_sets::infer(&resource, profile).unwrap_or_default();
             if profile.replaces_declared_pod_sets {
@@ -72,8 +76,11 @@ impl Resolver<'_> {
 
     /// Returns whether the runtime exists. What the submitter wrote in their place is never kept.
     fn insert_stand_ins(&mut self, job: &mut Value) -> bool {
-        let runtime = self.references.get(trainer::runtime_of(job), self.components);
-        let stand_ins = runtime.map(|runtime| (RESOLVED.to_owned(), trainer::job_set(job, runtime)));
+        let runtime = self.references.get(trainer::runtime_of(job), self.components).cloned();
+        let stand_ins = runtime.as_ref().map(|runtime| {
+            let release = trainer::Release::of(runtime, |crd| self.references.get(crd, &[]).cloned());
+            (RESOLVED.to_owned(), trainer::job_set(job, runtime, release))
+        });
         map_at(job, &[]).remove(RESOLVED);
         map_at(job, &[]).extend(stand_ins);
         runtime.is_some()

@@ -20,7 +20,8 @@ pub(crate) fn reference(owner: &Meta, component: usize) -> Reference {
 pub(crate) fn object(runtime: &Value, job: &Value, name: &str, owner: &Meta, component: usize) -> Value {
     let (copy, mut spec) = (reference(owner, component), runtime["spec"].clone());
     let job_set = map_at(&mut spec, &["template"]).entry("spec").or_insert(Value::Null);
-    let claims = own_claims::out_of_job_set(job_set, &trainer::job_set(job, runtime), name, owner);
+    let claims =
+        own_claims::out_of_job_set(job_set, &trainer::job_set(job, runtime, trainer::Release::Unknown), name, owner);
     let labels = runtime["metadata"]["labels"].as_object().into_iter().flatten();
     // Other labels would make a tool such as Argo CD take the copy for one of its own objects.
     let labels = labels.filter(|(key, _)| key.starts_with("trainer.kubeflow.org/"));

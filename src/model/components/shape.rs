@@ -124,6 +124,9 @@ impl Shape {
             }),
             ..Self::default()
         };
+        if extents.iter().any(|extent| extent.is_later) {
+            shape.stages = Stages::After(sum(|extent| if extent.is_later { 0 } else { extent.count }));
+        }
         if extents.iter().any(|extent| extent.is_due.is_some()) {
             let current = if waiting > 0 { "the first pods" } else { "all pods" }.into();
             shape.stages = Stages::Named { waiting, current };
@@ -234,6 +237,17 @@ mod tests {
         ];
         for (spec, expected) in cases {
             assert_eq!(job(spec.clone()).has_independent_pods, expected, "{spec}");
+        }
+    }
+
+    #[test]
+    fn a_volcano_task_waits_for_those_that_it_depends_on_and_a_restart_is_seen() {
+        let tasks =
+            json!([{"replicas": 1, "template": {}, "dependsOn": {"name": ["b"]}}, {"replicas": 3, "template": {}}]);
+        for (phase, is_restarting) in [("Running", false), ("Restarting", true), ("Pending", true)] {
+            let job =
+                shape("batch.volcano.sh/v1alpha1", "Job", json!({"tasks": tasks}), json!({"state": {"phase": phase}}));
+            assert_eq!((job.stages, job.is_restarting), (Stages::After(3), is_restarting), "{phase}");
         }
     }
 

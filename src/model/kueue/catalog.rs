@@ -13,6 +13,9 @@ use crate::model::components::pod_sets::MOST_POD_SETS;
 use crate::model::resource::Resource;
 use crate::util::json::{items, map_at, text};
 
+/// OpenShift annotates a namespace with its users, as in `1000680000/10000`.
+const UID_RANGE: &str = "openshift.io/sa.scc.uid-range";
+
 #[derive(Clone, Copy, Debug, strum::Display, Eq, Hash, strum::IntoStaticStr, PartialEq)]
 pub(crate) enum Kind {
     LocalQueue,
@@ -59,7 +62,12 @@ impl Kind {
                 json!({"value": object["value"], "globalDefault": object["globalDefault"]})
             }
             Self::RuntimeClass => object["overhead"]["podFixed"].clone(),
-            Self::Namespace => object["metadata"]["labels"].clone(),
+            Self::Namespace => {
+                let mut labels = object["metadata"]["labels"].clone();
+                let range = object["metadata"]["annotations"].get(UID_RANGE);
+                map_at(&mut labels, &[]).extend(range.map(|range| (UID_RANGE.into(), range.clone())));
+                labels
+            }
             Self::ClusterQueue if object["metadata"]["annotations"][SLACK_QUEUE].is_string() => {
                 let mut spec = object["spec"].clone();
                 map_at(&mut spec, &[]).insert(SLACK_QUEUE.into(), true.into());
@@ -92,6 +100,11 @@ impl Catalog {
 
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = (&Key, &Value)> {
         self.objects.get(&kind).into_iter().flatten().map(|(key, kept)| (key, kept.as_ref()))
+    }
+
+    /// OpenShift refuses a pod whose user is outside its namespace's range, of which this is the first.
+    pub fn first_user(&self, namespace: &str) -> Option<u32> {
+        text(&self.get(Kind::Namespace, namespace)?[UID_RANGE]).split(['/', '-']).next()?.parse().ok()
     }
 
     /// Of one Workload. Every Kueue takes 8.

@@ -192,6 +192,7 @@ struct WireCondition {
     r#type: String,
     status: String,
     reason: String,
+    message: String,
 }
 
 impl Wire {
@@ -209,6 +210,8 @@ impl Wire {
         }
         let wanted = rule.condition.as_ref()?;
         let found = self.status.conditions.iter().find(|condition| condition.r#type == wanted.r#type)?;
-        wanted.matches(&found.status, &found.reason).then(|| format!("{}={}", found.r#type, found.status))
+        wanted
+            .matches(&found.status, &found.reason, &found.message)
+            .then(|| format!("{}={}", found.r#type, found.status))
     }
 }

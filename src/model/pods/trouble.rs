@@ -55,10 +55,13 @@ const REFUSALS_OF_SPEC: [&str; 5] = [
     "PodOSSelectorNodeLabelDoesNotMatch",
     "PodLevelResourcesNotSupported",
 ];
+/// The kubelet makes up an exit with this reason for each container that a rule of another one restarts.
+const RESTARTING_ALL: &str = "RestartingAllContainers";
 const KILLED: i32 = 137;
 const TERMINATED: i32 = 143;
 /// How container runtimes and NVIDIA's hook say that a device which the node promised is not there.
-const MISSING_DEVICE: [&str; 7] = [
+const MISSING_DEVICE: [&str; 8] = [
+    "failed to create the automatic CDI modifier",
     "nvidia-container-cli: device error",
     "nvidia-container-cli: detection error",
     "nvidia-container-cli: initialization error",
@@ -128,7 +131,11 @@ impl Exit<'_> {
                 Some("the node rebooted, or its container runtime lost the container".into())
             }
             "ContainerStatusUnknown" => Some("the kubelet lost the container".into()),
-            _ => lacks_device(self.detail).then(|| self.words()),
+            _ if lacks_device(self.detail) => Some(self.words()),
+            _ => {
+                let resource = self.container.status.unhealthy_resource()?;
+                Some(one_line(&format!("its {resource} is unhealthy: {}", self.words()), MESSAGE_LIMIT))
+            }
         }
     }
 
@@ -227,7 +234,10 @@ impl<'a> Reading<'a> {
         };
         let first = exits.iter().min_by_key(order)?;
         let is_judged = |exit: &&Exit| {
-            let is_imposed = self.kubelet_ended_it || exit.node_fault().is_some() || exit.may_be_probe_kill();
+            let is_imposed = self.kubelet_ended_it
+                || exit.node_fault().is_some()
+                || exit.may_be_probe_kill()
+                || exit.detail.reason == RESTARTING_ALL;
             exit.container.r#type != ContainerType::Sidecar && !is_imposed
         };
         // A pod that failed by itself and was evicted afterwards was not disrupted.
@@ -326,11 +336,12 @@ impl<'a> Reading<'a> {
 /// The end of a container that stays down, or that keeps crashing.
 fn final_exit<'a>(pod: &'a Wire, container: Container<'a>) -> Option<Exit<'a>> {
     let (state, last) = (&container.status.state, container.status.last_state.terminated.as_ref());
-    let stays_down = pod.status.phase == "Failed" || pod.spec.restart_policy == "Never";
+    let stays_down = pod.status.phase == "Failed" || pod.restart_policy_of(container) == "Never";
     let detail = match state.waiting.as_ref() {
         _ if pod.status.phase == "Succeeded" => return None,
         Some(waiting) if waiting.reason == "CrashLoopBackOff" => last.unwrap_or(waiting),
         _ if !stays_down || container.r#type == ContainerType::Sidecar => return None,
+        _ if state.terminated.as_ref().or(last).is_some_and(|end| is_asked_for(pod, container, end)) => return None,
         // One that vanished from the runtime is shown as waiting.
         Some(_) => last.filter(|end| end.exit_code != 0)?,
         None => state.terminated.as_ref().filter(|end| end.exit_code != 0)?,
@@ -341,11 +352,18 @@ fn final_exit<'a>(pod: &'a Wire, container: Container<'a>) -> Option<Exit<'a>> {
 /// The last end of a container that was started again, or is about to be.
 fn restarted_exit<'a>(pod: &'a Wire, container: Container<'a>) -> Option<Exit<'a>> {
     let status = container.status;
-    let will_restart = pod.is_live() && pod.spec.restart_policy != "Never" && !pod.metadata.is_deleting();
+    let will_restart = pod.is_live() && pod.restart_policy_of(container) != "Never" && !pod.metadata.is_deleting();
     let just_now = status.state.terminated.as_ref().filter(|end| will_restart && end.exit_code != 0);
-    let detail = just_now.or(status.last_state.terminated.as_ref())?;
+    let detail = just_now.or(status.last_state.terminated.as_ref());
+    let detail = detail.filter(|end| end.reason != RESTARTING_ALL && !container.has_rule_for(end))?;
     // Init containers that passed run again when the pod's sandbox is made anew.
     (detail.exit_code != 0 || container.r#type == ContainerType::Main).then_some(Exit { container, detail })
+}
+
+/// The pod's own restart rules answer this end in place, so it is no fault until it becomes a loop.
+fn is_asked_for(pod: &Wire, container: Container, end: &StateDetail) -> bool {
+    let restarts_all = pod.condition("AllContainersRestarting").is_some_and(|it| it.status == "True");
+    pod.is_live() && (restarts_all || end.reason == RESTARTING_ALL || container.has_rule_for(end))
 }
 
 /// What containerd reports of a container that it finds dead when it starts.
@@ -379,6 +397,8 @@ fn ended_for_the_node(pod: &Wire) -> bool {
     let message = &pod.status.message;
     match pod.status.reason.as_str() {
         reason if REFUSALS_OF_SPEC.contains(&reason) => false,
+        // The kubelet gives the same reason when it has run out of whole cores.
+        "SMTAlignmentError" if message.contains("not multiple") => false,
         _ if message.starts_with("Pod was rejected") => true,
         "Evicted" => message.contains("The node "),
         "UnexpectedAdmissionError"

@@ -32,6 +32,14 @@ pub(crate) struct Container<'a> {
     pub r#type: ContainerType,
 }
 
+impl Container<'_> {
+    /// Every action of a restart rule starts the container again.
+    pub fn has_rule_for(&self, end: &StateDetail) -> bool {
+        let mut codes = self.spec.iter().flat_map(|spec| &spec.restart_policy_rules).map(|rule| &rule.exit_codes);
+        codes.any(|codes| codes.values.contains(&end.exit_code) == (codes.operator == "In"))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ContainerType {
     Main,
@@ -81,6 +89,12 @@ impl Wire {
         })
     }
 
+    /// A container's own policy overrides the pod's.
+    pub fn restart_policy_of<'a>(&'a self, container: Container<'a>) -> &'a str {
+        let own = container.spec.map(|spec| spec.restart_policy.as_str()).filter(|own| !own.is_empty());
+        own.filter(|_| container.r#type != ContainerType::Sidecar).unwrap_or(&self.spec.restart_policy)
+    }
+
     /// The kubelet stops a pod for either. A volume in memory has no such limit, as a write past its size fails instead.
     pub fn has_storage_limit_or_probe(&self) -> bool {
         let mut scratch = self.spec.volumes.iter().filter_map(|volume| volume.empty_dir.as_ref());
@@ -98,9 +112,15 @@ impl Wire {
     /// Names no pod, so that pods with the same obstacle share one sentence.
     pub fn obstacle(&self) -> Option<String> {
         if let Some(scheduled) = self.condition("PodScheduled").filter(|scheduled| scheduled.status == "False") {
-            // A gate is an ordinary step of topology-aware admission.
-            let sentence = format!("{}: {}", scheduled.reason, scheduled.message);
-            return (scheduled.reason != "SchedulingGated").then(|| one_line(&sentence, 600));
+            let words = match scheduled.reason.as_str() {
+                // Kueue's topology gate is an ordinary step of admission.
+                "SchedulingGated" => {
+                    let mut gates = self.spec.scheduling_gates.iter().map(|gate| gate.name.as_str());
+                    format!("nothing has lifted the gate {}", gates.find(|gate| *gate != "kueue.x-k8s.io/topology")?)
+                }
+                _ => scheduled.message.clone(),
+            };
+            return Some(one_line(&format!("{}: {words}", scheduled.reason), 600));
         }
         self.container_statuses().find_map(|container| {
             let waiting = container.state.waiting.as_ref()?;
@@ -122,6 +142,13 @@ pub(crate) struct WireSpec {
     pub init_containers: Vec<WireContainer>,
     pub containers: Vec<WireContainer>,
     volumes: Vec<WireVolume>,
+    scheduling_gates: Vec<WireGate>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WireGate {
+    name: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -142,11 +169,25 @@ struct EmptyDir {
 pub(crate) struct WireContainer {
     pub name: String,
     restart_policy: String,
+    restart_policy_rules: Vec<RestartRule>,
     pub resources: WireResources,
     pub termination_message_policy: String,
     liveness_probe: Option<IgnoredAny>,
     pub readiness_probe: Option<IgnoredAny>,
     startup_probe: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RestartRule {
+    exit_codes: ExitCodes,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ExitCodes {
+    operator: String,
+    values: Vec<i32>,
 }
 
 impl WireContainer {
@@ -191,6 +232,28 @@ pub(crate) struct ContainerStatus {
     pub ready: bool,
     pub state: ContainerState,
     pub last_state: ContainerState,
+    allocated_resources_status: Vec<ResourceStatus>,
+}
+
+impl ContainerStatus {
+    /// The device plugin or the driver says this of the very device that the container was given.
+    pub fn unhealthy_resource(&self) -> Option<&str> {
+        let is_unhealthy = |it: &&ResourceStatus| it.resources.iter().any(|device| device.health == "Unhealthy");
+        self.allocated_resources_status.iter().find(is_unhealthy).map(|it| it.name.as_str())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ResourceStatus {
+    name: String,
+    resources: Vec<ResourceHealth>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ResourceHealth {
+    health: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,6 +1,7 @@
 //! `doctor`: checks an install, and says how to mend each fault.
 
 mod finding;
+mod kueue_config;
 mod operator;
 mod queues;
 mod rights;
@@ -46,6 +47,9 @@ pub(super) async fn run(session: &Session, output: &Output) -> Result<ExitCode> 
         findings.push(("Admission", webhooks::answer(session).await));
     }
     findings.push(("Kueue", queues::mode(session, settings).await));
+    if let Some(checked) = kueue_config::check(session, settings).await.transpose() {
+        findings.push(("Kueue's config", checked));
+    }
     findings.push(("Rights", rights::per_kind(session, settings).await));
     if is_known {
         findings.push(("Slack queue", queues::slack_queue(session, settings).await));

@@ -30,11 +30,7 @@ pub(super) async fn mode(session: &Session, settings: &Settings) -> Result<Findi
             "remove appwrapper.enableKueueIntegrations from the configuration",
         ),
         Some(mode @ Mode::External) => Finding::ok(found(mode, "the operator makes the Workloads")),
-        Some(mode @ Mode::Builtin) => Finding::ok(found(
-            mode,
-            "Kueue makes the Workloads. From 0.18 it frees a deleted AppWrapper's quota while the pods still stop, \
-             unless its feature gate FinishOrphanedWorkloads is off",
-        )),
+        Some(mode @ Mode::Builtin) => Finding::ok(found(mode, "Kueue makes the Workloads")),
         Some(mode @ Mode::Off) => {
             Finding::warning(found(mode, "AppWrappers bypass the installed Kueue"), "set appwrapper.kueue.mode to auto")
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::api::pod_set::PodSet;
 use crate::model::components::kinds::Kinds;
+use crate::model::components::pod_sets::templates_in;
 use crate::plugin::output::printable;
 use crate::plugin::validate::{CLUSTER_SCOPED, name_of, title};
 
@@ -33,7 +34,7 @@ pub(super) fn declare(resources: &[Value], kinds: &Kinds, given: &[Count]) -> Re
         let mut sets = Vec::new();
         // Validation has the right words for a cluster-scoped one.
         let is_unknown = kinds.of(resource).is_none() && !CLUSTER_SCOPED.iter().any(|kind| resource["kind"] == *kind);
-        for path in if is_unknown { pod_templates(resource, "template") } else { Vec::new() } {
+        for path in if is_unknown { templates_in(resource, "template") } else { Vec::new() } {
             let place = format!("{}:{path}", name_of(resource));
             let pods = match given.iter().rfind(|count| count.place == place) {
                 Some(count) => count.pods,
@@ -45,7 +46,7 @@ pub(super) fn declare(resources: &[Value], kinds: &Kinds, given: &[Count]) -> Re
                 }
             };
             places.push(place);
-            sets.extend((pods > 0).then(|| PodSet { path, replicas: Some(pods.into()), ..PodSet::default() }));
+            sets.push(PodSet { path, replicas: Some(pods.into()), ..PodSet::default() });
         }
         declared.push(sets);
     }
@@ -54,19 +55,6 @@ pub(super) fn declare(resources: &[Value], kinds: &Kinds, given: &[Count]) -> Re
     }
     ensure!(lacking.is_empty(), "say how many pods each of these templates makes.\n  {}", lacking.join("\n  "));
     Ok(declared)
-}
-
-fn pod_templates(value: &Value, path: &str) -> Vec<String> {
-    match value {
-        _ if value["spec"]["containers"].is_array() => vec![path.to_owned()],
-        Value::Object(map) => {
-            map.iter().flat_map(|(key, member)| pod_templates(member, &format!("{path}.{key}"))).collect()
-        }
-        Value::Array(list) => {
-            list.iter().enumerate().flat_map(|(index, item)| pod_templates(item, &format!("{path}[{index}]"))).collect()
-        }
-        _ => Vec::new(),
-    }
 }
 
 fn ask(resource: &Value, path: &str) -> Result<u32> {

@@ -38,8 +38,10 @@ fn from_zero_nothing_exists_until_all_have_room() {
         s.patch("Namespace", s.namespace(), json!({}).labelled("pod-security.kubernetes.io/enforce", level))
     };
     enforce("restricted");
+    s.patch("Namespace", s.namespace(), json!({}).annotated("openshift.io/sa.scc.uid-range", "1000680000/10000"));
     let (aw, placeholders) = submit_and_hold(&s, gang("train"));
     wait_message(&aw, &["0/4"]);
+    assert!(placeholders.iter().all(|pod| pod["spec"]["securityContext"]["runAsUser"] == 1_000_680_000));
     assert!(s.history("Job").is_empty() && aw.pods().is_empty());
     enforce("privileged");
     s.kubelet().release_pending(s.namespace());

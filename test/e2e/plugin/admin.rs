@@ -27,6 +27,12 @@ fn following_the_doctor_mends_the_install(s: &Scenario, admin: &Shell, member: &
         ["FAIL Slack queue ClusterQueue slack does not exist", "warn Rights", "leaderworkersets", "config/more-kinds"];
     assert_says(&admin.fails(1, DOCTOR), &faults);
     admin.ok("kubectl apply -f samples/kinds/custom-kind-rights.yaml -f samples/gpu-failure/queues.yaml; kubectl apply -k config/more-kinds");
+    // The sandbox gives Kueue a file in the place of this ConfigMap.
+    let config = "integrations: {externalFrameworks: [AppWrapper.v1beta2.workload.codeflare.dev]}";
+    admin.ok(&format!(
+        "kubectl -n kueue-system create configmap kueue-manager-config --from-literal='controller_manager_config.yaml={config}' \
+         --dry-run=client -o yaml | kubectl apply -f -"
+    ));
     s.wait_until("every check to pass", || {
         let report: Value = serde_json::from_str(&admin.run(&format!("{DOCTOR} -o json")).stdout).unwrap();
         items(&report["checks"]).iter().all(|check| check["result"] == "ok")

@@ -101,3 +101,34 @@ fn an_autoscaling_cluster_has_quota_for_its_maximum_and_is_ready_at_its_minimum(
         assert_pods_are_the_admitted(s, &aw, &[1, 6]);
     });
 }
+
+#[test]
+fn a_cluster_that_is_ended_for_idleness_has_succeeded() {
+    let s = external();
+    let cluster = with_spec(sample("raycluster"), "/enableInTreeAutoscaling", true);
+    let cluster = with_spec(with_spec(cluster, "/autoscalerOptions/version", "v2"), "/rayVersion", "2.58.0");
+    let idle = json!({"timeoutSeconds": 600, "policy": "Delete"});
+    let aw = s.submit(with_spec(cluster, "/idleTerminationOptions", idle));
+    aw.wait_running_pods(5);
+    assert_eq!(s.get("RayCluster", "sample-raycluster")["spec"]["idleTerminationOptions"]["policy"], "Suspend");
+    // As Ray's autoscaler does.
+    s.patch("RayCluster", "sample-raycluster", json!({"spec": {"idleSuspend": true}}));
+    assert_eq!(aw.wait_phase("Succeeded")["status"]["attempt"]["number"], 1);
+    aw.wait_workload("to finish", |found| found.is("Finished"));
+    s.wait_until("its pods to go", || s.list("Pod").is_empty());
+}
+
+#[test]
+fn a_ray_service_is_counted() {
+    in_both_modes(|s| {
+        let mut service = sample("raycluster");
+        let template = &mut service["spec"]["components"][0]["template"];
+        (template["spec"], template["kind"]) = (json!({"rayClusterConfig": template["spec"]}), "RayService".into());
+        let aw = s.submit(service);
+        aw.wait_running_pods(5);
+        assert_pods_are_the_admitted(s, &aw, &[1, 4]);
+        aw.delete();
+        aw.wait_gone();
+        assert_eq!(s.list("Pod"), [] as [Value; 0]);
+    });
+}

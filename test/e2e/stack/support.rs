@@ -9,6 +9,8 @@ use crate::clusters::{Shared, kueue_mode, options, scenario};
 use crate::kueue::support::workload_of;
 
 const TAINT: &str = "example.com/reserved";
+/// KubeRay adds this container to an autoscaling head, and the manual says that it is not counted.
+const RAYS_OWN: &str = "autoscaler";
 
 pub fn external() -> Scenario {
     static CLUSTER: Shared = Shared::new();
@@ -55,7 +57,7 @@ pub fn with_spec(appwrapper: Value, pointer: &str, value: impl Into<Value>) -> V
 }
 
 /// Checks that the Workload has these counts, that all of the namespace's pods are just those, and that each has our
-/// label and the flavor.
+/// label, the flavor and the resources that were counted.
 #[track_caller]
 pub fn assert_pods_are_the_admitted(s: &Scenario, aw: &AppWrapper, expected: &[usize]) {
     let (workload, mut made) = (workload_of(aw), BTreeMap::new());
@@ -63,6 +65,13 @@ pub fn assert_pods_are_the_admitted(s: &Scenario, aw: &AppWrapper, expected: &[u
         assert_eq!(pod.label(names::APPWRAPPER_LABEL), aw.name(), "{pod}");
         assert_eq!(pod["spec"]["nodeSelector"]["flavor"], "reserved", "{pod}");
         assert!(items(&pod["spec"]["tolerations"]).iter().any(|toleration| toleration["key"] == TAINT), "{pod}");
+        let set =
+            items(&workload["spec"]["podSets"]).iter().find(|it| it["name"] == pod.label("kueue.x-k8s.io/podset"));
+        let counted = items(&set.unwrap()["template"]["spec"]["containers"]);
+        for container in items(&pod["spec"]["containers"]).iter().filter(|it| it["name"] != RAYS_OWN) {
+            let counted = counted.iter().find(|it| it["name"] == container["name"]).expect("it is in the Workload");
+            assert_eq!(requests_of(container), requests_of(counted), "{pod}");
+        }
         *made.entry(pod.label("kueue.x-k8s.io/podset").to_owned()).or_insert(0) += 1;
     }
     let sets = items(&workload["spec"]["podSets"]);
@@ -70,6 +79,12 @@ pub fn assert_pods_are_the_admitted(s: &Scenario, aw: &AppWrapper, expected: &[u
     let made = Value::from_iter(sets.iter().map(|set| made.remove(text(&set["name"])).unwrap_or(0)));
     assert_eq!((counted, made), (json!(expected), json!(expected)));
     assert_eq!(s.list("Workload").len(), 1);
+}
+
+/// A limit stands in for a missing request.
+fn requests_of(container: &Value) -> BTreeMap<&String, String> {
+    let bounds = ["limits", "requests"].into_iter().filter_map(|bound| container["resources"][bound].as_object());
+    bounds.flatten().map(|(name, amount)| (name, amount.to_string().replace('"', ""))).collect()
 }
 
 /// The GPUs that Kueue has charged, by pod set.

@@ -76,6 +76,26 @@ fn an_mpi_job_on_trainers_own_runtime_is_wrapped_admitted_moved_and_succeeds() {
 }
 
 #[test]
+fn where_the_launcher_is_no_node_the_pods_that_get_the_gpus_are_charged() {
+    let s = external();
+    let mut own = s.get("ClusterTrainingRuntime", "deepspeed-distributed");
+    own["spec"]["mlPolicy"]["mpi"]["runLauncherAsNode"] = false.into();
+    s.create(object("trainer.kubeflow.org/v1alpha1", "TrainingRuntime", "own", own["spec"].take()));
+    let trainer = json!({"numNodes": 2, "resourcesPerNode": {"limits": {names::GPU: 8}}});
+    let aw = s.submit(with_spec(train_job(), "/trainer", trainer));
+    s.wait_until("the workers", || s.list("Pod").len() == 2);
+    let charged = Vec::from_iter(items(&charged_gpus(&aw)).iter().map(|gpus| text(gpus).parse().unwrap_or(0)));
+    let made = s.get("JobSet", "train");
+    let taken = items(&made["spec"]["replicatedJobs"]).iter().map(|replicated| {
+        let job = &replicated["template"]["spec"];
+        let each = &job["template"]["spec"]["containers"][0]["resources"]["limits"][names::GPU];
+        text(each).parse().unwrap_or(0) * job["parallelism"].as_u64().unwrap()
+    });
+    assert!(charged.contains(&8) || charged.contains(&16), "{charged:?}");
+    assert_eq!(charged, Vec::from_iter(taken));
+}
+
+#[test]
 fn a_failure_is_retried_a_deadline_is_not_and_patches_add_up() {
     let s = external();
     s.create(runtime(

@@ -22,10 +22,10 @@ use crate::util::text::counted;
 pub(in crate::decide::lifecycle) fn claims_success(view: View, index: usize) -> bool {
     let (status, pods) = (&view.status.component_status[index], view.seen.pods);
     match view.profile_of(index) {
-        Some(profile) if profile.never_ends => return false,
         Some(profile) if !profile.succeeded.is_empty() => {
             return view.object_of(index).is_some_and(|object| object.outcome == Outcome::Succeeded);
         }
+        Some(profile) if profile.never_ends => return false,
         _ if status.is_pod() => {
             let collected = || own_success(view, index).filter(|pod| pod.name == status.name);
             let is_own = |pod: &Pod| pod.controller.as_ref() == Some(&view.seen.appwrapper.metadata.uid);

@@ -174,3 +174,82 @@ fn a_pods_earlier_state_tells_cause_from_effect() {
         assert_eq!(summary(&later.read().following(Some(&earlier.read()))), expected, "row {row}");
     }
 }
+
+#[test]
+fn a_device_that_is_missing_or_unhealthy_is_the_nodes_fault() {
+    let jit_cdi = "error running hook: failed to create the automatic CDI modifier: failed to generate CDI spec for \
+        mode \"auto\": failed to initialize NVML: Driver Not Loaded";
+    let with_device = |health: &str| {
+        let devices = json!([{"name": "nvidia.com/gpu", "resources": [{"resourceID": "GPU-1", "health": health}]}]);
+        let main = json!({"name": "main", "state": end(1, "Error", 5), "allocatedResourcesStatus": devices});
+        a().with(json!({"status": {"phase": "Failed", "containerStatuses": [main]}}))
+    };
+    assert_all([
+        ("under the toolkit's default mode", a().ended(128, "StartError", 5).saying(jit_cdi), "Failed NodeFault"),
+        ("a program that prints those words", a().exited(1, 5).saying(jit_cdi), "Failed 1"),
+        ("unhealthy", with_device("Unhealthy"), "Failed NodeFault"),
+        ("healthy", with_device("Healthy"), "Failed 1"),
+        ("of unknown health", with_device("Unknown"), "Failed 1"),
+    ]);
+}
+
+#[test]
+fn a_refusal_for_cores_is_the_pods_only_if_no_node_would_take_it() {
+    let refused = |why| {
+        in_phase(a(), "Failed")
+            .ended_by_kubelet("SMTAlignmentError", &format!("Pod was rejected: SMT Alignment Error: {why}"))
+    };
+    assert_all([
+        ("an odd count", refused("requested 3 cpus not multiple cpus per core = 2"), "Failed"),
+        ("none free", refused("not enough free physical CPUs"), "Failed NodeFault"),
+    ]);
+}
+
+#[test]
+fn a_restart_that_a_rule_asks_for_is_no_fault_until_it_loops() {
+    let ruled = |operator: &str, state, last| {
+        let rule = json!({"action": "RestartAllContainers", "exitCodes": {"operator": operator, "values": [42]}});
+        let main = json!({"name": "main", "restartPolicy": "Never", "restartPolicyRules": [rule]});
+        a().main("Running", state, last).with(json!({"spec": {"containers": [main]}}))
+    };
+    let (running, none) = (|| json!({"running": {}}), || json!({}));
+    let waiting = |reason| json!({"waiting": {"reason": reason}});
+    let made_up = || json!({"terminated": {"exitCode": 137, "reason": "RestartingAllContainers"}});
+    let all_restart = json!({"status": {"conditions": [{"type": "AllContainersRestarting", "status": "True"}]}});
+    let own_policy = json!({"spec": {"containers": [{"name": "main", "restartPolicy": "OnFailure"}]}});
+    // The codes that are judged if it has failed, and whether it counts as restarted.
+    let cases = [
+        ("the exit", ruled("In", end(42, "Error", 5), none()), None, false),
+        ("a neighbour's exit", ruled("In", end(137, "Error", 5), none()).with(all_restart), None, false),
+        ("removed", ruled("In", waiting("RestartingAllContainers"), made_up()), None, false),
+        ("back", ruled("In", running(), made_up()), None, false),
+        ("back, alone", ruled("In", running(), end(42, "Error", 5)), None, false),
+        ("any other code", ruled("NotIn", end(1, "Error", 5), none()), None, false),
+        ("no rule's code", ruled("In", end(1, "Error", 9), made_up()), Some(vec![1]), false),
+        ("a loop", ruled("In", waiting("CrashLoopBackOff"), made_up()), Some(vec![]), false),
+        ("its own policy", a().main("Running", end(1, "Error", 5), none()).with(own_policy), None, true),
+    ];
+    for (case, pod, codes, restarted) in cases {
+        let pod = pod.read();
+        let judged = pod.trouble.as_ref().map(|trouble| trouble.judged_codes.clone());
+        assert_eq!((judged, pod.restart.is_some()), (codes, restarted), "{case}");
+    }
+}
+
+#[test]
+fn a_gate_is_named_unless_it_is_a_step_of_admission() {
+    let gated = |gates: &[&str]| {
+        let scheduled = json!({"type": "PodScheduled", "status": "False", "reason": "SchedulingGated"});
+        let spec =
+            json!({"nodeName": null, "schedulingGates": Vec::from_iter(gates.iter().map(|it| json!({"name": it})))});
+        a().with(json!({"spec": spec, "status": {"phase": "Pending", "conditions": [scheduled]}}))
+            .read()
+            .obstacle
+            .clone()
+    };
+    assert_eq!(gated(&["kueue.x-k8s.io/topology"]), None);
+    assert_eq!(
+        gated(&["kueue.x-k8s.io/topology", "kueue.x-k8s.io/admission"]).unwrap(),
+        "SchedulingGated: nothing has lifted the gate kueue.x-k8s.io/admission"
+    );
+}
