@@ -150,7 +150,10 @@ impl World {
             }
             Collection::Namespaces => {
                 self.namespaces.apply(update, |json| Ok(Meta::read(json)?.is_deleting()));
-                if rules.settings.kueue.managed_jobs_namespace_selector.is_some() {
+                // A placeholder runs as a user of its namespace's range.
+                let settings = &rules.settings;
+                if settings.kueue.managed_jobs_namespace_selector.is_some() || settings.autoscaler.gang_capacity.enabled
+                {
                     self.apply(&Collection::Catalog(Kind::Namespace), update, now);
                 }
             }

@@ -25,6 +25,8 @@ const SHORT: usize = 2 << 10;
 const SHORT_LINES: i64 = 30;
 /// The GPUs stand idle meanwhile, and any pod's node may have died unnoticed.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// A kubelet that has just reported an exit is alive, and at worst busy.
+const PATIENCE_AFTER_EXIT: Duration = Duration::from_secs(20);
 const PATIENCE_FOR_OTHERS: Duration = Duration::from_secs(2);
 const MOST_BYTES: usize = 8 * LONGEST;
 const MOST_READS: usize = 5;
@@ -42,7 +44,9 @@ pub(super) async fn keep(io: &impl Io, appwrapper: &AppWrapper, pods: &[String])
     let (metadata, attempt) = (&appwrapper.metadata, appwrapper.status.attempt.number);
     let Some((first, others)) = pods.split_first() else { return };
     let others = others.iter().map(|pod| within(io, PATIENCE_FOR_OTHERS, short_end(io, appwrapper, pod)));
-    let (first, others) = join(within(io, PATIENCE, long_end(io, appwrapper, first)), join_all(others)).await;
+    let has_exited = appwrapper.status.failures.last().is_some_and(|record| record.exit_code.is_some());
+    let patience = if has_exited { PATIENCE_AFTER_EXIT } else { PATIENCE };
+    let (first, others) = join(within(io, patience, long_end(io, appwrapper, first)), join_all(others)).await;
     let mut problem = first.as_ref().err().map(ToString::to_string);
     let kept = KeptLog { attempt, pods: [first].into_iter().chain(others).flatten().flatten().collect() };
     if !kept.pods.is_empty() {

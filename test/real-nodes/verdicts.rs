@@ -193,7 +193,7 @@ fn exiting_zero_after_a_failed_liveness_probe_is_a_failure_that_names_the_probe(
     let spec = runs(&format!("{EXITS_ZERO_ON_SIGTERM}; sleep 99999 & wait")).with("/containers/0/livenessProbe", probe);
     let (remedy, failure) = verdict(&s.submit(one_attempt(job("job", spec))));
     assert_eq!((&*remedy, text(&failure["cause"])), ("Reset", "Workload"), "{failure}");
-    assert!(text(&failure["message"]).contains("failed liveness probe"), "{failure}");
+    assert!(text(&failure["message"]).contains("Liveness probe failed"), "{failure}");
 }
 
 #[test]

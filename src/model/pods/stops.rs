@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::TimeDelta;
 use serde::Deserialize;
 
 use super::pod::{Pod, Startup};
@@ -10,7 +11,10 @@ use crate::api::Time;
 use crate::util::text::one_line;
 
 /// The reasons of the events that tell of one.
-pub(crate) const EVENT_REASONS: [&str; 2] = ["Evicted", "Killing"];
+pub(crate) const EVENT_REASONS: [&str; 3] = ["Evicted", "Killing", "Unhealthy"];
+
+/// A probe that failed so close to the stop of a deleted pod was its cause.
+const NEAR: TimeDelta = TimeDelta::seconds(3);
 
 /// By the UID of each pod whose events have been read, the stop that they show.
 pub(crate) type Stops = BTreeMap<String, Option<Stop>>;
@@ -40,20 +44,37 @@ pub(crate) struct Involved {
 
 /// What stopped the pod's last run, by these events of its own.
 pub(crate) fn stop_of<'a>(pod: &Pod, events: impl IntoIterator<Item = &'a KubeletEvent>) -> Option<Stop> {
-    let read = |event: &KubeletEvent| {
-        let time = event.last_timestamp.unwrap_or(pod.created);
+    let events = Vec::from_iter(events);
+    // Where no container is to be started again, the kubelet stops the whole pod and does not say why.
+    let probe_before = |stop: &KubeletEvent| {
+        let is_fatal = |it: &KubeletEvent| ["Liveness", "Startup"].iter().any(|probe| it.message.starts_with(probe));
+        let is_near = |it: &KubeletEvent| {
+            it.last_timestamp.zip(stop.last_timestamp).is_some_and(|(probed, stopped)| (stopped - probed).abs() <= NEAR)
+        };
+        let is_its = |it: &KubeletEvent| it.involved_object.field_path == stop.involved_object.field_path;
+        events.iter().find(|it| {
+            it.reason == "Unhealthy" && is_fatal(it) && is_its(it) && (pod.deletion.is_none() || is_near(it))
+        })
+    };
+    let read = |event: &&KubeletEvent| {
+        let (time, mut words) = (event.last_timestamp.unwrap_or(pod.created), &event.message);
         let is_of_earlier_run =
             pod.restart.is_some() && matches!(pod.startup, Startup::Started(start) if time <= start);
         let kind = match event.reason.as_str() {
             "Evicted" => StopKind::Evicted,
+            "Unhealthy" => return None,
             // The kubelet stops a sidecar whenever the work has ended.
             _ if is_of_earlier_run || !event.involved_object.field_path.starts_with("spec.containers") => return None,
             _ if event.message.contains(" probe") => StopKind::ProbeFailed,
+            _ if let Some(probe) = probe_before(event) => {
+                words = &probe.message;
+                StopKind::ProbeFailed
+            }
             _ => pod.deletion.as_ref().map(|_| StopKind::Deleted)?,
         };
-        Some(Stop { kind, time, message: one_line(&event.message, 600) })
+        Some(Stop { kind, time, message: one_line(words, 600) })
     };
-    events.into_iter().filter_map(read).min_by_key(|stop| stop.kind)
+    events.iter().filter_map(read).min_by_key(|stop| stop.kind)
 }
 
 #[cfg(test)]
@@ -75,6 +96,7 @@ mod tests {
         };
         let probe = |path, second| event("Killing", path, "Container main failed liveness probe", second);
         let stopping = || event("Killing", "containers", "Stopping container main", 8);
+        let unhealthy = |probe, second| event("Unhealthy", "containers", probe, second);
         let full = || event("Evicted", "", "Usage of EmptyDir volume exceeds the limit", 8);
         let done = || pod("p").exited(0, 9);
         let mut last_run = end(0, "Completed", 9);
@@ -94,6 +116,20 @@ mod tests {
             ("an eviction", done().removed(20), vec![stopping(), full()], Some("Evicted: Usage")),
             ("a deletion", done().removed(10), vec![stopping()], Some("it was deleted; it exited 0")),
             ("a deletion and an error", pod("p").exited(1, 9).removed(10), vec![stopping()], Some("it was deleted")),
+            (
+                "a probe that ends the pod",
+                done(),
+                vec![unhealthy("Liveness", 7), stopping()],
+                Some("ProbeFailed: Live"),
+            ),
+            ("a readiness probe", done(), vec![unhealthy("Readiness", 7), stopping()], None),
+            ("a probe that passed again", done(), vec![unhealthy("Liveness", 2)], None),
+            (
+                "a later deletion",
+                done().removed(10),
+                vec![unhealthy("Liveness", 2), stopping()],
+                Some("it was deleted"),
+            ),
             ("no deletion", done(), vec![stopping()], None),
         ];
         for (case, mut pod, events, words) in cases {

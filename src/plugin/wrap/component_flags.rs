@@ -15,7 +15,7 @@ pub(super) struct ComponentFlags {
     /// One that success need not wait for
     #[arg(long, value_name = "NAME")]
     auxiliary: Vec<String>,
-    /// The resource is ready and healthy with N pods
+    /// The resource can do with N pods
     #[arg(long, value_name = "NAME=N")]
     min_pods: Vec<String>,
     /// attempt, appwrapper or retained

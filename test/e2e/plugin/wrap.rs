@@ -134,7 +134,7 @@ fn a_name_renames_the_resources_unless_they_are_to_keep_theirs() {
         assert_eq!([0, 1].map(|index| wrapped["spec"]["components"][index]["template"].name()), names);
         assert_eq!(wrapped["metadata"], json!({"name": "lr-1", "labels": {"sweep": "lr"}}));
     }
-    assert_says(&sh.run(&format!("{WRAP} -f ~/in --name lr-1")).stderr, &["that Service is now lr-1-ranks"]);
+    assert_says(&sh.run(&format!("{WRAP} -f ~/in --name lr-1")).stderr, &["that host is now lr-1-ranks"]);
 }
 
 /// A miscompiled build loses the name of the object that holds a field, and so misses just these references.

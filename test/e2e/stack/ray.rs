@@ -106,7 +106,7 @@ fn an_autoscaling_cluster_has_quota_for_its_maximum_and_is_ready_at_its_minimum(
 fn a_cluster_that_is_ended_for_idleness_has_succeeded() {
     let s = external();
     let cluster = with_spec(sample("raycluster"), "/enableInTreeAutoscaling", true);
-    let cluster = with_spec(with_spec(cluster, "/autoscalerOptions/version", "v2"), "/rayVersion", "2.58.0");
+    let cluster = with_spec(with_spec(cluster, "/autoscalerOptions/version", "v2"), "/rayVersion", "2.60.0");
     let idle = json!({"timeoutSeconds": 600, "policy": "Delete"});
     let aw = s.submit(with_spec(cluster, "/idleTerminationOptions", idle));
     aw.wait_running_pods(5);

@@ -37,7 +37,9 @@ pub(super) fn diagnose<'a>(view: View<'a, '_>) -> Diagnosis<'a> {
     let evidence = Evidence::gather(view);
     let interruption = success::first_interruption(view, &evidence);
     let is_interrupted = interruption.is_some();
-    let suspect = blame::suspect(view, &evidence).or(interruption);
+    // A sweep that has run to its end has outlived whatever disrupted it on the way.
+    let is_free = interruption.as_ref().is_some_and(|it| it.failure.disruption.is_some_and(Disruption::is_free));
+    let suspect = blame::suspect(view, &evidence).filter(|it| !(is_free && it.is_disruption())).or(interruption);
     let (nodes, pods) = (nodes::examine(view), pods::examine(view, &evidence, suspect.as_ref(), is_interrupted));
     Diagnosis {
         findings: missing_component(view, suspect.as_ref())

@@ -113,7 +113,8 @@ impl<'a> World<'a> {
 
     fn wrongful_creation(&self, component: &Value, owner: &Value) -> Option<String> {
         let (kind, name) = (component.kind(), component.name());
-        if !owner.is("QuotaReserved") {
+        // Kueue counts a job's claims by the template that a ComputeDomain makes, and the domain makes no pods.
+        if !owner.is("QuotaReserved") && kind != "ComputeDomain" {
             return Some(format!("quota covers pods: {kind} {name} is created before QuotaReserved is stored"));
         }
         let wanted = items(&owner["spec"]["components"]).iter().filter(|wanted| wanted["template"].kind() == kind);
