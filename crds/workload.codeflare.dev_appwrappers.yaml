@@ -160,6 +160,11 @@ spec:
           status:
             description: What the operator has observed and done.
             properties:
+              agentWithdrawn:
+                description: >-
+                  The agent has kept one of its pods from starting, so its pods get none from now
+                  on.
+                type: boolean
               attempt:
                 description: The current or last attempt.
                 properties:
@@ -187,7 +192,7 @@ spec:
                       disruption:
                         description: |-
                           For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
-                          Obstructed, Stalled or Interrupted.
+                          Obstructed, Stalled, Interrupted or AgentWithdrawn.
                         type: string
                       exitCode:
                         description: The container's exit code.
@@ -229,6 +234,10 @@ spec:
                             format: date-time
                             type: string
                         type: object
+                      rank:
+                        description: The rank that failed first or that hangs, as the pod's agent saw it.
+                        format: int64
+                        type: integer
                       readyAt:
                         description: When its pods were first ready.
                         format: date-time
@@ -287,10 +296,41 @@ spec:
                     description: When the last of the attempt's resources had gone.
                     format: date-time
                     type: string
+                  silentSince:
+                    description: The last output, while the job has been silent for far longer than ever before.
+                    format: date-time
+                    type: string
                   startedAt:
                     description: When the attempt began.
                     format: date-time
                     type: string
+                  supervision:
+                    description: Present if the attempt's pods are to have agents.
+                    properties:
+                      acceptedUpTo:
+                        description: The agent of every rank that was created up to this time has taken these terms.
+                        format: date-time
+                        type: string
+                      closedAt:
+                        description: One of the witnesses has vouched for nobody after this time, and never will.
+                        format: date-time
+                        type: string
+                      epoch:
+                        description: Counts the changes of witnesses.
+                        format: int32
+                        type: integer
+                      gang:
+                        description: The indexes of the components whose pods are the gang.
+                        items:
+                          format: int32
+                          type: integer
+                        type: array
+                      witnesses:
+                        description: The UIDs of the pods whose agents vouch for the gang.
+                        items:
+                          type: string
+                        type: array
+                    type: object
                   troubledAt:
                     description: >-
                       When the present trouble was noticed. The failure grace and the pause before a
@@ -416,8 +456,8 @@ spec:
                 type: array
               conditions:
                 description: |-
-                  QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources, NodeLeaving and Obstructed; at the end,
-                  Succeeded or Failed.
+                  QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources, Supervised, Silent, AwaitingFence,
+                  NodeLeaving and Obstructed; at the end, Succeeded or Failed.
                 items:
                   description: One aspect of the current state.
                   properties:
@@ -504,7 +544,7 @@ spec:
                     disruption:
                       description: |-
                         For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
-                        Obstructed, Stalled or Interrupted.
+                        Obstructed, Stalled, Interrupted or AgentWithdrawn.
                       type: string
                     exitCode:
                       description: The container's exit code.
@@ -546,6 +586,10 @@ spec:
                           format: date-time
                           type: string
                       type: object
+                    rank:
+                      description: The rank that failed first or that hangs, as the pod's agent saw it.
+                      format: int64
+                      type: integer
                     readyAt:
                       description: When its pods were first ready.
                       format: date-time

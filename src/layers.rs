@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// Each layer, and those that it may import, beside all that they may.
-const LAYERS: [(&str, &[&str]); 11] = [
+const LAYERS: [(&str, &[&str]); 12] = [
     ("util", &[]),
     ("api", &["util"]),
     ("config", &["api"]),
@@ -15,6 +15,7 @@ const LAYERS: [(&str, &[&str]); 11] = [
     ("operator", &["reconcile", "client"]),
     ("runtime", &["operator"]),
     ("plugin", &["decide", "client"]),
+    ("agent", &["model"]),
     ("simulation", &["reconcile"]),
 ];
 

@@ -1,5 +1,7 @@
 //! The AppWrapper operator. Each module imports only those that the manual's architecture page puts below it.
 
+#[cfg(target_os = "linux")]
+mod agent;
 mod api;
 mod client;
 mod config;
@@ -17,5 +19,7 @@ mod runtime;
 mod simulation;
 mod util;
 
+#[cfg(target_os = "linux")]
+pub use agent::agent_main;
 pub use plugin::plugin_main;
 pub use runtime::operator_main;

@@ -40,6 +40,9 @@ spec:
         - name: webhook-server
           containerPort: 9443
           protocol: TCP
+        - name: agents
+          containerPort: 9444
+          protocol: TCP
         - name: metrics
           containerPort: 8443
           protocol: TCP

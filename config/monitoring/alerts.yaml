@@ -28,6 +28,13 @@ spec:
         severity: warning
       annotations:
         summary: The ConfigMap is invalid, or a change in it needs a restart. kubectl appwrapper doctor says which key.
+    - alert: AppWrapperAwaitsFence
+      expr: max(appwrapper_awaiting_fence) > 0
+      for: 7m
+      labels:
+        severity: critical
+      annotations:
+        summary: A job holds its quota and waits for a pod on a silent node. kubectl appwrapper status names the node.
     - alert: AppWrapperReconcileErrors
       expr: |
         sum by (controller) (rate(controller_runtime_reconcile_errors_total{job="appwrapper"}[10m]))

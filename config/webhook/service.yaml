@@ -7,6 +7,11 @@ spec:
   selector:
     control-plane: controller-manager
   ports:
-  - port: 443
+  - name: webhooks
+    port: 443
     protocol: TCP
     targetPort: 9443
+  - name: agents
+    port: 9444
+    protocol: TCP
+    targetPort: 9444

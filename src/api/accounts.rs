@@ -34,7 +34,8 @@ impl TimeSpent {
 impl Status {
     /// None once it has ended.
     pub fn activity(&self) -> Option<Activity> {
-        let is_troubled = self.attempt.first_failure.is_some() || self.conditions.is_true(UNHEALTHY);
+        let is_silent = self.attempt.silent_since.is_some();
+        let is_troubled = self.attempt.first_failure.is_some() || self.conditions.is_true(UNHEALTHY) || is_silent;
         Some(match self.phase {
             Phase::Succeeded | Phase::Terminating => return None,
             Phase::Failed if !self.is_active() => return None,
@@ -57,7 +58,8 @@ impl Status {
         if new_record.is_some() || self.activity() != stored.status.activity() {
             // Work stops when the trouble begins, which may be long before anybody knows.
             let trouble = new_record.or(self.attempt.first_failure.as_deref());
-            self.book(&stored.status, &stored.metadata, trouble.map_or(now, |trouble| trouble.time.min(now)));
+            let began = trouble.map(|trouble| trouble.time).or(self.attempt.silent_since);
+            self.book(&stored.status, &stored.metadata, began.map_or(now, |began| began.min(now)));
         }
     }
 

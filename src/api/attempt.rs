@@ -50,4 +50,33 @@ pub(crate) struct Attempt {
     /// The first sign of trouble, kept while a grace period runs because its pod may not last.
     #[serde(skip_serializing_if = "is_default")]
     pub first_failure: Option<Box<Failure>>,
+    /// Present if the attempt's pods are to have agents.
+    #[serde(skip_serializing_if = "is_default")]
+    pub supervision: Option<Supervision>,
+    /// The last output, while the job has been silent for far longer than ever before.
+    #[serde(skip_serializing_if = "is_default")]
+    pub silent_since: Option<Time>,
+}
+
+/// The terms under which an attempt's ranks may run while they cannot reach the operator.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Supervision {
+    /// Counts the changes of witnesses.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "i32")]
+    pub epoch: i64,
+    /// The indexes of the components whose pods are the gang.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Vec<i32>")]
+    pub gang: Vec<usize>,
+    /// The UIDs of the pods whose agents vouch for the gang.
+    #[serde(skip_serializing_if = "is_default")]
+    pub witnesses: Vec<String>,
+    /// The agent of every rank that was created up to this time has taken these terms.
+    #[serde(skip_serializing_if = "is_default")]
+    pub accepted_up_to: Option<Time>,
+    /// One of the witnesses has vouched for nobody after this time, and never will.
+    #[serde(skip_serializing_if = "is_default")]
+    pub closed_at: Option<Time>,
 }

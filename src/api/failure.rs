@@ -41,13 +41,17 @@ pub(crate) struct Failure {
     /// What happened, in at most 1 KiB. The end of a log keeps its lines.
     pub message: String,
     /// For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
-    /// Obstructed, Stalled or Interrupted.
+    /// Obstructed, Stalled, Interrupted or AgentWithdrawn.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub disruption: Option<Disruption>,
     /// The first pod to fail.
     #[serde(skip_serializing_if = "is_default")]
     pub pod: Option<String>,
+    /// The rank that failed first or that hangs, as the pod's agent saw it.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<i64>")]
+    pub rank: Option<u32>,
     /// This container of the pod failed first.
     #[serde(skip_serializing_if = "is_default")]
     pub container: Option<String>,
@@ -148,6 +152,9 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         if let Some(pod) = &self.pod {
+            if let Some(rank) = self.rank {
+                write!(formatter, "rank {rank} in ")?;
+            }
             write!(formatter, "pod {pod}")?;
             if let Some(node) = &self.node {
                 write!(formatter, " on node {node}")?;
@@ -211,11 +218,13 @@ pub(crate) enum Disruption {
     Stalled,
     /// A sweep has run to its end, but for indexes whose pods exited 0 when they were told to stop.
     Interrupted,
+    /// The agent kept a pod from starting, and the job goes on without it.
+    AgentWithdrawn,
 }
 
 impl Disruption {
     /// The disruption is routine, so it counts against no limit and makes no job back off.
     pub fn is_free(self) -> bool {
-        matches!(self, Self::Drained | Self::Interrupted)
+        matches!(self, Self::Drained | Self::Interrupted | Self::AgentWithdrawn)
     }
 }

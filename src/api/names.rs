@@ -15,6 +15,15 @@ pub(crate) const FIELD_MANAGER: &str = "appwrapper-operator";
 pub(crate) const LEASE_NAME: &str = "f134c674.codeflare.dev";
 pub(crate) const MUTATING_PATH: &str = "/mutate-workload-codeflare-dev-v1beta2-appwrapper";
 pub(crate) const VALIDATING_PATH: &str = "/validate-workload-codeflare-dev-v1beta2-appwrapper";
+pub(crate) const INJECTING_PATH: &str = "/inject-agent";
+
+/// The agent's program in the operator's image, and its init container and volume in a pod.
+pub(crate) const AGENT: &str = "appwrapper-agent";
+pub(crate) const AGENT_FOLDER: &str = "/.appwrapper";
+/// On a pod: the webhook is to give it an agent.
+pub(crate) const AGENT_LABEL: &str = "workload.codeflare.dev/agent";
+/// On a pod: why the webhook gave it no agent.
+pub(crate) const UNSUPERVISED: &str = "workload.codeflare.dev.appwrapper/unsupervised";
 
 /// On every component and pod: the AppWrapper's name.
 pub(crate) const APPWRAPPER_LABEL: &str = "workload.codeflare.dev/appwrapper";

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
 use super::Time;
-pub(crate) use super::attempt::Attempt;
+pub(crate) use super::attempt::{Attempt, Supervision};
 use super::condition::Conditions;
 pub(crate) use super::failure::{Cause, Charge, Disruption, Failure, Provisional, Remedy};
 use super::indexes::Indexes;
@@ -25,6 +25,12 @@ pub(crate) const DELETING_RESOURCES: &str = "DeletingResources";
 pub(crate) const NODE_LEAVING: &str = "NodeLeaving";
 /// Absent until something that is not the job's fault keeps its components or pods from being created.
 pub(crate) const OBSTRUCTED: &str = "Obstructed";
+/// Whether agents watch the pods from inside, and if not, why.
+pub(crate) const SUPERVISED: &str = "Supervised";
+/// Absent until a pod on a silent node holds up its successor, because it may still be writing.
+pub(crate) const AWAITING_FENCE: &str = "AwaitingFence";
+/// Absent until the job has been silent for far longer than ever before.
+pub(crate) const SILENT: &str = "Silent";
 /// On a component that starts in stages: true while some pods' turn has not come.
 pub(crate) const STAGED: &str = "Staged";
 /// On a component too. Absent until it is true, as `Failed` is.
@@ -61,8 +67,8 @@ pub(crate) struct Status {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "i32")]
     pub disruption_count: i64,
-    /// QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources, NodeLeaving and Obstructed; at the end,
-    /// Succeeded or Failed.
+    /// QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources, Supervised, Silent, AwaitingFence,
+    /// NodeLeaving and Obstructed; at the end, Succeeded or Failed.
     #[serde(skip_serializing_if = "is_default")]
     pub conditions: Conditions,
     /// One entry for each component, in the same order.
@@ -80,6 +86,9 @@ pub(crate) struct Status {
     /// What the records that have left failures were charged, for the retry window. The last 100, oldest first.
     #[serde(skip_serializing_if = "is_default")]
     pub earlier_charges: Vec<Charge>,
+    /// The agent has kept one of its pods from starting, so its pods get none from now on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub agent_withdrawn: bool,
     /// When it had ended and given up its quota.
     #[serde(skip_serializing_if = "is_default")]
     pub finished_at: Option<Time>,

@@ -47,6 +47,10 @@ impl Cluster {
         Ok(serde_json::from_str(&self.send(request).await?)?)
     }
 
+    pub fn may_write(&self) -> bool {
+        (self.may_write)()
+    }
+
     /// For what is no object, such as discovery.
     pub async fn read_path(&self, path: &str) -> Result<String> {
         self.send(http::Request::get(path).body(Vec::new()).map_err(kube::core::request::Error::BuildRequest)).await

@@ -5,6 +5,7 @@ use chrono::TimeDelta;
 use super::exit_codes::{self, ExitCodes};
 use super::pod_failure::OnPodFailure;
 use super::profile::Lifetime;
+use super::scalars::read_on_or_off;
 use super::settings::FaultTolerance;
 use crate::api::duration::GoDuration;
 use crate::api::names::{self, ANNOTATION_PREFIX};
@@ -38,6 +39,11 @@ pub(crate) struct Policy {
     pub on_pod_failure: OnPodFailure,
     pub honors_do_not_retry: bool,
     pub paused: bool,
+    pub agent: bool,
+    /// Only lines that match this regular expression count as progress.
+    pub progress_pattern: Option<String>,
+    /// The program keeps an old attempt's writes from doing harm, so no successor waits for one to stop.
+    pub fenced: bool,
     pub retry_pause: TimeDelta,
     pub(super) retry_pause_growth: f64,
     pub ceiling: TimeDelta,
@@ -113,6 +119,11 @@ impl Policy {
             on_pod_failure: reader.read("onPodFailure", str::parse).unwrap_or(defaults.on_pod_failure),
             honors_do_not_retry: reader.switch("honorDoNotRetry").unwrap_or(defaults.honor_do_not_retry),
             paused: reader.switch("paused").unwrap_or(false),
+            agent: reader
+                .read("agent", |text| read_on_or_off(text).ok_or("\"on\" or \"off\""))
+                .unwrap_or(defaults.agent),
+            progress_pattern: reader.read("progressPattern", |text| progress_pattern(text).map(|_| text.to_owned())),
+            fenced: reader.switch("fenced").unwrap_or(false),
             terminal_exit_codes: reader.exit_codes("terminalExitCodes"),
             retryable_exit_codes: reader.exit_codes("retryableExitCodes"),
             ceiling,
@@ -142,6 +153,12 @@ impl Policy {
         let retryable = self.retryable_exit_codes.is_empty() || self.retryable_exit_codes.contains(code);
         self.lists_as_terminal(code) || (code != 0 && !retryable)
     }
+}
+
+pub(crate) fn progress_pattern(text: &str) -> Result<regex::bytes::Regex, &'static str> {
+    let compiled =
+        (text.len() <= 256).then(|| regex::bytes::RegexBuilder::new(text).unicode(false).size_limit(64 << 10).build());
+    compiled.and_then(Result::ok).ok_or("a short regular expression")
 }
 
 /// What a component's own annotations say.

@@ -9,10 +9,11 @@ use super::settings::Mode;
 use crate::util::json::map_at;
 
 /// These choose what is served, what is watched, and who may start a job.
-const READ_AT_START: [&str; 8] = [
+const READ_AT_START: [&str; 9] = [
     "certManagement",
     "controllerManager",
     "webhooksEnabled",
+    "appwrapper.agentImage",
     "appwrapper.autopilot.monitorNodes",
     "appwrapper.autoscaler.gangCapacity.enabled",
     "appwrapper.enableKueueIntegrations",

@@ -25,3 +25,17 @@ pub(crate) fn lenient<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(deser
 pub(crate) fn lenient_option<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bool>, D::Error> {
     lenient(deserializer).map(Some)
 }
+
+/// YAML reads an unquoted `off` as false, so both spellings count.
+pub(crate) fn read_on_or_off(text: &str) -> Option<bool> {
+    match text.trim().to_lowercase().as_str() {
+        "on" | "true" => Some(true),
+        "off" | "false" => Some(false),
+        _ => None,
+    }
+}
+
+pub(crate) fn on_or_off<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    let text: String = spelt(deserializer)?;
+    read_on_or_off(&text).ok_or_else(|| de::Error::custom(format!("{text:?} is not on or off")))
+}

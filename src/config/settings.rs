@@ -7,7 +7,7 @@ use super::autoscaler::Autoscaler;
 use super::node_rules::{Autopilot, NodeHealth};
 use super::pod_failure::OnPodFailure;
 use super::profile::Profile;
-use super::scalars::{lenient, lenient_option, spelt};
+use super::scalars::{lenient, lenient_option, on_or_off, spelt};
 use crate::api::Strings;
 use crate::api::duration::GoDuration;
 use crate::util::json::is_default;
@@ -22,6 +22,9 @@ pub(crate) struct Settings {
     pub device_classes: Strings,
     pub autoscaler: Autoscaler,
     pub fault_tolerance: FaultTolerance,
+    /// The image that agents are copied from. Empty means the operator's own.
+    #[serde(deserialize_with = "spelt")]
+    pub agent_image: String,
     #[serde(rename = "userRBACAdmissionCheck", deserialize_with = "lenient")]
     pub user_rbac_admission_check: bool,
     #[serde(deserialize_with = "spelt")]
@@ -44,6 +47,7 @@ impl Default for Settings {
             device_classes: [("gpu.nvidia.com".to_owned(), super::node_rules::GPU.to_owned())].into(),
             autoscaler: Autoscaler::default(),
             fault_tolerance: FaultTolerance::default(),
+            agent_image: String::new(),
             user_rbac_admission_check: true,
             scheduler_name: String::new(),
             default_queue_name: String::new(),
@@ -89,6 +93,8 @@ pub(crate) struct FaultTolerance {
     pub on_pod_failure: OnPodFailure,
     #[serde(deserialize_with = "lenient")]
     pub honor_do_not_retry: bool,
+    #[serde(deserialize_with = "on_or_off")]
+    pub agent: bool,
 }
 
 impl Default for FaultTolerance {
@@ -117,6 +123,7 @@ impl Default for FaultTolerance {
             avoid_failed_nodes: true,
             on_pod_failure: OnPodFailure::Auto,
             honor_do_not_retry: true,
+            agent: true,
         }
     }
 }

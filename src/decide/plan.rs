@@ -47,6 +47,8 @@ pub(crate) enum Read {
     Placeholders(String),
     /// Look for a log line written after this time.
     Logs(Time),
+    /// Have the agents say where their ranks stand. Their answers come later.
+    Stands,
     /// Find out why these have no node.
     Launches(Vec<Arc<Placeholder>>),
 }

@@ -1,5 +1,6 @@
 //! Facts about pods, components, nodes and Workloads, and the indexed world that holds them.
 
+pub(crate) mod agents;
 pub(crate) mod by_owner;
 pub(crate) mod components;
 pub(crate) mod error;

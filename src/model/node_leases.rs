@@ -60,6 +60,11 @@ impl NodeLeases {
         self.overdue.keys()
     }
 
+    /// Nothing reads the Leases again when a node comes back, so an old reading says nothing.
+    pub fn lately_overdue(&self, now: Time) -> impl Iterator<Item = &String> {
+        self.overdue().take_while(move |_| now < self.read_at + RENEWAL * 3)
+    }
+
     /// A verdict takes two readings, since after an outage the nodes come back one by one.
     pub fn silence(&self, node: &str, grace: TimeDelta, steady_since: Time, now: Time) -> Silence {
         let Some(&last) = self.renewed.get(node) else { return Silence::UnknownUntil(self.read_at + RENEWAL) };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::agents::table::Agents;
 use super::by_owner::ByOwner;
 use super::components::affinity::Exclusion;
 use super::components::kinds::Outcome;
@@ -34,14 +35,16 @@ use super::wakeups::{Monitor, Priority, Wakeups};
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::{Key, Meta};
-use crate::api::status::Phase;
+use crate::api::status::{AWAITING_FENCE, Phase};
 use crate::config::policy::Policy;
 
 pub(crate) struct World {
     pub rules: Arc<Ruleset>,
     pub appwrappers: Store<AppWrapper>,
     pub phases: HashMap<Phase, i64>,
+    pub awaiting_fence: i64,
     pub pods: PodIndex,
+    pub agents: Agents,
     pub fleet: Fleet,
     pub node_leases: NodeLeases,
     pub witnesses: Witnesses,
@@ -80,7 +83,9 @@ impl World {
         Self {
             appwrappers: Store::default(),
             phases: HashMap::new(),
+            awaiting_fence: 0,
             pods: PodIndex::default(),
+            agents: Agents::default(),
             fleet: Fleet::new(rules.health.clone(), rules.settings.autopilot.monitor_nodes),
             node_leases: NodeLeases::default(),
             witnesses: Witnesses::default(),
@@ -111,7 +116,10 @@ impl World {
                     .for_each(|change| self.appwrapper_changed(change));
             }
             Collection::Pods => {
-                stores.pods.apply(update, Pod::read).iter().for_each(|change| self.pods.update(change, wakeups, now));
+                for change in stores.pods.apply(update, Pod::read) {
+                    self.pods.update(&change, wakeups, now);
+                    self.agents.pod_changed(change.old.as_ref(), change.new.as_ref());
+                }
             }
             Collection::Components { api_version, kind } => {
                 // Without a watch, nothing would ever correct what a reply left here.
@@ -222,6 +230,7 @@ impl World {
     /// For a new leader, which cannot know what kept the last one from working, or for how long.
     pub fn begin_term(&mut self, now: Time) {
         (self.turns, self.steady_since) = (Turns::default(), self.steady_since.max(now));
+        self.agents.forget_what_was_heard();
         self.wake_all();
     }
 
@@ -246,6 +255,8 @@ impl World {
         let (key, [old, new]) = (&change.key, change.states());
         for (appwrapper, step) in [(old, -1), (new, 1)] {
             appwrapper.inspect(|appwrapper| *self.phases.entry(appwrapper.status.phase).or_default() += step);
+            self.awaiting_fence +=
+                step * i64::from(appwrapper.is_some_and(|it| it.status.conditions.is_true(AWAITING_FENCE)));
         }
         if self.witnesses.update(key, new.map(|new| &new.status)) {
             self.wakeups.monitors.push(Monitor::Nodes);

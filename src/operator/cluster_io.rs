@@ -50,6 +50,8 @@ pub(super) struct ClusterIo {
     lists: Lanes,
     /// The API server decodes and stores the whole AppWrapper for any write.
     large_writes: Lanes,
+    /// The leader holds a clone, from when the world is ready for its term.
+    term: Arc<()>,
 }
 
 impl ClusterIo {
@@ -65,12 +67,23 @@ impl ClusterIo {
             readings_changed: watch::Sender::default(),
             lists: Lanes::default(),
             large_writes: Lanes::default(),
+            term: Arc::new(()),
         }
     }
 
     /// These rules are in force now. The call takes the world's lock.
     pub fn rules(&self) -> Arc<Ruleset> {
         self.world().rules.clone()
+    }
+
+    /// Agents are answered until the result is dropped.
+    pub fn begin_answering_agents(&self) -> Arc<()> {
+        self.term.clone()
+    }
+
+    /// A lease must not be renewed once another replica may lead.
+    pub fn answers_agents(&self) -> bool {
+        Arc::strong_count(&self.term) > 1 && self.cluster.may_write()
     }
 
     fn is_large(&self, appwrapper: &Key) -> bool {
@@ -121,6 +134,7 @@ impl ClusterIo {
             }
             stale.set(world.stale.contains(&collection).into());
             size.set(world.inventory(&collection).map_or(0, |store| store.count() as i64));
+            metrics.awaiting_fence.set(world.awaiting_fence);
             for (phase, count) in world.phases.iter().filter(|_| collection == Collection::AppWrappers) {
                 metrics.appwrappers.with_label_values(&[phase.name()]).set(*count);
             }

@@ -29,6 +29,9 @@ pub(crate) struct Metrics {
     pub kueue_mode: IntGaugeVec,
     pub migrations_held: IntGaugeVec,
     pub repeat_offenders: IntGauge,
+    pub agents: IntGauge,
+    pub refused_agents: IntCounterVec,
+    pub awaiting_fence: IntGauge,
     pub cached_objects: IntGaugeVec,
     pub stale_watches: IntGaugeVec,
     pub configuration_problem: IntGaugeVec,
@@ -65,6 +68,10 @@ impl Metrics {
             kueue_mode: new.gauges("appwrapper_kueue_mode", "1 for the Kueue mode in force", &["mode"]),
             migrations_held: new.gauges("appwrapper_migrations_held", "1 while the breaker is open", &["resource"]),
             repeat_offenders: new.gauge("appwrapper_repeat_offender_nodes", "Nodes that new attempts avoid"),
+            agents: new.gauge("appwrapper_agents", "Streams that agents have open to this replica"),
+            refused_agents: new.counters("appwrapper_refused_agents_total", "Connections turned away", &["reason"]),
+            awaiting_fence: new
+                .gauge("appwrapper_awaiting_fence", "AppWrappers that wait for a pod that may still write"),
             cached_objects: new.gauges("appwrapper_cached_objects", "Objects held in memory", &["kind"]),
             stale_watches: new.gauges("appwrapper_stale_watches", "1 while a watch is forbidden", &["kind"]),
             configuration_problem: new.gauges(

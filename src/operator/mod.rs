@@ -1,5 +1,6 @@
 //! The wiring: watches feed the world, and workers run the pass on the real cluster.
 
+mod agents;
 mod cluster_io;
 mod crash_loops;
 mod events;
@@ -25,6 +26,7 @@ use crate::client::requests::{Cluster, WritePermit};
 use crate::config::settings::Settings;
 use crate::decide::plan::Event;
 use crate::model::ruleset::Ruleset;
+pub(crate) use agents::{AgentServer, Home};
 use cluster_io::ClusterIo;
 use metrics::Metrics;
 use watches::Watches;
@@ -70,8 +72,18 @@ impl Operator {
         self.io.events.on_config_map(config_map, event);
     }
 
-    pub fn webhook_routes(&self) -> axum::Router {
+    /// `authorities` are the CAs, in PEM, by which agents know the operator.
+    pub fn webhook_routes(&self, authorities: watch::Receiver<String>) -> axum::Router {
         webhooks::routes(self.io.clone(), self.watches.clone())
+            .merge(webhooks::pods::routes(self.io.clone(), authorities))
+    }
+
+    pub async fn offer_agents(&self, home: Home) {
+        agents::keep_access(self.io.clone(), home).await;
+    }
+
+    pub fn agent_server(&self, authorities: watch::Receiver<String>) -> AgentServer {
+        AgentServer::new(self.io.clone(), authorities)
     }
 
     /// Does the leader's work until dropped.

@@ -33,6 +33,7 @@ pub(super) async fn run(io: &Arc<ClusterIo>) {
     let queue = &io.shared.queue;
     let _open = queue.open();
     io.world().begin_term(io.now());
+    let _term = io.begin_answering_agents();
     let mut notes: HashMap<Key, Notes> = HashMap::new();
     let mut passes = JoinSet::new();
     loop {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use chrono::Utc;
 use clap::Subcommand;
 use clap::builder::NonEmptyStringValueParser;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::output::say;
 use super::session::Session;
@@ -25,14 +25,17 @@ const MOST_TRIES: usize = 5;
 #[derive(Subcommand)]
 pub(super) enum Verb {
     /// Take a node out of use, and say why
-    #[command(override_usage = "kubectl appwrapper nodes flag <NODE> --effect <EFFECT> --reason <TEXT>")]
+    #[command(override_usage = "kubectl appwrapper nodes flag <NODE> <--effect <EFFECT>|--dead> --reason <TEXT>")]
     Flag {
         /// The node's name
         #[arg(value_parser = node_name)]
         node: String,
         /// NoExecute, NoSchedule or PreferNoSchedule
-        #[arg(long, value_parser = effect)]
-        effect: Effect,
+        #[arg(long, value_parser = effect, required_unless_present = "dead")]
+        effect: Option<Effect>,
+        /// The node is switched off, so jobs need not wait for its pods
+        #[arg(long, conflicts_with = "effect")]
+        dead: bool,
         /// Shown by `nodes`, and to the jobs moved
         #[arg(long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
         reason: String,
@@ -56,10 +59,11 @@ fn node_name(text: &str) -> Result<String, &'static str> {
 
 pub(super) async fn run(session: &Session, verb: &Verb) -> Result<ExitCode> {
     match verb {
-        Verb::Flag { node, effect, reason } => {
+        Verb::Flag { node, effect, dead, reason } => {
+            let effect = effect.unwrap_or(Effect::NoExecute);
             let me = session.cluster.review("authentication.k8s.io/v1", "SelfSubjectReview", Value::Null).await?;
-            let flag = Flag { effect: *effect, by: text(&me["userInfo"]["username"]).into(), reason: reason.clone() };
-            store(session, node, Some(&flag)).await?;
+            let flag = Flag { effect, by: text(&me["userInfo"]["username"]).into(), reason: reason.clone() };
+            store(session, node, Some(&flag), *dead).await?;
             let consequence = match effect {
                 Effect::NoExecute => "new pods keep off it, and its AppWrappers move",
                 Effect::NoSchedule => "new pods keep off it, and running ones stay",
@@ -68,7 +72,7 @@ pub(super) async fn run(session: &Session, verb: &Verb) -> Result<ExitCode> {
             say(&format!("{node} is flagged: {consequence}"))?;
         }
         Verb::Clear { node } => {
-            let had_flag = flag::is_on(&store(session, node, None).await?);
+            let had_flag = flag::is_on(&store(session, node, None, false).await?);
             let done = if had_flag { "is cleared" } else { "had no admin's flag; its past failures are pardoned" };
             say(&format!("{node} {done}. `kubectl appwrapper nodes` shows any checker that still flags it"))?;
         }
@@ -77,11 +81,15 @@ pub(super) async fn run(session: &Session, verb: &Verb) -> Result<ExitCode> {
 }
 
 /// Returns the node as it was.
-async fn store(session: &Session, name: &str, flag: Option<&Flag>) -> Result<Value> {
+async fn store(session: &Session, name: &str, flag: Option<&Flag>, is_dead: bool) -> Result<Value> {
     let (key, mut tries) = (Key::cluster_wide(name), 1);
     loop {
         let node = session.object("v1", "nodes", &key).await?.with_context(|| format!("there is no node {name}"))?;
-        match session.cluster.patch(&nodes(), &key, &Patch::Merge(flag::patch(&node, flag, Utc::now()))).await {
+        let mut patch = flag::patch(&node, flag, Utc::now());
+        if is_dead {
+            patch["metadata"]["annotations"][flag::DEAD] = json!(Utc::now());
+        }
+        match session.cluster.patch(&nodes(), &key, &Patch::Merge(patch)).await {
             Err(error) if error.is(Refusal::Conflict) && tries < MOST_TRIES => tries += 1,
             patched => return Ok(patched.map(|_| node)?),
         }

@@ -6,8 +6,8 @@ use super::session::Session;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::duration::GoDuration;
 use crate::api::status::{
-    CAPACITY_REJECTED, DELETING_RESOURCES, ONLY_SERVICES_REMAIN, PODS_READY, Phase, RESOURCES_DEPLOYED, SUCCEEDED,
-    UNHEALTHY, WAITING_FOR_CAPACITY, WAITING_FOR_LEFTOVERS,
+    AWAITING_FENCE, CAPACITY_REJECTED, DELETING_RESOURCES, ONLY_SERVICES_REMAIN, PODS_READY, Phase, RESOURCES_DEPLOYED,
+    SILENT, SUCCEEDED, UNHEALTHY, WAITING_FOR_CAPACITY, WAITING_FOR_LEFTOVERS,
 };
 use crate::config::policy::Policy;
 use crate::config::settings::FaultTolerance;
@@ -84,7 +84,8 @@ pub(super) fn why(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
     if let (Some(manager), false, Phase::New) = (&appwrapper.spec.managed_by, appwrapper.is_ours(), status.phase) {
         return sentences(&[&format!("It is managed by {manager}, which has not reported on it")]);
     }
-    let holder = conditions.holding(DELETING_RESOURCES).map_or("", |deleting| &deleting.message);
+    let holder =
+        conditions.holding(AWAITING_FENCE).or(conditions.holding(DELETING_RESOURCES)).map_or("", |it| &it.message);
     let fault = conditions.message(UNHEALTHY);
     match status.phase {
         Phase::New => sentences(&["The operator has not looked at it yet"]),
@@ -101,6 +102,9 @@ pub(super) fn why(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
             sentences(&["Its resources are being created", of_components.max().unwrap_or_default()])
         }
         Phase::Running if conditions.is_true(UNHEALTHY) => sentences(&[fault]),
+        Phase::Running if let Some(it) = conditions.holding(AWAITING_FENCE).or(conditions.holding(SILENT)) => {
+            sentences(&[&it.message])
+        }
         Phase::Running if let Some(words) = said_of_pods(appwrapper, ONLY_SERVICES_REMAIN) => sentences(&[words]),
         Phase::Running if status.is_serving() => sentences(&["Its pods are ready"]),
         Phase::Running => sentences(&[&not_ready(conditions.message(PODS_READY))]),

@@ -18,10 +18,19 @@ pub(super) struct Source {
     placed: Time,
 }
 
-/// What only helps the work says nothing of its progress.
-pub(super) fn sources(appwrapper: &AppWrapper, pods: &PodGroup) -> Vec<Source> {
-    let source = |pod: &Pod| Source { pod: pod.name.clone(), containers: pod.containers.clone(), placed: pod.placed };
+/// What only helps the work says nothing of its progress, and an agent says more of its container than the log does.
+/// `read_live` stands in for the cached pods.
+pub(super) fn sources(io: &impl Io, appwrapper: &AppWrapper, read_live: Option<&PodGroup>) -> Vec<Source> {
+    let (key, now, world) = (appwrapper.metadata.key(), io.now(), io.world());
+    let has_pattern = world.rules.policy(appwrapper).progress_pattern.is_some();
+    let source = |pod: &Pod| {
+        let agent = pod.agent().filter(|_| world.agents.of(&key).get(&pod.uid).is_some_and(|it| it.is_alive(now)));
+        let is_unwatched = |name: &&String| agent.is_none_or(|agent| !has_pattern && agent.container != **name);
+        let containers = pod.containers.iter().filter(is_unwatched).cloned().collect();
+        Source { pod: pod.name.clone(), containers, placed: pod.placed }
+    };
     let helps = |pod: &Pod| pod.component.is_some_and(|index| is_auxiliary(appwrapper, index));
+    let pods = read_live.unwrap_or(world.pods.of(&key));
     pods.iter().filter(|pod| pod.state == State::Running && !helps(pod)).map(source).collect()
 }
 

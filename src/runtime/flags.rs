@@ -38,6 +38,14 @@ pub(super) struct Flags {
     #[arg(long, value_name = "ADDRESS", default_value = ":9443")]
     pub webhook_bind_address: BindAddress,
 
+    /// Where to serve the agents in the pods; 0 gives pods none
+    #[arg(long, value_name = "ADDRESS", default_value = ":9444")]
+    pub agent_bind_address: BindAddress,
+
+    /// Where the agents reach that [default: the cluster IP of the webhooks' Service]
+    #[arg(long, value_name = "IP:PORT")]
+    pub agent_address: Option<std::net::SocketAddr>,
+
     /// Where to serve /healthz and /readyz, overriding the configuration; 0 turns them off
     #[arg(long, value_name = "ADDRESS")]
     pub health_bind_address: Option<BindAddress>,

@@ -1,5 +1,6 @@
 //! The process around the controller: flags, configuration, logs, leadership, certificates and servers.
 
+mod agents;
 mod certificates;
 mod client;
 mod config_map;

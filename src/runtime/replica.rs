@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use super::agents;
 use super::certificates::{self, Manager, ServingCertificate};
 use super::config_map;
 use super::election::{Candidate, Tenure};
@@ -58,8 +59,13 @@ impl Replica<'_> {
         // Opened first, so that a port in use stops the start at once.
         let listener =
             if self.config.webhooks_enabled { http::listen(&self.flags.webhook_bind_address).await? } else { None };
+        let for_agents = if listener.is_some() { http::listen(&self.flags.agent_bind_address).await? } else { None };
         let tenure = (self.flags.leader_elect || self.config.controller_manager.leader_election).then(Tenure::new);
         let operator = self.start_operator(tenure.clone());
+        if let Some(listener) = for_agents {
+            let (namespace, address) = (self.client.default_namespace(), self.flags.agent_address);
+            agents::serve(&operator, listener, &self.certificate, &self.config, namespace, address).await?;
+        }
         tokio::select! {
             outcome = self.become_ready(&operator) => outcome?,
             () = self.stop.cancelled() => return Ok(()),
@@ -157,7 +163,8 @@ impl Replica<'_> {
 
     async fn serve_webhooks(&self, listener: Option<TcpListener>, operator: &Operator) -> Result<()> {
         let Some(listener) = listener else { return Ok(()) };
-        http::serve("webhooks", listener, operator.webhook_routes(), Some(self.tls()?), self.stop.clone()).await
+        let routes = operator.webhook_routes(self.certificate.authorities.subscribe());
+        http::serve("webhooks", listener, routes, Some(self.tls()?), self.stop.clone()).await
     }
 
     async fn serve_probes(&self, until: CancellationToken) -> Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! A test takes a [`sandbox::Scenario`] from [`clusters`]. `cargo doc -p sandbox --open` describes what it offers.
 
+mod agents;
 mod anti_affinity;
 mod availability;
 mod binaries;

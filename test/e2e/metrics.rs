@@ -100,6 +100,7 @@ fn each_alert_is_silent_while_all_is_well_and_fires_when_it_is_not() {
         ("AppWrapperStaleWatch", ("appwrapper_stale_watches", "0x120 1x120")),
         ("AppWrapperCertificateExpiring", ("appwrapper_certificate_expiry_timestamp_seconds", "1217400x240")),
         ("AppWrapperMigrationsHeld", ("appwrapper_migrations_held", "0x120 1x120")),
+        ("AppWrapperAwaitsFence", ("appwrapper_awaiting_fence", "0x120 1x120")),
         ("AppWrapperRepeatOffenderNodes", ("appwrapper_repeat_offender_nodes", "0x120 1x120")),
     ]);
     let rules = alert_rules();

@@ -1,5 +1,6 @@
 //! The tests that need a real kubelet, and so root. `cargo test-real-nodes` runs them, and `cargo test` ignores them.
 
+mod agent;
 mod cluster;
 mod commands;
 mod comparison;

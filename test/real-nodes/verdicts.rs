@@ -191,9 +191,16 @@ fn exiting_zero_after_a_failed_liveness_probe_is_a_failure_that_names_the_probe(
     let s = real(1);
     let probe = json!({"exec": {"command": ["false"]}, "initialDelaySeconds": 5, "periodSeconds": 2});
     let spec = runs(&format!("{EXITS_ZERO_ON_SIGTERM}; sleep 99999 & wait")).with("/containers/0/livenessProbe", probe);
-    let (remedy, failure) = verdict(&s.submit(one_attempt(job("job", spec))));
-    assert_eq!((&*remedy, text(&failure["cause"])), ("Reset", "Workload"), "{failure}");
-    assert!(text(&failure["message"]).contains("Liveness probe failed"), "{failure}");
+    let submit = |agent| {
+        s.submit(
+            one_attempt(job(agent, spec.clone()).fails_at_once()).with("/metadata/name", agent).setting("agent", agent),
+        )
+    };
+    for aw in ["on", "off"].map(submit) {
+        let (remedy, failure) = verdict(&aw);
+        assert_eq!((&*remedy, text(&failure["cause"])), ("Reset", "Workload"), "{failure}");
+        assert!(text(&failure["message"]).contains("Liveness probe failed"), "{failure}");
+    }
 }
 
 #[test]

@@ -64,6 +64,8 @@ appwrapper:
     avoidFailedNodes: true
     onPodFailure: auto
     honorDoNotRetry: true
+    agent: true
+  agentImage: ""
   userRBACAdmissionCheck: true
   schedulerName: ""
   defaultQueueName: ""

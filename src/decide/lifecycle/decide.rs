@@ -29,5 +29,6 @@ pub(crate) fn decide(seen: &Observation) -> Plan {
         Phase::Succeeded => decision.succeeded(),
         Phase::Failed => decision.failed(),
     }
+    decision.report_writers();
     decision.into_plan()
 }

@@ -19,6 +19,7 @@ mod scene;
 mod upkeep;
 mod view;
 mod work;
+mod writers;
 
 pub(crate) use decide::decide;
 pub(crate) use upkeep::{Upkeep, release_all, upkeep};

@@ -5,6 +5,7 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::condition::Condition;
 use crate::config::policy::Policy;
 use crate::decide::plan::Gate;
+use crate::model::agents::table::JobAgents;
 use crate::model::components::kinds::Kinds;
 use crate::model::components::object::Object;
 use crate::model::components::obstacle::Obstacle;
@@ -21,6 +22,9 @@ pub(crate) struct Observation<'a> {
     pub fleet: &'a Fleet,
     pub leases: &'a NodeLeases,
     pub pods: &'a PodGroup,
+    pub agents: &'a JobAgents,
+    /// The operator knows where pods can get an agent, and how that reaches it.
+    pub offers_agents: bool,
     /// Objects that carry the AppWrapper's label or a component's name. Not all of them are its own.
     pub objects: &'a [Object],
     /// `pods` and `objects` were read from the API server just now, and not from a cache.

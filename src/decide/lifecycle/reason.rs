@@ -8,11 +8,17 @@ use crate::model::components::obstacle::ObstacleKind;
 pub(super) enum Reason {
     // Why an attempt ended.
     AutopilotNoExecute, CreateFailed, FailedComponent, FoundFailedPods, InsufficientPodsReady, MissingComponent,
-    NoProgress, NodeLost, PodsExceedQuota,
+    NoProgress, NodeLost, PodsExceedQuota, AgentWithdrawn,
     // These say that all is well.
     FoundNoFailedPods, NodesStay, SufficientPodsReady,
     // What else there is to say of an end.
     PodFailedAfterSuccess, Restored,
+    // Whether pods have agents, and if not, why.
+    AgentsAnswer, AgentsStarting, AgentTurnedOff, NoAgentImage, NotInjected, OperatorUnreachable,
+    // What a pod that cannot be reached may still do.
+    LeaseRunning, MayStillWrite, NoWriterLeft,
+    // What is said of a long silence.
+    UnusualSilence, OutputResumed,
     // How a tear-down stands.
     DeletionComplete, DeletionInitiated, DeletionPaused,
     // How a component stands.

@@ -12,7 +12,10 @@ use crate::api::status::Phase;
 use crate::api::{Time, names};
 use crate::config::policy::Policy;
 use crate::config::settings::{FaultTolerance, Settings};
+use crate::decide::agents::reply::Caller;
 use crate::decide::plan::{Create, Gate, Plan, Read};
+use crate::model::agents::protocol::{Hello, Reply, Report};
+use crate::model::agents::table::JobAgents;
 use crate::model::components::kinds::Kinds;
 use crate::model::components::object::Object;
 use crate::model::inquiry::Inquiry;
@@ -53,6 +56,8 @@ pub(super) fn pod_template() -> Value {
 pub(super) struct Scene {
     pub appwrapper: AppWrapper,
     pub pods: PodGroup,
+    pub agents: JobAgents,
+    offers_agents: bool,
     pub logs: LogEvidence,
     /// What a look at the events would find, about whichever pod is asked for.
     pub events: Inquiry,
@@ -91,11 +96,22 @@ impl Scene {
 
     /// The pods are the first component's.
     pub fn of(components: &[Value], running: &[&str]) -> Self {
+        Self::deployed(components, running.iter().map(|name| pod(name)), false)
+    }
+
+    /// The operator offers agents, and has yet to hear from any.
+    pub fn with_agents(template: Value, running: impl IntoIterator<Item = TestPod>) -> Self {
+        Self::deployed(&[json!({"template": template})], running, true)
+    }
+
+    fn deployed(components: &[Value], running: impl IntoIterator<Item = TestPod>, offers_agents: bool) -> Self {
         let metadata = json!({"name": "aw", "uid": "aw", "finalizers": [names::FINALIZER]});
         let appwrapper = json!({"metadata": metadata, "spec": {"components": components}});
         let mut scene = Self {
             appwrapper: serde_json::from_value(appwrapper).unwrap(),
             pods: PodGroup::default(),
+            agents: JobAgents::default(),
+            offers_agents,
             logs: LogEvidence::default(),
             events: Inquiry::default(),
             looks: Vec::new(),
@@ -122,7 +138,7 @@ impl Scene {
         {
             scene.decide_with(creation);
         }
-        running.iter().fold(scene, |scene, name| scene.sees(pod(name))).decides(0)
+        running.into_iter().fold(scene, Self::sees).decides(0)
     }
 
     pub fn setting(mut self, name: &str, value: &str) -> Self {
@@ -216,6 +232,25 @@ impl Scene {
         self
     }
 
+    pub fn decides_at(mut self, now: Time) -> Self {
+        self.now = now;
+        self.decide_with(None);
+        self
+    }
+
+    /// The operator's answer to a report of that pod's agent, or None if the pod has gone.
+    pub fn answers(&mut self, name: &str, report: Report, now: Time) -> Option<Reply> {
+        let (pod, status, pods) = (self.pods.get(name)?, &self.appwrapper.status, &self.pods);
+        let kubelet_is_silent = self.fleet.is_dead(pod.node.as_ref()?);
+        let caller = Caller { pod, status, pods, kubelet_is_silent, steady_since: self.steady_since, now };
+        Some(caller.answer(&mut self.agents, &Hello::default(), 1, report).0)
+    }
+
+    pub fn hears(mut self, name: &str, report: Report, second: i64) -> Self {
+        self.answers(name, report, at(second));
+        self
+    }
+
     /// Takes every decision that the timers ask for up to that second, or until the attempt ends.
     pub fn runs_until(mut self, second: i64) -> Self {
         while self.appwrapper.status.phase == Phase::Running && self.now < at(second) {
@@ -264,6 +299,8 @@ impl Scene {
             fleet: &self.fleet,
             leases: &self.leases,
             pods: &self.pods,
+            agents: &self.agents,
+            offers_agents: self.offers_agents,
             objects: &objects.collect::<Vec<_>>(),
             live: self.live,
             gate: self.gate,
@@ -283,6 +320,10 @@ impl Scene {
         (self.plan, self.upkeep) = (decide(&seen), writes);
         if let Some(Create::KeptLog(pods)) = &self.plan.create {
             (self.logged, self.copies.log_of_attempt) = (pods.clone(), Some(self.appwrapper.status.attempt.number));
+            return self.decide_with(creation);
+        }
+        if self.plan.reads.contains(&Read::Stands) {
+            self.agents.begin_gathering(self.now);
             return self.decide_with(creation);
         }
         let asked = self.plan.reads.iter().find_map(|read| if let Read::Events(pod) = read { Some(pod) } else { None });

@@ -10,6 +10,7 @@ use crate::api::Time;
 use crate::api::status::{Remedy, Status};
 use crate::config::pod_failure::OnPodFailure;
 use crate::config::profile::Profile;
+use crate::model::agents::table::Heard;
 use crate::model::components::object::Object;
 use crate::model::node_leases::Silence;
 use crate::model::pods::pod::Pod;
@@ -139,9 +140,38 @@ impl<'a, 's> View<'a, 's> {
         self.seen.pods.starters().find(|pod| self.matters(pod.component))
     }
 
-    pub fn pods_on_dead_nodes(self) -> impl Iterator<Item = &'a Pod> + use<'a> {
-        let pods = self.seen.pods;
-        self.seen.fleet.dead_nodes().flat_map(move |node| pods.on(node))
+    /// An agent that answers shows that only the kubelet is dead.
+    pub fn pods_on_dead_nodes(self) -> impl Iterator<Item = &'a Pod> + use<'a, 's> {
+        let pods = self.seen.fleet.dead_nodes().flat_map(move |node| self.seen.pods.on(node));
+        pods.filter(move |pod| !self.answers(pod))
+    }
+
+    /// The pod's agent answers, and its program runs.
+    pub fn answers(self, pod: &Pod) -> bool {
+        self.seen.agents.get(&pod.uid).is_some_and(|heard| heard.is_alive(self.seen.now))
+    }
+
+    /// The pods of this attempt whose agents have been heard, with the last word of each.
+    pub fn heard(self) -> impl Iterator<Item = (&'a Pod, &'a Heard)> + use<'a, 's> {
+        self.seen.agents.iter().filter_map(move |(uid, heard)| {
+            let pod = self.seen.pods.get(&heard.pod).filter(|pod| pod.uid == *uid && self.is_of_this_attempt(pod))?;
+            Some((pod, heard))
+        })
+    }
+
+    pub fn pods_with_lost_agents(self) -> impl Iterator<Item = &'a Pod> + use<'a, 's> {
+        self.heard().filter(move |(pod, heard)| pod.live && heard.is_lost(self.seen.now)).map(|(pod, _)| pod)
+    }
+
+    /// The component's pods are given agents, where the attempt has any.
+    pub fn is_supervisable(self, component: usize) -> bool {
+        let makes_pods = self.status.component_status.get(component).is_some_and(|it| !it.pod_sets.is_empty());
+        makes_pods && !self.never_ends(component) && !self.is_auxiliary(component)
+    }
+
+    /// The webhook gives an agent to each pod that is made now.
+    pub fn injects(self) -> bool {
+        self.status.attempt.supervision.is_some() && !self.status.agent_withdrawn
     }
 
     /// Such a pod may be stuck in the driver of a bad device, which no signal ends.
@@ -157,7 +187,7 @@ impl<'a, 's> View<'a, 's> {
 
     pub fn pods_on_silent_nodes(self) -> impl Iterator<Item = &'a Pod> {
         let pods = self.seen.leases.overdue().flat_map(move |node| self.seen.pods.on(node));
-        pods.filter(move |pod| matches!(self.silence_of(pod), Some(Silence::Since(_))))
+        pods.filter(move |pod| matches!(self.silence_of(pod), Some(Silence::Since(_))) && !self.answers(pod))
     }
 
     /// Counts over the components that still matter.

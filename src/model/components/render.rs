@@ -35,6 +35,9 @@ pub(crate) fn render(
     let mut resource = resolver.on_creation(component, &status.pod_sets)?;
     let our_label = Strings::from([(names::APPWRAPPER_LABEL.to_owned(), appwrapper.metadata.name.clone())]);
     let has_own_scheduler = resolver.kinds.of(&resource).is_some_and(|profile| profile.has_own_scheduler);
+    let runs_to_end = resolver.kinds.of(&resource).is_none_or(|profile| !profile.never_ends);
+    let is_supervised =
+        appwrapper.status.attempt.supervision.is_some() && runs_to_end && !protection::is_auxiliary(appwrapper, index);
 
     for (position, pod_set) in status.pod_sets.iter().enumerate() {
         let pod = path::pod_template_mut(&mut resource, &pod_set.path)?;
@@ -47,6 +50,9 @@ pub(crate) fn render(
         }
         annotations.insert(names::ATTEMPT.into(), appwrapper.status.attempt.number.to_string().into());
         annotations.insert(names::OWNER_UID.into(), appwrapper.metadata.uid.as_str().into());
+        if is_supervised {
+            map_at(pod, &["metadata", "labels"]).insert(names::AGENT_LABEL.into(), "true".into());
+        }
         add_info(pod, component.pod_set_infos.get(position).unwrap_or(&PodSetInfo::default()))?;
         if !additions.scheduler_name.is_empty() && !has_own_scheduler && text(&pod["spec"]["schedulerName"]).is_empty()
         {

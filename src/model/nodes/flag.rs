@@ -14,6 +14,8 @@ const BY: &str = "workload.codeflare.dev/flagged-by";
 const REASON: &str = "workload.codeflare.dev/flag-reason";
 /// Failures until this time no longer speak against the node.
 pub(super) const CLEARED: &str = "workload.codeflare.dev/cleared";
+/// An admin has seen at this time that the node is switched off.
+pub(crate) const DEAD: &str = "workload.codeflare.dev/dead";
 const LONGEST_TEXT: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -48,6 +50,7 @@ pub(crate) fn patch(node: &Value, flag: Option<&Flag>, now: Time) -> Value {
     let mut annotations = json!({BY: flag.map(|flag| &flag.by), REASON: flag.map(|flag| &flag.reason)});
     if flag.is_none() {
         annotations[CLEARED] = json!(now);
+        annotations[DEAD] = Value::Null;
     }
     json!({
         "metadata": {"resourceVersion": node["metadata"]["resourceVersion"], "annotations": annotations},

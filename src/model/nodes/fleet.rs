@@ -104,8 +104,14 @@ impl Fleet {
         }
         let marks_changed = !old.iter().flat_map(|old| old.marks()).eq(node.iter().flat_map(|new| new.marks()));
         let sign_changed = self.departures.node_changed(name, node.as_deref().and_then(Sign::on));
-        let changed =
-            sign_changed || before != after || reach_changed || device_fell || marks_changed || node.is_none();
+        let went_down = old.as_ref().and_then(|old| old.down_at) != node.as_ref().and_then(|new| new.down_at);
+        let changed = went_down
+            || sign_changed
+            || before != after
+            || reach_changed
+            || device_fell
+            || marks_changed
+            || node.is_none();
         let released = self.flagged.iter().filter(|_| !was_open.is_subset(&self.breaker.open)).cloned();
         released.chain(changed.then(|| name.to_owned())).collect()
     }
@@ -269,6 +275,11 @@ impl Fleet {
 
     pub fn is_dead(&self, name: &str) -> bool {
         self.is_gone(name) || self.unreachable.contains(name)
+    }
+
+    /// Nothing can be left of a pod that was placed there at that time.
+    pub fn is_known_down(&self, name: &str, placed: Time) -> bool {
+        self.is_gone(name) || self.get(name).is_some_and(|node| node.down_at >= Some(placed))
     }
 
     pub(crate) fn cleared_signals(&self, name: &str) -> &[(Signal, Time)] {

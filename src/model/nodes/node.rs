@@ -30,6 +30,8 @@ pub(crate) struct Node {
     pub flag: Option<Box<Flag>>,
     /// When an admin last declared it well.
     pub cleared_at: Option<Time>,
+    /// Whatever was placed there before this time has stopped, as an admin or a fencing controller says.
+    pub down_at: Option<Time>,
     pub written: LastWrite,
 }
 
@@ -114,6 +116,7 @@ impl Node {
             flag: flag.map(Box::new),
             written: LastWrite::of(json)?,
             cleared_at: time_in(flag::CLEARED),
+            down_at: tainted("node.kubernetes.io/out-of-service").then_some(Time::MAX_UTC).or(time_in(flag::DEAD)),
             cordoned: wire.spec.unschedulable,
             not_ready: ready.is_some_and(|ready| ready.status != "True") || tainted("node.kubernetes.io/not-ready"),
             unreachable: ready.is_some_and(|ready| ready.status == "Unknown")

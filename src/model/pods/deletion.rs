@@ -10,7 +10,7 @@ use crate::api::meta::Meta;
 pub(crate) struct Deletion {
     pub began: Time,
     /// When its grace period ends.
-    due: Time,
+    pub due: Time,
     /// The object has no grace period left, so only a finalizer can be holding it.
     pub forced: bool,
     pub finalizers: Vec<String>,

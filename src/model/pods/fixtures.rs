@@ -112,6 +112,20 @@ impl TestPod {
         self.with(json!({"metadata": {"ownerReferences": [owner], "finalizers": finalizers}}))
     }
 
+    /// The pod writes to a claim.
+    pub fn writing(mut self) -> Self {
+        self.0["spec"]["containers"][0]["volumeMounts"] = json!([{"name": "data"}]);
+        self.with(json!({"spec": {"volumes": [{"name": "data", "persistentVolumeClaim": {}}]}}))
+    }
+
+    /// The pod has an agent, and an address that follows from its name.
+    pub fn supervised(mut self) -> Self {
+        let main = crate::util::json::map_at(&mut self.0["spec"]["containers"][0], &[]);
+        crate::util::json::list_at(main, "volumeMounts").push(json!({"name": names::AGENT}));
+        let number = crate::util::json::text(&self.0["metadata"]["name"]).as_bytes()[0];
+        self.with(json!({"status": {"podIP": format!("10.0.0.{number}")}}))
+    }
+
     pub fn read(&self) -> Arc<Pod> {
         Arc::new(Pod::read(&self.0.to_string()).unwrap())
     }

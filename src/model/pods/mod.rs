@@ -6,6 +6,7 @@ pub(crate) mod fixtures;
 pub(crate) mod group;
 pub(crate) mod holdup;
 pub(crate) mod index;
+pub(crate) mod inside;
 pub(crate) mod intervention;
 pub(crate) mod log_search;
 pub(crate) mod pod;

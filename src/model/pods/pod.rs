@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::deletion::Deletion;
+use super::inside::{Agent, Injection, Writers};
 use super::trouble::{Restart, Trouble};
 use super::wire::{Container, ContainerType, JOB_TRACKING, STOPPED, Wire};
 use crate::api::meta::Key;
@@ -63,6 +64,8 @@ pub(crate) struct Pod {
     /// The operator has begun to evict it.
     pub evicted: bool,
     pub partly_done: Option<Box<PartlyDone>>,
+    pub injection: Injection,
+    pub writers: Writers,
     pub handles: Handles,
 }
 
@@ -188,7 +191,10 @@ impl Pod {
         let held = wire.metadata.has_finalizer(names::POD_FINALIZER);
         // The last step of a deletion hides when it began, so an end that it caused looks like an earlier one.
         let was_deleted_unseen = held && deletion.is_some() && !wire.is_live() && state != State::Lost;
-        let may_be_stopped = was_deleted_unseen || (state == State::Succeeded && wire.has_storage_limit_or_probe());
+        // An agent turns such an exit 0 into a failure, but cannot say who sent the signal.
+        let exited_zero = state == State::Succeeded
+            || (deletion.is_none() && !wire.is_live() && ends().any(|end| end.message.starts_with(names::AGENT)));
+        let may_be_stopped = was_deleted_unseen || (exited_zero && wire.has_storage_limit_or_probe());
         let hidden_stop = match wire.condition(STOPPED) {
             Some(_) => HiddenStop::Marked,
             None if may_be_stopped && partly_done.is_none() => HiddenStop::Possible,
@@ -225,6 +231,8 @@ impl Pod {
             generation: wire.metadata.label(JOB_SET_RESTART).and_then(|count| count.parse().ok()).unwrap_or(0),
             startup: Startup::of(&wire, placed),
             troubled_in: None,
+            injection: Injection::of(&wire),
+            writers: Writers::of(&wire),
             fails_probe: state == State::Running && wire.containers().any(fails_probe),
             appwrapper: Key::new(
                 &wire.metadata.namespace,
@@ -305,6 +313,10 @@ impl Pod {
             _ if self.node.is_some() => self.placed,
             _ => self.created,
         }
+    }
+
+    pub fn agent(&self) -> Option<&Agent> {
+        if let Injection::Done(agent) = &self.injection { Some(agent) } else { None }
     }
 
     pub fn is_interrupted(&self) -> bool {

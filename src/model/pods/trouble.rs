@@ -7,6 +7,7 @@ use super::wire::{
     Container, ContainerType, NODE_FLAGGED, STOPPED, StateDetail, StopKind, Wire, WireCondition, WireContainer,
 };
 use crate::api::Time;
+use crate::api::names::AGENT;
 use crate::api::status::{Disruption, MESSAGE_LIMIT};
 use crate::util::text::{last_lines, one_line};
 
@@ -376,11 +377,13 @@ fn lacks_device(detail: &StateDetail) -> bool {
     never_ran.contains(&detail.reason.as_str()) && MISSING_DEVICE.iter().any(|words| detail.message.contains(words))
 }
 
-/// What runc says of a command that the image does not have.
+/// What runc, or the agent in its place, says of a command that the image does not have.
 fn lacks_program(end: &StateDetail) -> bool {
     let is_absent =
         ["executable file not found", "no such file or directory"].iter().any(|it| end.message.contains(it));
-    ["StartError", "ContainerCannotRun"].contains(&end.reason.as_str()) && end.message.contains("exec: \"") && is_absent
+    let never_ran =
+        ["StartError", "ContainerCannotRun"].contains(&end.reason.as_str()) || end.message.starts_with(AGENT);
+    never_ran && end.message.contains("exec: \"") && is_absent
 }
 
 fn disruption_named(reason: &str) -> Disruption {

@@ -1,10 +1,13 @@
 //! The fields of a pod that are read, as the API server sends them.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::api::Time;
 use crate::api::meta::Meta;
+use crate::api::names::AGENT;
 use crate::api::quantity::Resources;
 use crate::util::text::one_line;
 
@@ -71,7 +74,12 @@ impl Wire {
         target.is_some_and(|target| [NODE_FLAGGED, NODE_LEAVING].contains(&target.reason.as_str()))
     }
 
+    /// The agent's init container is no part of the job's work.
     fn container_statuses(&self) -> impl Iterator<Item = &ContainerStatus> {
+        self.all_container_statuses().filter(|status| status.name != AGENT)
+    }
+
+    pub(super) fn all_container_statuses(&self) -> impl Iterator<Item = &ContainerStatus> {
         self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
     }
 
@@ -81,7 +89,7 @@ impl Wire {
             let is_it = |spec: &&WireContainer| spec.name == status.name;
             let init = self.spec.init_containers.iter().find(is_it);
             let r#type = match init {
-                Some(init) if init.restart_policy == "Always" => ContainerType::Sidecar,
+                Some(init) if init.is_sidecar() => ContainerType::Sidecar,
                 Some(_) => ContainerType::Init,
                 None => ContainerType::Main,
             };
@@ -141,7 +149,7 @@ pub(crate) struct WireSpec {
     pub restart_policy: String,
     pub init_containers: Vec<WireContainer>,
     pub containers: Vec<WireContainer>,
-    volumes: Vec<WireVolume>,
+    pub volumes: Vec<WireVolume>,
     scheduling_gates: Vec<WireGate>,
 }
 
@@ -153,8 +161,26 @@ struct WireGate {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct WireVolume {
+pub(crate) struct WireVolume {
+    pub name: String,
     empty_dir: Option<EmptyDir>,
+    #[serde(flatten)]
+    other_source: BTreeMap<String, Mount>,
+}
+
+impl WireVolume {
+    /// What is written there may be read by another pod.
+    pub fn is_shared(&self) -> bool {
+        let private = ["configMap", "secret", "projected", "downwardAPI", "ephemeral", "image", "gitRepo"];
+        self.other_source.iter().any(|(kind, source)| !source.read_only && !private.contains(&kind.as_str()))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Mount {
+    pub name: String,
+    pub read_only: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -175,6 +201,8 @@ pub(crate) struct WireContainer {
     liveness_probe: Option<IgnoredAny>,
     pub readiness_probe: Option<IgnoredAny>,
     startup_probe: Option<IgnoredAny>,
+    pub volume_mounts: Vec<Mount>,
+    pub volume_devices: Vec<Mount>,
 }
 
 #[derive(Default, Deserialize)]
@@ -191,6 +219,11 @@ struct ExitCodes {
 }
 
 impl WireContainer {
+    /// For an init container.
+    pub fn is_sidecar(&self) -> bool {
+        self.restart_policy == "Always"
+    }
+
     pub fn may_be_killed_by_probe(&self) -> bool {
         self.liveness_probe.or(self.startup_probe).is_some()
     }
@@ -210,6 +243,8 @@ pub(crate) struct WireStatus {
     pub reason: String,
     pub message: String,
     pub conditions: Vec<WireCondition>,
+    #[serde(rename = "podIP")]
+    pub pod_ip: String,
     init_container_statuses: Vec<ContainerStatus>,
     container_statuses: Vec<ContainerStatus>,
 }

@@ -1,6 +1,7 @@
-//! The two admission endpoints.
+//! The admission endpoints for AppWrappers.
 
 pub(crate) mod cluster_checks;
+pub(super) mod pods;
 
 use std::sync::Arc;
 

@@ -14,6 +14,7 @@ use crate::config::policy::Policy;
 use crate::decide::gang::backoff::final_eviction;
 use crate::decide::lifecycle::observation::{Copies, LogEvidence, Observation};
 use crate::decide::plan::Gate;
+use crate::model::agents::table::JobAgents;
 use crate::model::components::kinds::{Kinds, Outcome};
 use crate::model::components::object::Object;
 use crate::model::components::obstacle::Obstacle;
@@ -107,6 +108,8 @@ impl Facts {
             fleet: &self.fleet,
             leases: &self.leases,
             pods,
+            agents: JobAgents::none(),
+            offers_agents: false,
             objects,
             live: true,
             gate: if self.policy.paused { Gate::Paused } else { Gate::Open },

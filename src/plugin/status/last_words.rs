@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::api::appwrapper::AppWrapper;
-use crate::api::status::Cause;
+use crate::api::status::{Cause, Failure};
 use crate::plugin::output::{PLAIN, Page};
 use crate::plugin::past_logs;
 use crate::plugin::session::Session;
@@ -23,10 +23,10 @@ pub(super) struct LastWords {
 
 /// Only a failure of the job's own has its cause in a log.
 pub(super) async fn read(session: &Session, appwrapper: &AppWrapper) -> Option<LastWords> {
-    let attempt = appwrapper.status.failures.iter().rfind(|record| record.cause == Cause::Workload)?.attempt;
+    let Failure { attempt, rank, .. } = *appwrapper.status.failures.iter().rfind(|it| it.cause == Cause::Workload)?;
     let kept = session.optional("the kept log", past_logs::read(session, appwrapper, attempt).await)??;
     let first = kept.pods.into_iter().next()?;
-    let lines = Vec::from_iter(telling_lines(&first.log).into_iter().map(str::to_owned));
+    let lines = Vec::from_iter(telling_lines(&first.log, rank).into_iter().map(str::to_owned));
     (!lines.is_empty()).then_some(LastWords { attempt, pod: first.pod, lines })
 }
 
@@ -35,8 +35,8 @@ pub(super) fn render(LastWords { attempt, pod, lines }: &LastWords, page: &mut P
     lines.iter().for_each(|line| page.line(PLAIN, "  ", line));
 }
 
-/// The last Python exception with its innermost frames, or else the last lines.
-fn telling_lines(log: &str) -> Vec<&str> {
+/// The last Python exception, of that rank if it has one, with its innermost frames, or else the last lines.
+fn telling_lines(log: &str, rank: Option<u32>) -> Vec<&str> {
     let lines = Vec::from_iter(log.lines().filter(|line| !line.trim().is_empty()));
     let exception_from = |start: usize| {
         // A launcher puts its own prefix before each of a rank's lines, and other ranks' lines come between them.
@@ -45,7 +45,9 @@ fn telling_lines(log: &str) -> Vec<&str> {
         own.truncate(own.iter().skip(1).position(|line| !line.starts_with(' '))? + 2);
         Some(own).filter(|own| own.last().is_some_and(|last| !last.contains(OF_LAUNCHER)))
     };
-    let (mut found, most) = match (0..lines.len()).rev().find_map(exception_from) {
+    let (label, starts) = (rank.map(|rank| format!("[rank{rank}]:")), (0..lines.len()).rev());
+    let of_rank = starts.clone().filter(|start| label.as_ref().is_some_and(|label| lines[*start].contains(label)));
+    let (mut found, most) = match of_rank.chain(starts).find_map(exception_from) {
         Some(exception) => (exception, MOST_LINES),
         None => (lines.clone(), LINES_WITHOUT_EXCEPTION),
     };
@@ -70,7 +72,9 @@ mod tests {
             (format!("cut\n{TRACEBACK}:\n  File"), format!("cut\n{TRACEBACK}:\n  File")),
         ];
         for (log, expected) in cases {
-            assert_eq!(telling_lines(&log).join("\n"), expected, "{log}");
+            assert_eq!(telling_lines(&log, None).join("\n"), expected, "{log}");
         }
+        let both = format!("[rank3]: {TRACEBACK}:\n[rank3]: ValueError\n[rank2]: {TRACEBACK}:\n[rank2]: RuntimeError");
+        assert_eq!([Some(3), Some(7)].map(|rank| telling_lines(&both, rank)[1]), ["ValueError", "RuntimeError"]);
     }
 }

@@ -19,8 +19,9 @@ use super::session::{Name, Session};
 use super::validate::Demand;
 use super::why::{queue_of, sentences, shown_phase, stop_of, why};
 use crate::api::Time;
+use crate::api::condition::Truth;
 use crate::api::quantity::Resources;
-use crate::api::status::{Cause, Failure, Phase};
+use crate::api::status::{Cause, Failure, Phase, SUPERVISED};
 use crate::util::text::counted;
 use facts::Facts;
 
@@ -50,6 +51,9 @@ struct Report {
     /// Why Kueue has stopped it for good.
     #[serde(skip_serializing_if = "Option::is_none")]
     stopped: Option<String>,
+    /// Why its pods have no agents, where its owner or an admin could change that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unsupervised: Option<String>,
     pods: i64,
     requests: Resources,
     retries: Budget,
@@ -95,6 +99,9 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
         next: forecast::next(&facts),
         queue: queue_of(appwrapper).map(str::to_owned),
         cluster_queue: admission.map(|admission| admission.cluster_queue.clone()),
+        unsupervised: (status.conditions.get(SUPERVISED))
+            .filter(|it| it.status == Truth::False && status.is_active())
+            .map(|it| it.message.clone()),
         pods: demand.pods,
         requests: demand.total,
         retries: budget(facts.policy.used(Cause::Workload, status, Utc::now()), facts.policy.retry_limit),
@@ -139,6 +146,7 @@ fn render(report: &Report, page: &mut Page) {
         page.field("Gave way:", &format!("to {}", preemptor.words()));
     }
     page.field("Asks for:", &format!("{}, {}", counted(report.pods, "pod"), amounts(&report.requests)));
+    report.unsupervised.iter().for_each(|why| page.field("No agent:", why));
     let (of_retries, of_disruptions) = (retries.limit, disruptions.limit);
     page.field(
         "Budget:",

@@ -19,8 +19,9 @@ use super::validate::{self, title};
 use crate::api::Strings;
 use crate::api::names::{API_VERSION, AUXILIARY, KIND};
 use crate::decide::admission::spelling;
+use crate::model::agents::injection;
 use crate::model::kueue::names::{PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL};
-use crate::util::json::{map_at, normalized, text};
+use crate::util::json::{items, map_at, normalized, text};
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -115,8 +116,24 @@ pub(super) fn run(options: &Options, namespace: Option<&str>) -> Result<ExitCode
     verdict.warnings.iter().for_each(|warning| remark("warning: ", &in_users_terms(warning, &resources)));
     let refusals: Vec<String> = verdict.refusals.iter().map(|refusal| in_users_terms(refusal, &resources)).collect();
     ensure!(refusals.is_empty(), "the AppWrapper would be refused:\n  {}", refusals.join("\n  "));
+    remark_on_agents(&appwrapper);
     options.format.unwrap_or(Format::Yaml).print(&appwrapper)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Other kinds get their commands from their controllers, so only a Job's or a Pod's template tells.
+fn remark_on_agents(appwrapper: &Value) {
+    let matters = |component: &&Value| component["annotations"][AUXILIARY].is_null();
+    for resource in items(&appwrapper["spec"]["components"]).iter().filter(matters).map(|it| &it["template"]) {
+        let pod = match (text(&resource["apiVersion"]), text(&resource["kind"])) {
+            ("batch/v1", "Job") => &resource["spec"]["template"],
+            ("v1", "Pod") => resource,
+            _ => continue,
+        };
+        if let Err(unfit) = injection::target(pod) {
+            remark("note: ", &format!("{} will run without an agent: {}", title(resource), unfit.words()));
+        }
+    }
 }
 
 /// Takes from the resources a value that belongs on the AppWrapper. One that is `given` wins.

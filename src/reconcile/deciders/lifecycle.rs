@@ -199,6 +199,8 @@ impl<'a> LifecycleDecider<'a> {
             fleet: &world.fleet,
             leases: &world.node_leases,
             pods,
+            agents: world.agents.of(key),
+            offers_agents: world.agents.access.is_some(),
             objects,
             live: self.snapshot.is_some(),
             gate: turn.gate,
@@ -244,11 +246,9 @@ impl<'a> LifecycleDecider<'a> {
                 });
                 self.memory.stops = known.collect();
             }
+            Read::Stands => io.world().agents.of_mut(key).into_iter().for_each(|it| it.begin_gathering(io.now())),
             Read::Logs(since) => {
-                let sources = match &self.snapshot {
-                    Some(snapshot) => logs::sources(appwrapper, &snapshot.pods),
-                    None => logs::sources(appwrapper, io.world().pods.of(key)),
-                };
+                let sources = logs::sources(io, appwrapper, self.snapshot.as_ref().map(|it| &it.pods));
                 let activity = logs::activity(io, key, &sources, *since, &mut self.memory.empty_logs).await;
                 self.memory.last_log_activity = activity.max(self.memory.last_log_activity);
                 self.silent = activity.is_none().then_some(sources);
@@ -257,7 +257,7 @@ impl<'a> LifecycleDecider<'a> {
                 let snapshot = live::snapshot(io, turn.rules, key, appwrapper).await?;
                 self.memory.has_unwatched = snapshot.has_unwatched;
                 // The cache may have named other pods than those that run.
-                self.silent.take_if(|searched| *searched != logs::sources(appwrapper, &snapshot.pods));
+                self.silent.take_if(|searched| *searched != logs::sources(io, appwrapper, Some(&snapshot.pods)));
                 self.snapshot = Some(snapshot);
             }
         }

@@ -13,8 +13,9 @@ use rustls::client::danger::ServerCertVerifier;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, UnixTime};
 
-use super::serving::{certified_key, crypto, expiry};
+use super::serving::{certified_key, expiry};
 use crate::config::file::CertManagement;
+use crate::util::crypto;
 
 const LIFETIME: TimeDelta = TimeDelta::days(365);
 /// Certificates start this early, for an API server whose clock is behind.

@@ -103,6 +103,7 @@ impl Manager {
                 self.published = (credentials.authorities.clone(), Instant::now());
             }
         }
+        self.serving.publish(&credentials.authorities);
         self.serving.replace(&credentials.certificate, &credentials.key)?;
         Ok(self.published.1.elapsed())
     }

@@ -21,5 +21,8 @@ pub(in crate::runtime) async fn follow_directory(directory: PathBuf, serving: Se
 }
 
 fn load(directory: &Path, serving: &ServingCertificate) -> Result<()> {
-    serving.replace(&read_to_string(directory.join("tls.crt"))?, &read_to_string(directory.join("tls.key"))?)
+    let chain = read_to_string(directory.join("tls.crt"))?;
+    // Some issuers give no `ca.crt`, and end the chain with their own certificate.
+    serving.publish(&read_to_string(directory.join("ca.crt")).unwrap_or_else(|_| chain.clone()));
+    serving.replace(&chain, &read_to_string(directory.join("tls.key"))?)
 }

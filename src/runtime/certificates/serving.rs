@@ -5,7 +5,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use rustls::ServerConfig;
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
@@ -13,15 +12,19 @@ use rustls::sign::CertifiedKey;
 use tokio::sync::watch;
 use tracing::info;
 
+use crate::util::crypto;
+
 #[derive(Clone, Debug)]
 pub(in crate::runtime) struct ServingCertificate {
     current: watch::Sender<Option<Arc<CertifiedKey>>>,
+    /// The CAs that those who call should trust, in PEM.
+    pub authorities: watch::Sender<String>,
     expiry: prometheus::IntGauge,
 }
 
 impl ServingCertificate {
     pub fn new(expiry: prometheus::IntGauge) -> Self {
-        Self { current: watch::Sender::new(None), expiry }
+        Self { current: watch::Sender::new(None), authorities: watch::Sender::default(), expiry }
     }
 
     /// Returns once there is a certificate to present.
@@ -34,6 +37,10 @@ impl ServingCertificate {
     pub fn server_config(&self) -> Result<ServerConfig> {
         let builder = ServerConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions()?;
         Ok(builder.with_no_client_auth().with_cert_resolver(Arc::new(self.clone())))
+    }
+
+    pub(super) fn publish(&self, authorities: &str) {
+        self.authorities.send_if_modified(|old| std::mem::replace(old, authorities.to_owned()) != authorities);
     }
 
     /// Presents this certificate from now on. After an error the previous one stays.
@@ -54,11 +61,6 @@ impl ResolvesServerCert for ServingCertificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         self.current.borrow().clone()
     }
-}
-
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but kube and rcgen are built on it here")]
-pub(super) fn crypto() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 pub(super) fn certified_key(certificate_pem: &str, key_pem: &str) -> Result<CertifiedKey> {

@@ -14,9 +14,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-use loads::{burst, churn, comeback, failures, footprint, gangs, goodput, large, neighbour, recovery, scale};
+use loads::{
+    agent, agents, burst, churn, comeback, failures, footprint, gangs, goodput, large, neighbour, recovery, scale,
+};
 use report::Report;
 use sandbox::Options;
+use sandbox::operator::Installer;
 
 /// Measures the operator, and another AppWrapper controller if one is given. Needs Linux.
 #[derive(Parser)]
@@ -43,7 +46,7 @@ struct Arguments {
     /// Leave every controller's limit on API requests as it ships. The loads on real nodes always do
     #[arg(long)]
     shipped_limits: bool,
-    /// How long the churn lasts
+    /// How long the churn and the busy training last
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u16).range(1..))]
     minutes: u16,
     /// Draw the comparisons with the other controller into this SVG file
@@ -75,6 +78,14 @@ enum Load {
     Failures,
     /// Memory while AppWrappers come and go
     Churn,
+    /// The operator with 10,000 agents
+    Agents,
+    /// What the agent costs a pod on real nodes. Needs root
+    AgentCost,
+    /// Whether 20 crashes of each kind under torchrun name their rank. Needs root
+    Blame,
+    /// Ranks that are taken for dead while training with every core kept full. Needs root
+    Busy,
     /// From a fault to the next step of real PyTorch on real nodes, with the defaults. Needs root
     Comeback,
     /// The productive share of such a job under a schedule of faults. Needs root
@@ -100,12 +111,16 @@ fn main() -> Result<()> {
         Arguments::parse();
     let peer = peer.zip(peer_manifests).map(|(binary, manifests)| Options::other_controller(binary, manifests));
     let (plugin, has_peer) = (operator.with_file_name("kubectl-appwrapper"), peer.is_some());
+    let deployed = Options::real_nodes(operator.with_extension("tar"), Installer::Kustomize);
     let limited = |options: Options| options.shipped_limits(shipped_limits);
     let bench = Bench { ours: limited(Options::new(operator)), peer: peer.map(limited), repeats, percent };
     if let Some((load, is_peer)) = apart::task() {
-        let options = bench.peer.as_ref().filter(|_| is_peer).unwrap_or(&bench.ours);
+        let options = bench.peer.as_ref().filter(|_| is_peer).unwrap_or(&deployed);
         return apart::hand_back(&match load.as_str() {
             "comeback" => comeback::measure(options)?,
+            "agent-cost" => agent::cost(options)?,
+            "blame" => agent::blame(options, bench.size(20))?,
+            "busy" => agent::busy(options, Duration::from_mins(minutes.into()))?,
             _ => goodput::measure(options, (!is_peer).then_some(&plugin))?,
         });
     }
@@ -125,6 +140,10 @@ fn main() -> Result<()> {
             Load::Scale => scale::measure(&bench, &mut report),
             Load::Failures => failures::measure(&bench, &mut report),
             Load::Churn => churn::measure(&bench, Duration::from_mins(minutes.into()), &mut report),
+            Load::Agents => agents::measure(&bench, &mut report),
+            Load::AgentCost => apart::compare("agent-cost", "What the agent costs a pod", false, &mut report),
+            Load::Blame => apart::compare("blame", "Crashes that name their rank", false, &mut report),
+            Load::Busy => apart::compare("busy", "Training with every core kept full", false, &mut report),
             Load::Comeback => apart::compare("comeback", comeback::HEADING, has_peer, &mut report),
             Load::Goodput => apart::compare("goodput", goodput::HEADING, has_peer, &mut report),
         };

@@ -36,6 +36,22 @@ pub fn neighbours_cpu_ms(pid: u32) -> Result<BTreeMap<String, f64>> {
     Ok(others.chain([stat(std::process::id())?]).map(|process| (process.program, process.cpu_ms)).collect())
 }
 
+/// The time that all its threads have run, to the nanosecond.
+pub fn exact_cpu_ms(pid: u32) -> Result<f64> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task"))?.flatten();
+    let ran = threads
+        .filter_map(|it| fs::read_to_string(it.path().join("schedstat")).ok()?.split(' ').next()?.parse::<f64>().ok());
+    Ok(ran.sum::<f64>() / 1e6)
+}
+
+/// The agents and keepers among the processes that `pid` has started.
+pub fn agents_under(pid: u32) -> Result<Vec<u32>> {
+    let parent = |pid: &u32| field(&format!("/proc/{pid}/status"), "PPid").ok()?.parse().ok().filter(|it| *it > 1);
+    let pids = fs::read_dir("/proc")?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let agents = pids.filter(|other| stat(*other).is_ok_and(|it| it.program == "agent"));
+    Ok(agents.filter(|agent| std::iter::successors(Some(*agent), parent).any(|it| it == pid)).collect())
+}
+
 pub fn resident_mib(pid: u32) -> Result<f64> {
     mib(&format!("/proc/{pid}/status"), "VmRSS")
 }

@@ -18,7 +18,17 @@ mount --bind /run/boot_id /proc/sys/kernel/random/boot_id
 containerd --config "$tools/node/containerd.toml" &
 # As an init system would restart it. It gives up on a runtime that is slow to start.
 while :; do
-  kubelet --config "$tools/node/kubelet.yaml" --kubeconfig /var/lib/kubeconfig --node-ip "$2" --node-labels "$3" || sleep 1
+  if [ ! -e /var/lib/no-kubelet ]; then
+    kubelet --config "$tools/node/kubelet.yaml" --kubeconfig /var/lib/kubeconfig --node-ip "$2" --node-labels "$3" &
+    echo $! >/run/kubelet.pid
+    wait $! || :
+  fi
+  sleep 1
+done &
+# A line written to this pipe kills the kubelet.
+[ -p /var/lib/kill-kubelet ] || mkfifo /var/lib/kill-kubelet
+while read -r _ </var/lib/kill-kubelet; do
+  kill -KILL "$(cat /run/kubelet.pid)" || :
 done &
 while :; do
   PATH="$PATH:$tools/nftables/usr/sbin" LD_LIBRARY_PATH="$tools/nftables/usr/lib/$(uname -m)-linux-gnu" \

@@ -11,6 +11,7 @@ use tar::{Builder, EntryType, Header};
 use crate::tools::cargo;
 
 const OPERATOR: &str = "appwrapper-operator";
+const AGENT: &str = "appwrapper-agent";
 const MEDIA_TYPE: &str = "application/vnd.oci.image";
 
 /// Builds the operator in a Cargo profile and writes what the Dockerfile describes. Returns the archive's path.
@@ -19,6 +20,7 @@ pub fn operator(profile: &str) -> Result<PathBuf> {
     let config = json!({"User": "65532:65532", "Entrypoint": [format!("/{OPERATOR}")]});
     let mut image = Image::new(OPERATOR, env!("CARGO_PKG_VERSION"), config);
     image.add_file(OPERATOR, 0o755, &binary)?;
+    image.add_file(AGENT, 0o755, &cargo::of_image(AGENT, profile)?)?;
     image.add_file("licenses/LICENSE", 0o644, &crate::repository().join("LICENSE"))?;
     let archive = binary.with_extension("tar");
     image.write(&archive)?;

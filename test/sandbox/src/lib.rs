@@ -24,6 +24,7 @@
 //! | `SANDBOX_PROFILE` | The Cargo profile of the operator, the plugin and the image, instead of `release` |
 //! | `SANDBOX_LOGS` | A folder that keeps each cluster's logs after it has gone |
 
+pub mod agent;
 pub mod api;
 pub mod audit;
 mod background;
@@ -40,6 +41,7 @@ pub mod object;
 pub mod operator;
 mod promises;
 pub mod proxy;
+pub mod ranks;
 pub mod real_nodes;
 pub mod scenario;
 pub mod stories;

@@ -110,6 +110,7 @@ fn run(Arguments { action, operator, image, shipped_limits }: Arguments) -> Resu
         Action::Image { profile } => image::operator(&profile).map(|archive| println!("{}", archive.display())),
         Action::Bench { arguments } => {
             cargo::plugin(&profile)?;
+            image::operator(&profile)?;
             let mut bench = Command::new(cargo::tool("bench", &profile)?);
             bench.arg("--operator").arg(operator()?).args(shipped_limits.then_some("--shipped-limits"));
             Err(bench.args(arguments).exec().into())

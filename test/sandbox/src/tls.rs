@@ -1,6 +1,6 @@
 //! A bare HTTPS client, for tests that look at a handshake or hold a request half sent.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::sync::Arc;
 
@@ -19,6 +19,10 @@ pub struct Connection(StreamOwned<ClientConnection, TcpStream>);
 impl Connection {
     /// Shakes hands with a loopback port, offering HTTP/2. Fails unless these CAs vouch for it as `host`.
     pub fn open(port: u16, host: &str, authorities_pem: &str) -> Result<Self> {
+        Self::over(TcpStream::connect((Ipv4Addr::LOCALHOST, port))?, host, authorities_pem)
+    }
+
+    pub fn over(mut socket: TcpStream, host: &str, authorities_pem: &str) -> Result<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(authorities_pem.as_bytes()).flatten());
         #[allow(deprecated, reason = "ring is the only provider that is built")]
@@ -27,7 +31,6 @@ impl Connection {
         let mut config = builder.with_root_certificates(roots).with_no_client_auth();
         config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         let mut session = ClientConnection::new(Arc::new(config), host.to_owned().try_into()?)?;
-        let mut socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
         socket.set_read_timeout(Some(PATIENCE))?;
         session.complete_io(&mut socket)?;
         Ok(Self(StreamOwned::new(session, socket)))
@@ -45,6 +48,12 @@ impl Connection {
     pub fn send(&mut self, bytes: &str) -> Result<()> {
         self.0.write_all(bytes.as_bytes())?;
         Ok(self.0.flush()?)
+    }
+
+    pub fn line(&mut self) -> Result<String> {
+        let mut line = String::new();
+        anyhow::ensure!(self.0.read_line(&mut line)? > 0, "the connection is closed");
+        Ok(line)
     }
 
     /// The status code and body of the next response, which may be an interim one.

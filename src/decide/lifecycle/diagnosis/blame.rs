@@ -1,6 +1,6 @@
 //! Which pod failed first, and whose fault that was.
 
-use chrono::TimeDelta;
+use chrono::{SubsecRound, TimeDelta};
 
 use super::evidence::{Evidence, memory};
 use crate::api::Time;
@@ -69,16 +69,47 @@ pub(super) fn suspect<'a>(view: View<'a, '_>, evidence: &Evidence<'a>) -> Option
     let hopeless = evidence.troubles.iter().any(|(_, trouble)| trouble.hopeless);
     let rank = precedence(&failure, pod, stored);
     let tied = own().filter(|(it, pod, _)| it.node != failure.node && precedence(it, *pod, stored) == rank).count();
+    let named = first_rank(view, &failure, pod).filter(|_| failure.cause == Cause::Workload && !hopeless);
+    if let Some((of_rank, its_pod)) = named.clone() {
+        (failure, pod) = (of_rank, Some(its_pod));
+    }
     if failure.cause == Cause::Workload && !pod.is_some_and(|pod| view.is_replaceable(pod)) && !hopeless {
         if let Some(hidden) = hidden_disruption(view, evidence, failure.time).or_else(|| waited_for(view, &failure)) {
             (failure, pod) = (hidden, None);
-        } else if tied > 0 && failure.node.is_some() {
+        } else if tied > 0 && failure.node.is_some() && named.is_none() {
             let words =
                 format!("{} ({} failed in the same second)", failure.message, counted(tied as i64, "other pod"));
             (failure.message, failure.node_is_blameless) = (last_lines(&words, MESSAGE_LIMIT), true);
         }
     }
     Some(Suspect { terminal: hopeless || (is_terminal && failure.cause == Cause::Workload), failure, pod, hopeless })
+}
+
+/// Under a launcher, the pod of the rank that failed first may be the last to end. Only the agents know that rank.
+fn first_rank<'a>(view: View<'a, '_>, seen: &Failure, its_pod: Option<&Pod>) -> Option<(Failure, &'a Pod)> {
+    let is_peer = |pod: &Pod| {
+        let are_ranks = !view.is_replaceable(pod) && !its_pod.is_some_and(|it| view.is_replaceable(it));
+        seen.pod.as_ref() == Some(&pod.name) || (are_ranks && view.matters(pod.component))
+    };
+    let ends = view.heard().filter(|(pod, _)| seen.exit_code.is_some() && is_peer(pod)).filter_map(|(pod, heard)| {
+        let end = heard.report.first_end.filter(|end| !end.bystander)?;
+        Some((heard.ago(end.age), end.rank, pod)).filter(|(time, ..)| *time <= seen.time + CLOCK_SKEW)
+    });
+    let (time, rank, pod) = ends.min_by_key(|(time, ..)| *time)?;
+    let failure = match pod.trouble.as_deref().filter(|trouble| !trouble.lost) {
+        _ if seen.pod.as_ref() == Some(&pod.name) => seen.clone(),
+        Some(trouble) => failure_of(view, pod, trouble),
+        None => {
+            let message = "it failed first, and its peers followed".into();
+            let (container, node) = (pod.agent().map(|agent| agent.container.clone()), pod.node.clone());
+            judged_by_node(
+                view,
+                Failure { message, pod: Some(pod.name.clone()), container, node, ..Failure::default() },
+                Some(pod),
+            )
+        }
+    };
+    Some((Failure { rank: Some(rank), time: time.trunc_subsecs(0).min(seen.time), ..failure }, pod))
 }
 
 /// A rank that went while nobody watched shows only as a gap among the pods that the gang began with.

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::blame::{NODE_IS_DEAD, excused, failure_of, flag_against};
-use super::nodes::NODE_IS_SILENT;
+use super::nodes::{AGENT_IS_SILENT, NODE_IS_SILENT};
 use crate::api::Time;
 use crate::api::status::{Disruption, Failure, Provisional};
 use crate::decide::lifecycle::finding::disrupted;
@@ -50,7 +50,9 @@ fn of_earlier_rank(view: View, record: &Failure, provisional: &Provisional) -> O
         Some((pod, if trouble.deleted { trouble.earlier_exit.as_deref()? } else { trouble }))
     });
     let is_earlier = |it: &Trouble| {
+        // An agent's word on the order outweighs a kubelet's.
         record.exit_code.is_some()
+            && (record.rank.is_none() || it.disruption.is_some())
             && (it.time < record.time || (it.noticed_late && it.disruption.is_some()))
             && record.time - it.time < DEATH_NOTICE
     };
@@ -65,6 +67,7 @@ fn of_stranded_peer(view: View, record: &Failure) -> Option<Failure> {
     let was_missed = |pod: &Pod| pod.attempt == Some(record.attempt) && was_at_work(pod) && !view.is_replaceable(pod);
     let dead = view.pods_on_dead_nodes().map(|pod| (pod, Disruption::NodeLost, NODE_IS_DEAD));
     let silent = view.pods_on_silent_nodes().map(|pod| (pod, Disruption::NodeLost, NODE_IS_SILENT));
+    let silent = silent.chain(view.pods_with_lost_agents().map(|pod| (pod, Disruption::NodeLost, AGENT_IS_SILENT)));
     let on_flagged = view.seen.fleet.evicting_nodes().flat_map(|node| view.seen.pods.on(node));
     let flagged = on_flagged.filter(|pod| view.is_on_flagged_node(pod) && pod.node != record.node);
     let flagged = flagged.map(|pod| (pod, Disruption::NodeFlagged, "the node is flagged"));

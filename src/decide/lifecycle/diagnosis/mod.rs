@@ -1,5 +1,6 @@
 //! What has happened to a running attempt, and whose fault that is. Nothing here reads a budget or writes anything.
 
+pub(super) mod agents;
 pub(super) mod blame;
 mod evidence;
 mod excess;
@@ -8,6 +9,7 @@ pub(super) mod nodes;
 mod pods;
 pub(super) mod progress;
 pub(super) mod shortage;
+pub(super) mod stands;
 pub(super) mod success;
 
 use super::finding::Finding;
@@ -41,9 +43,9 @@ pub(super) fn diagnose<'a>(view: View<'a, '_>) -> Diagnosis<'a> {
     let is_free = interruption.as_ref().is_some_and(|it| it.failure.disruption.is_some_and(Disruption::is_free));
     let suspect = blame::suspect(view, &evidence).filter(|it| !(is_free && it.is_disruption())).or(interruption);
     let (nodes, pods) = (nodes::examine(view), pods::examine(view, &evidence, suspect.as_ref(), is_interrupted));
+    let of_agents = agents::hindrances(view);
     Diagnosis {
-        findings: missing_component(view, suspect.as_ref())
-            .into_iter()
+        findings: (of_agents.into_iter().chain(missing_component(view, suspect.as_ref())))
             .chain(nodes.findings)
             .chain(pods.findings)
             .chain(excess::excess(view))

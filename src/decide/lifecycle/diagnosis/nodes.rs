@@ -5,6 +5,7 @@ use chrono::TimeDelta;
 
 use crate::api::Time;
 use crate::api::status::{Disruption, Failure, MESSAGE_LIMIT, Remedy};
+use crate::decide::agents::fence::has_witnesses;
 use crate::decide::lifecycle::finding::{Finding, disrupted};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::roles::{Fault, Role};
@@ -27,6 +28,7 @@ const RETURN_WINDOW: TimeDelta = TimeDelta::minutes(5);
 const DEFAULT_GRACE_SECONDS: i64 = 30;
 
 pub(super) const NODE_IS_SILENT: &str = "the node has stopped renewing its Lease";
+pub(super) const AGENT_IS_SILENT: &str = "the pod's agent has fallen silent";
 
 pub(super) struct NodeHealth<'a> {
     pub findings: Vec<Finding>,
@@ -47,6 +49,7 @@ pub(super) fn examine<'a>(view: View<'a, '_>) -> NodeHealth<'a> {
     let leaving = pods_on_leaving_nodes(view, &mut revisit);
     if can_finish(view.seen.appwrapper, view.seen.kinds) {
         findings.extend(departures(view, &leaving).into_iter().chain(dead_nodes(view, &mut doubtful)));
+        findings.extend(lost_rank(view));
     }
     NodeHealth { findings, leaving: leaving.first().map(|(departure, pod)| notice(departure, pod)), revisit, doubtful }
 }
@@ -160,6 +163,25 @@ fn dead_nodes<'a>(view: View<'a, '_>, doubtful: &mut Vec<&'a Pod>) -> Vec<Findin
         Some(Finding { is_optional: true, ..about(view, pod, Reason::NodeLost, failure)? })
     });
     findings.collect()
+}
+
+/// Neither the operator nor a witness has heard a rank's agent for a whole lease, while most of the gang is heard.
+fn lost_rank(view: View) -> Option<Finding> {
+    let (supervision, now) = (view.status.attempt.supervision.as_ref()?, view.seen.now);
+    view.seen.policy.silent_node_grace?;
+    let ranks = || view.heard().filter(|(pod, _)| pod.live && has_witnesses(supervision, pod));
+    let witnesses = || supervision.witnesses.iter().filter_map(|uid| view.seen.agents.get(uid));
+    let (pod, last) = ranks().find(|(_, heard)| {
+        let is_lost = heard.is_lost(now) && heard.report.epoch == Some(supervision.epoch);
+        is_lost
+            && heard.at >= view.seen.steady_since
+            && witnesses().any(|it| it.is_alive(now) && it.has_missed(heard.at))
+    })?;
+    let most_answer = ranks().filter(|(pod, _)| view.answers(pod)).count() * 2 >= ranks().count() - 1;
+    let failure = disrupted(Disruption::NodeLost, pod, last.at, AGENT_IS_SILENT);
+    let finding =
+        about(view, pod, Reason::NodeLost, failure).filter(|_| most_answer && !tolerates_unreachable(view))?;
+    Some(Finding { is_optional: true, ..finding })
 }
 
 /// The job's owner has said how long to wait for an unreachable node.

@@ -1,6 +1,6 @@
 //! A workload whose pods all run may still have hung.
 
-use chrono::SubsecRound;
+use chrono::{SubsecRound, TimeDelta};
 
 use crate::api::duration::GoDuration;
 use crate::api::status::Remedy;
@@ -8,6 +8,13 @@ use crate::api::{Time, names};
 use crate::decide::lifecycle::finding::Finding;
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
+use crate::model::agents::protocol::{BEAT, Output};
+use crate::model::agents::table::span;
+
+/// A silence is unusual if it is so many times the longest before it, and no shorter than the least.
+const UNUSUAL: (i32, TimeDelta) = (10, TimeDelta::minutes(10));
+/// A program that only greets and then logs to a file has no rhythm to fall out of.
+const SHORTEST_RHYTHM: TimeDelta = TimeDelta::minutes(2);
 
 #[derive(Debug)]
 pub(in crate::decide::lifecycle) enum Progress {
@@ -18,11 +25,31 @@ pub(in crate::decide::lifecycle) enum Progress {
     Hung(Box<Finding>),
 }
 
+/// When each agent last saw output that counts, and what it says of that.
+fn outputs<'a>(view: View<'a, '_>) -> impl Iterator<Item = (Time, Output)> {
+    let heard = view.heard().filter(move |(pod, _)| view.matters(pod.component));
+    heard.filter_map(|(_, heard)| heard.report.output.map(|output| (heard.ago(output.quiet), output)))
+}
+
+/// The last output, and the earliest time at which the silence after it is unusual.
+pub(in crate::decide::lifecycle) fn unusual_silence(view: View) -> Option<(Time, Time)> {
+    let last = outputs(view).map(|(last, _)| last).max()?;
+    let mut running = view.seen.pods.iter().filter(|pod| pod.live && view.matters(pod.component));
+    let rhythms = outputs(view).filter(|(_, output)| span(output.span) >= SHORTEST_RHYTHM);
+    let due = match rhythms.map(|(_, output)| span(output.longest)).min() {
+        Some(longest) if running.all(|pod| view.answers(pod)) => last + (longest * UNUSUAL.0).max(UNUSUAL.1),
+        _ => view.seen.now + UNUSUAL.1,
+    };
+    Some((last, due))
+}
+
 /// None if it has no progress timeout.
 pub(in crate::decide::lifecycle) fn progress(view: View) -> Option<Progress> {
     let (timeout, logs, now) = (view.seen.policy.progress_timeout?, view.seen.logs, view.seen.now);
     let mut alive = view.status.attempt.readiness_changed_at.max(logs.last_activity)?;
     if alive + timeout <= now {
+        // An agent's word is up to a beat old, and output may have come since.
+        alive = outputs(view).map(|(last, _)| last + span(BEAT)).fold(alive, Time::max);
         let heartbeats =
             view.seen.pods.iter().filter(|pod| pod.live && view.matters(pod.component)).filter_map(|pod| pod.heartbeat);
         alive = heartbeats.fold(alive, Time::max).min(now);
@@ -31,12 +58,20 @@ pub(in crate::decide::lifecycle) fn progress(view: View) -> Option<Progress> {
         _ if now < alive + timeout => Progress::AliveUntil(alive + timeout),
         false => Progress::UnknownSince(now - timeout),
         true => {
-            let words = format!(
-                "no pod has written a log line for {}, nor a heartbeat. A progress bar that redraws one line cannot \
-                 be seen: print a newline now and then, or write the time to the pod's annotation {}",
-                GoDuration(timeout),
-                names::HEARTBEAT
-            );
+            let words = match view
+                .seen
+                .pods
+                .iter()
+                .all(|pod| !pod.live || !view.matters(pod.component) || view.answers(pod))
+            {
+                true => format!("no pod has shown progress for {}", GoDuration(timeout)),
+                false => format!(
+                    "no pod has written a log line for {}, nor a heartbeat. Without an agent, a progress bar that redraws \
+                     one line cannot be seen: print a newline now and then, or write the time to the pod's annotation {}",
+                    GoDuration(timeout),
+                    names::HEARTBEAT
+                ),
+            };
             let mut finding = Finding::fault(Reason::NoProgress, &words, Remedy::Reset);
             // A job that hangs at once has had no stable run, and the silence was no work.
             finding.failure.time = (now - timeout).trunc_subsecs(0);

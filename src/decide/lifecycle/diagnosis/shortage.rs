@@ -1,6 +1,7 @@
 //! Too few pods run, and none has failed. That ends an attempt only once nothing has moved for a whole grace, and is
 //! charged only where the cause is the job's.
 
+use super::agents::refusal;
 use super::blame::{Suspect, why_not_started};
 use crate::api::status::{Cause, Disruption, Failure, PODS_READY, Remedy};
 use crate::decide::lifecycle::component::Component;
@@ -30,7 +31,8 @@ pub(super) fn shortage(view: View, suspect: Option<&Suspect>) -> Option<Finding>
 
     if !headcount.all_exist() {
         if let Some(obstacle) = view.seen.inquiry.and_then(|inquiry| inquiry.obstacle.as_ref()) {
-            return Some(obstructed(view, Reason::InsufficientPodsReady, obstacle));
+            let of_agent = refusal(view, &obstacle.words).filter(|_| obstacle.kind == ObstacleKind::Refused);
+            return of_agent.or_else(|| Some(obstructed(view, Reason::InsufficientPodsReady, obstacle)));
         }
         let has_lost_pods = attempt.was_ready && attempt.progressed_at < attempt.readiness_changed_at;
         let replaces = short().all(|part| part.role == Role::Independent || part.shape.is_restarting);

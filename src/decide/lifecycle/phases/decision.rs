@@ -3,12 +3,13 @@
 use chrono::{SubsecRound, TimeDelta};
 
 use crate::api::meta::Key;
-use crate::api::status::{NODE_LEAVING, OBSTRUCTED, Phase, Status};
+use crate::api::status::{NODE_LEAVING, OBSTRUCTED, Phase, SILENT, Status};
 use crate::api::{Time, names};
 use crate::decide::lifecycle::component::{Component, components};
 use crate::decide::lifecycle::observation::Observation;
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::view::View;
+use crate::decide::lifecycle::writers::Writes;
 use crate::decide::plan::{Event, Gate, Plan, Read};
 use crate::model::components::object::Object;
 use crate::model::node_leases::Silence;
@@ -52,6 +53,8 @@ impl<'a> Decision<'a> {
         // What was said of an attempt's nodes and obstacles ends with the attempt.
         self.clear(NODE_LEAVING, phase, "");
         self.clear(OBSTRUCTED, phase, "");
+        self.clear(SILENT, phase, "");
+        self.status.attempt.silent_since = None;
     }
 
     pub fn must_suspend(&self) -> bool {
@@ -123,7 +126,19 @@ impl<'a> Decision<'a> {
         }
     }
 
+    /// Returns whether nothing may take the pod's place yet, and asks for a decision when that ends.
+    pub fn may_still_write(&mut self, pod: &Pod) -> bool {
+        let writes = self.view().writes(pod);
+        if let Writes::Until(time) = writes {
+            self.wake_at(time);
+        }
+        writes != Writes::NoMore
+    }
+
+    /// A pod that may still write is never forced out.
     pub fn delete(&mut self, object: &Object, force: bool) {
+        let pod = self.seen.pods.get(&object.name).filter(|pod| force && pod.uid == object.uid);
+        let force = force && !pod.is_some_and(|pod| self.may_still_write(pod));
         if object.deletion.as_ref().is_none_or(|deletion| force && !deletion.forced) {
             self.send_delete(object, force);
         }

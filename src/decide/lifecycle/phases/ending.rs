@@ -29,7 +29,11 @@ impl Decision<'_> {
             if finding.failure.is_plain_deletion() && finding.remedy != Remedy::Fail {
                 finding.failure.excuse(Disruption::Deleted);
             }
-            match rule(&finding, self.seen.policy, &self.status, *has_run, self.seen.now) {
+            let ruling = rule(&finding, self.seen.policy, &self.status, *has_run, self.seen.now);
+            if finding.failure.disruption == Some(Disruption::AgentWithdrawn) && !matches!(ruling, Ruling::Wait(_)) {
+                self.withdraw_agent(&finding.failure);
+            }
+            match ruling {
                 Ruling::Wait(until) => self.wake_at(until),
                 Ruling::Apply(Remedy::Ignore | Remedy::Await) => {}
                 Ruling::Apply(Remedy::ReplacePod) => evictions.push(finding.failure),

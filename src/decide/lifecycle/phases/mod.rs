@@ -3,6 +3,8 @@
 mod decision;
 
 mod finished_work;
+mod leases;
+mod supervised;
 
 mod teardown;
 
@@ -23,6 +25,7 @@ mod expiry;
 mod restart;
 mod start;
 
+mod hangs;
 mod resetting;
 mod rest;
 mod running;

@@ -43,6 +43,9 @@ impl Decision<'_> {
             };
             let is_of_sweep = view.part_of(pod).is_some_and(|part| part.finite && part.role == Role::Independent);
             if is_of_sweep && trouble.lost && failure_of(view, pod, trouble).cause == Cause::Disruption {
+                if self.may_still_write(pod) {
+                    continue;
+                }
                 self.plan.writes.extend(deletion.awaits_job().then(|| release(pod, false, true)));
                 self.force_when_due(pod, deletion);
             }

@@ -5,9 +5,8 @@ use super::decision::Decision;
 use crate::api::status::{NODE_LEAVING, Phase, UNHEALTHY};
 use crate::decide::lifecycle::diagnosis::diagnose;
 use crate::decide::lifecycle::diagnosis::nodes::Leaving;
-use crate::decide::lifecycle::diagnosis::progress::{Progress, progress};
 use crate::decide::lifecycle::reason::Reason;
-use crate::decide::plan::{Event, Read};
+use crate::decide::plan::Event;
 
 impl Decision<'_> {
     pub(in crate::decide::lifecycle) fn running(&mut self) {
@@ -15,7 +14,10 @@ impl Decision<'_> {
             return;
         }
         match self.note_successes() {
-            Completion::Succeeded => return self.complete(),
+            Completion::Succeeded => {
+                self.keep_witnesses();
+                return self.complete();
+            }
             Completion::Unverified => return,
             Completion::Unfinished if self.must_suspend() => return self.begin_suspending(),
             Completion::Unfinished => self.report_readiness(),
@@ -40,6 +42,8 @@ impl Decision<'_> {
         }
         if self.status.phase == Phase::Running {
             self.remove_leftovers(|view, pod| !view.is_unfinished(pod.component));
+            self.report_supervision();
+            self.keep_witnesses();
             self.remake_helpers();
             self.finish_evictions();
             self.write_off_evicted_pods();
@@ -53,18 +57,6 @@ impl Decision<'_> {
         if self.status.conditions.message(NODE_LEAVING) != words {
             self.set(NODE_LEAVING, true, reason, &words);
             self.emit(Event::normal(reason.name(), words));
-        }
-    }
-
-    fn watch_progress(&mut self) {
-        if !self.status.is_ready() || self.status.conditions.is_true(UNHEALTHY) {
-            return;
-        }
-        match progress(self.view()) {
-            Some(Progress::AliveUntil(time)) => self.wake_at(time),
-            Some(Progress::UnknownSince(time)) => self.plan.reads.push(Read::Logs(time)),
-            Some(Progress::Hung(finding)) => self.treat([*finding]),
-            None => {}
         }
     }
 }

@@ -10,12 +10,13 @@ use crate::api::status::{
     Attempt, ComponentStatus, MESSAGE_LIMIT, PODS_READY, Phase, QUOTA_RESERVED, RESOURCES_DEPLOYED, Remedy, UNHEALTHY,
     WAITING_FOR_LEFTOVERS,
 };
+use crate::decide::lifecycle::diagnosis::agents::refusal;
 use crate::decide::lifecycle::diagnosis::shortage::obstructed;
 use crate::decide::lifecycle::finding::Finding;
 use crate::decide::lifecycle::observation::{CreateError, Creation};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::{Create, Gate};
-use crate::model::components::obstacle::Obstacle;
+use crate::model::components::obstacle::{Obstacle, ObstacleKind};
 use crate::model::components::{pod_sets, prerequisites};
 use crate::util::json::text;
 use crate::util::text::one_line;
@@ -119,6 +120,7 @@ impl Decision<'_> {
         self.status.conditions.restart(RESOURCES_DEPLOYED, true, reason.name(), why, now);
         self.set(PODS_READY, false, reason, why);
         self.set(UNHEALTHY, false, reason, why);
+        self.begin_supervision();
         for index in self.view().components() {
             if !self.has_lasting_name(index) && !self.status.component_status[index].done {
                 self.forget_unfinished_stages(index);
@@ -225,7 +227,17 @@ impl Decision<'_> {
         };
         let words = format!("error creating {}: {}", self.status.component_status[*index], error.words());
         let words = one_line(&words, MESSAGE_LIMIT);
+        let is_refused = matches!(
+            error,
+            CreateError::Fatal(_) | CreateError::Obstructed(Obstacle { kind: ObstacleKind::Refused, .. })
+        );
         match error {
+            _ if is_refused
+                && self.status.component_status[*index].is_pod()
+                && let Some(it) = refusal(self.view(), &words) =>
+            {
+                self.treat([it])
+            }
             CreateError::NameTaken if text(&self.metadata_of(*index).0["name"]).is_empty() => {
                 self.name_component(*index);
                 self.wake_at(now + CREATE_RETRY / 10);

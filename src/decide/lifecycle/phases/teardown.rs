@@ -12,6 +12,7 @@ use crate::api::status::{DELETING_RESOURCES, Phase, RESOURCES_DEPLOYED, STAGED};
 use crate::decide::lifecycle::reason::Reason;
 use crate::model::components::object::Object;
 use crate::model::pods::deletion::Deletion;
+use crate::model::pods::inside::Writers;
 use crate::model::pods::pod::Pod;
 
 /// A controller that has not yet heard of the deletion may still be making its first pods. Stored times are cut to
@@ -48,6 +49,7 @@ impl<'a> Decision<'a> {
     /// Returns true, with `ResourcesDeployed` false, once a live read has found nothing left.
     pub(super) fn tear_down(&mut self, phase: Phase, done: &str) -> bool {
         self.begin_teardown();
+        self.note_end_of_vouching();
         let (pods, force_all) = (self.seen.pods, self.end_of_patience());
         // A pod may finish by itself just before it is told to stop.
         let is_stored = !matches!(phase, Phase::Resetting | Phase::Suspended) || self.note_work();
@@ -81,6 +83,7 @@ impl<'a> Decision<'a> {
         }
 
         if self.has_passed(force_all) {
+            self.listen_for(pods.iter().filter(|pod| pod.live && pod.writers != Writers::None && !pod.is_forced_out()));
             let not_components = pods
                 .iter()
                 .map(Object::from)
@@ -147,7 +150,12 @@ impl<'a> Decision<'a> {
     fn force_out_stranded_pods(&mut self) {
         let mut lost = BTreeMap::from_iter(self.view().pods_on_silent_nodes().map(|pod| (&pod.name, pod)));
         let end_of_grace = self.after_removal_began(self.seen.policy.dead_node_deletion_grace);
-        for pod in self.view().pods_on_dead_nodes() {
+        for pod in Vec::from_iter(self.view().pods_with_lost_agents()) {
+            let Some(frozen) = self.view().frozen_at(pod) else { continue };
+            self.wake_at(frozen);
+            lost.extend(self.has_passed(frozen).then_some((&pod.name, pod)));
+        }
+        for pod in Vec::from_iter(self.view().pods_on_dead_nodes()) {
             self.wake_at(end_of_grace);
             lost.extend(self.has_passed(end_of_grace).then_some((&pod.name, pod)));
         }
@@ -174,7 +182,7 @@ impl<'a> Decision<'a> {
         if self.view().is_on_flagged_node(pod) {
             grace = grace.min(deletion.killed_by() - deletion.began);
         }
-        if pod.node.as_ref().is_some_and(|node| self.seen.fleet.is_dead(node)) {
+        if pod.node.as_ref().is_some_and(|node| self.seen.fleet.is_dead(node)) && !self.view().answers(pod) {
             grace = grace.min(policy.dead_node_deletion_grace);
         }
         self.wake_at(deletion.began + grace);

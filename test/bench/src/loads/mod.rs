@@ -1,5 +1,7 @@
 //! One file for each load.
 
+pub mod agent;
+pub mod agents;
 pub mod burst;
 pub mod churn;
 pub mod comeback;

@@ -22,6 +22,7 @@ pub struct Options {
     pub(crate) replicas: usize,
     pub(crate) leader_election: bool,
     pub(crate) mounts_secret: bool,
+    pub(crate) is_ours: bool,
     pub(crate) watches_promises: bool,
     pub(crate) has_shipped_limits: bool,
     pub(crate) proxy: bool,
@@ -43,6 +44,7 @@ impl Options {
             replicas: 1,
             leader_election: true,
             mounts_secret: false,
+            is_ours: true,
             watches_promises: true,
             has_shipped_limits: false,
             proxy: false,
@@ -84,7 +86,7 @@ impl Options {
     /// It must take `--kubeconfig` and our three `--*-bind-address` flags. The Secret that its Deployment mounts
     /// appears in `certManagement.certificateDir`. It runs without a Lease, as it finds that only from inside a pod.
     pub fn other_controller(binary: impl Into<PathBuf>, kustomization: impl Into<PathBuf>) -> Self {
-        let options = Self { mounts_secret: true, ..Self::new(binary) }.kustomization(kustomization);
+        let options = Self { mounts_secret: true, is_ours: false, ..Self::new(binary) }.kustomization(kustomization);
         options.without_leader_election().config(json!({"controllerManager": {"leaderElection": false}}))
     }
 

@@ -1,5 +1,8 @@
 //! The life of one simulated pod, as a function of time and faults.
 
+use std::net::Ipv4Addr;
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use serde_json::{Value, json};
 
 use super::container::{Cause, Container, KILLED, Role, Time, timestamp};
@@ -24,6 +27,7 @@ pub struct Pod {
     pub logs_are_readable: bool,
     /// The main containers that a deletion has stopped, and that no event has told of yet.
     pub stopped: Vec<String>,
+    address: Ipv4Addr,
     started: Time,
     ended: Option<Time>,
     eviction: Option<Eviction>,
@@ -32,6 +36,9 @@ pub struct Pod {
     /// Whether it is ready, and since when.
     readiness: (bool, Time),
 }
+
+/// Pods have loopback addresses, so that a test can call the operator from one.
+static NEXT_ADDRESS: AtomicU32 = AtomicU32::new(Ipv4Addr::new(127, 1, 0, 1).to_bits());
 
 impl Pod {
     pub fn new(pod: &Value, now: Time) -> Self {
@@ -50,6 +57,7 @@ impl Pod {
             refuses_to_die: false,
             logs_are_readable: true,
             stopped: Vec::new(),
+            address: Ipv4Addr::from(NEXT_ADDRESS.fetch_add(1, Ordering::Relaxed)),
             started: now,
             ended: None,
             eviction: None,
@@ -123,6 +131,7 @@ impl Pod {
         let mut status = json!({
             "phase": self.phase(),
             "startTime": timestamp(self.started),
+            "podIP": self.address,
             "initContainerStatuses": statuses(false),
             "containerStatuses": statuses(true),
         });

@@ -20,6 +20,11 @@ pub struct Script {
 impl Script {
     pub fn of(container: &Value) -> Self {
         let words: Vec<_> = items(&container["command"]).iter().chain(items(&container["args"])).map(text).collect();
+        // The agent's init container copies a file and ends.
+        if words.starts_with(&["/appwrapper-agent", "install"]) {
+            return Self::parse("exit 0");
+        }
+        let words = words.strip_prefix(&["/.appwrapper/agent", "run"]).unwrap_or(&words);
         let shell_script = words.iter().position(|&word| word == "-c").and_then(|flag| words.get(flag + 1));
         Self::parse(&shell_script.map_or_else(|| words.join(" "), |&script| script.to_owned()))
     }

@@ -36,6 +36,7 @@ pub struct Operator {
     program: PathBuf,
     leader_election: bool,
     mounts_secret: bool,
+    is_ours: bool,
     proxy: Option<Proxy>,
     service: Service,
     replicas: Lock<Vec<Arc<Replica>>>,
@@ -52,6 +53,7 @@ impl Operator {
             program: std::path::absolute(&options.operator)?,
             leader_election: options.leader_election,
             mounts_secret: options.mounts_secret,
+            is_ours: options.is_ours,
             service: Service::start(&plane.host.tasks, plane.webhook_address())?,
             replicas: Lock::default(),
             plane,
@@ -76,13 +78,20 @@ impl Operator {
         nodes.registry().push(&self.program, installer::IMAGE)?;
         nodes.add(NODE, "", 0)?;
         installer::run(&self.plane, &installer.commands()?)?;
-        let rollout =
-            |action| installer::run(&self.plane, &format!("kubectl -n {} rollout {action}", self.namespace()));
         if settings != json!({}) {
             self.configure(settings)?;
-            rollout("restart deployment")?;
+            self.kubectl("rollout restart deployment")?;
         }
-        rollout("status deployment --timeout=3m")?;
+        self.wait_rolled_out()
+    }
+
+    /// Runs kubectl in the operator's namespace, as an admin who looks after its Deployment.
+    pub fn kubectl(&self, arguments: &str) -> Result<()> {
+        installer::run(&self.plane, &format!("kubectl -n {} {arguments}", self.namespace()))
+    }
+
+    pub fn wait_rolled_out(&self) -> Result<()> {
+        self.kubectl("rollout status deployment --timeout=3m")?;
         wait::until_true("the operator to serve its webhooks", || Ok(self.webhooks_answer()))
     }
 
@@ -140,6 +149,8 @@ impl Operator {
         for (server, port) in [("webhook", ports.webhook), ("health", ports.health), ("metrics", ports.metrics)] {
             command.arg(format!("--{server}-bind-address=127.0.0.1:{port}"));
         }
+        let for_agents = ["bind-address", "address"].map(|flag| format!("--agent-{flag}=127.0.0.1:{}", ports.agents));
+        command.args(for_agents.iter().filter(|_| self.is_ours));
         let process = self.plane.host.spawn(&name, &mut command)?;
         if self.mounts_secret {
             self.plane.mount_certificate(&process, self.namespace(), self.manifests.mounted_secret(), CERTIFICATES)?;

@@ -14,11 +14,17 @@ pub struct Ports {
     pub webhook: u16,
     pub health: u16,
     pub metrics: u16,
+    pub agents: u16,
 }
 
 impl Ports {
     pub(super) fn free() -> Result<Self> {
-        Ok(Self { webhook: loopback::free_port()?, health: loopback::free_port()?, metrics: loopback::free_port()? })
+        Ok(Self {
+            webhook: loopback::free_port()?,
+            health: loopback::free_port()?,
+            metrics: loopback::free_port()?,
+            agents: loopback::free_port()?,
+        })
     }
 }
 

@@ -104,6 +104,22 @@ impl Machine {
         network::configure(&format!("nsenter --target {} --net {connect}", self.holder.pid())).is_ok()
     }
 
+    /// Drops what it would send to the pods of another node.
+    pub fn lose_route_to(&self, other: &Self) -> Result<()> {
+        network::configure(&format!(
+            "nsenter --target {} --net ip route add blackhole 10.2.{}.0/24",
+            self.holder.pid(),
+            other.number
+        ))
+    }
+
+    pub fn refuse_port(&self, port: u16) -> Result<()> {
+        network::configure(&format!(
+            "nsenter --target {} --net ip rule add ipproto tcp dport {port} prohibit",
+            self.holder.pid()
+        ))
+    }
+
     pub fn set_link(&self, state: &str) -> Result<()> {
         network::configure(&format!("ip link set node{} {state}", self.number))
     }

@@ -8,6 +8,7 @@ mod registry;
 
 use std::collections::HashMap;
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -135,6 +136,23 @@ impl RealNodes {
 
     pub fn reconnect(&self, name: &str) -> Result<()> {
         self.machine(name)?.set_link("up")
+    }
+
+    /// The node's pods no longer reach those of the other, and all else works.
+    pub fn separate(&self, name: &str, other: &str) -> Result<()> {
+        self.machine(name)?.lose_route_to(&*self.machine(other)?)
+    }
+
+    /// The node can pull no more images.
+    pub fn lose_registry(&self, name: &str) -> Result<()> {
+        self.machine(name)?.refuse_port(registry::PORT)
+    }
+
+    /// The kubelet dies and stays dead, while its containers run on.
+    pub fn kill_kubelet(&self, name: &str) -> Result<()> {
+        let disk = &self.machine(name)?.disk;
+        fs::write(disk.join("no-kubelet"), "")?;
+        Ok(fs::OpenOptions::new().write(true).open(disk.join("kill-kubelet"))?.write_all(b"\n")?)
     }
 
     /// A reboot after which the runtime knows nothing of its containers.

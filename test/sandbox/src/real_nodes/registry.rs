@@ -13,7 +13,7 @@ use crate::image::Image;
 use crate::tools::{self, NodePrograms};
 
 /// As `node/containerd.toml` has it.
-const PORT: u16 = 5000;
+pub(super) const PORT: u16 = 5000;
 
 /// Each is busybox, with a script in the place of a program that its namesake is run for.
 const IMAGES: [(&str, Option<(&str, &str)>); 4] = [

@@ -14,10 +14,13 @@ pub fn profile() -> String {
     std::env::var("SANDBOX_PROFILE").unwrap_or_else(|_| RELEASE.into())
 }
 
-/// The operator, linked as the Dockerfile links it.
 pub fn operator(profile: &str) -> Result<PathBuf> {
-    let action = ["rustc", "--locked", "--package", "appwrapper"];
-    run("appwrapper-operator", profile, &action, &["--", "-C", "target-feature=+crt-static"])
+    of_image("appwrapper-operator", profile)
+}
+
+/// A program of the image, linked as the Dockerfile links it.
+pub fn of_image(binary: &str, profile: &str) -> Result<PathBuf> {
+    run(binary, profile, &["rustc", "--locked", "--package", "appwrapper"], &["--", "-C", "target-feature=+crt-static"])
 }
 
 /// The plugin, with the features that `cargo install` gives its dependencies.

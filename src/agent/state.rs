@@ -1,0 +1,120 @@
+//! What the agent's threads share.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::{Condvar, Mutex, MutexGuard};
+use std::time::Duration;
+
+use rustix::process::Pid;
+use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
+
+use super::ends::Ends;
+use crate::api::names::AGENT_FOLDER;
+use crate::model::agents::lease::{Lease, age};
+use crate::model::agents::protocol::{Output, Report, Stand};
+use crate::util::lock;
+
+/// Milliseconds on a clock that also runs while the machine is suspended.
+pub(super) fn now() -> u64 {
+    let time = clock_gettime(ClockId::Boottime);
+    time.tv_sec as u64 * 1000 + time.tv_nsec as u64 / 1_000_000
+}
+
+/// What outlasts a restart of the container. A kubelet that is cut off restarts containers too.
+#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
+pub(super) struct Memory {
+    pub lease: Lease,
+    pub port: u16,
+    pub secret: [u8; 16],
+    pub authorities: String,
+    /// The operator has stopped the program for good.
+    pub stopped: bool,
+}
+
+impl Memory {
+    fn path() -> String {
+        format!("{AGENT_FOLDER}/memory")
+    }
+
+    pub fn recall() -> Option<Self> {
+        let memory: Self = serde_json::from_slice(&fs::read(Self::path()).ok()?).ok()?;
+        Some(Self { lease: memory.lease.after_restart(now()), ..memory })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub memory: Memory,
+    stored: Vec<u8>,
+    pub program: Option<Pid>,
+    /// By process, under a launcher.
+    pub ranks: BTreeMap<i32, u32>,
+    pub ends: Ends,
+    /// The first and last output that counts, and the longest pause between.
+    output: Option<(u64, u64, u64)>,
+    pub wants_stands: bool,
+    pub stands: Option<Vec<Stand>>,
+    /// When the program was told to stop.
+    pub told_to_stop: Option<u64>,
+    pub kill_at: Option<u64>,
+    pub peer_is_lost: bool,
+    pub ended: bool,
+    /// The operator knows that the program has ended.
+    pub end_is_known: bool,
+    /// A report should not wait for the next beat.
+    pub has_news: bool,
+}
+
+impl State {
+    pub fn note_progress(&mut self, now: u64) {
+        let (first, last, longest) = self.output.unwrap_or((now, now, 0));
+        self.output = Some((first, now.max(last), longest.max(now.saturating_sub(last))));
+    }
+
+    pub fn report(&mut self, now: u64) -> Report {
+        self.has_news = false;
+        let output =
+            |(first, last, longest)| Output { quiet: age(last, now), longest: age(0, longest), span: age(first, last) };
+        Report {
+            output: self.output.map(output),
+            first_end: self.ends.first(now),
+            stands: self.stands.take(),
+            ended: self.ended,
+            ..self.memory.lease.report(now)
+        }
+    }
+
+    /// A full disk must not stop the job, so a write that fails is only tried again.
+    pub fn remember(&mut self) {
+        let (text, draft) = (serde_json::to_vec(&self.memory).unwrap_or_default(), Memory::path() + ".draft");
+        if text != self.stored && fs::write(&draft, &text).and_then(|()| fs::rename(draft, Memory::path())).is_ok() {
+            self.stored = text;
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Shared {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+impl Shared {
+    /// For what no thread waits for.
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let outcome = change(&mut self.lock());
+        self.changed.notify_all();
+        outcome
+    }
+
+    /// Returns whether the condition came to hold within so many milliseconds.
+    pub fn wait(&self, longest: u64, condition: impl Fn(&State) -> bool) -> bool {
+        let waited = self.changed.wait_timeout_while(self.lock(), Duration::from_millis(longest), |it| !condition(it));
+        waited.is_ok_and(|(state, _)| condition(&state))
+    }
+}

@@ -1,0 +1,4 @@
+//! What agents are told. All of it follows from the stored status, so no verdict is acted on before it is stored.
+
+pub(crate) mod fence;
+pub(crate) mod reply;

@@ -1,0 +1,174 @@
+//! The leader's end of the agents' streams.
+
+mod access;
+mod budget;
+mod token;
+
+use std::io::{Error, ErrorKind, Result};
+use std::net::IpAddr;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use super::cluster_io::ClusterIo;
+use crate::decide::agents::reply::Caller;
+use crate::model::agents::protocol::{Hello, LINE_LIMIT, Reply, Report, VERSION, decode, encode};
+use crate::model::agents::table::SILENCE;
+use crate::model::wakeups::Priority;
+use crate::reconcile::io::Io;
+use crate::util::lock;
+pub(crate) use access::Home;
+pub(super) use access::keep_access;
+use budget::Budgets;
+use token::Keys;
+
+const GREETING_DEADLINE: Duration = Duration::from_secs(5);
+/// An agent that has been silent for so long dials again, if it lives.
+const ABANDONED: Duration = Duration::from_secs(60);
+/// An agent that reports faster than this is kept waiting.
+const SHORTEST_BEAT: Duration = Duration::from_millis(200);
+/// Most reports fit, and ten thousand streams each have one.
+const READ_BUFFER: usize = 256;
+
+type Stream = BufReader<TlsStream<TcpStream>>;
+
+pub(crate) struct AgentServer {
+    io: Arc<ClusterIo>,
+    authorities: watch::Receiver<String>,
+    keys: Keys,
+    budgets: Mutex<Budgets>,
+    streams: AtomicU64,
+}
+
+impl AgentServer {
+    pub(super) fn new(io: Arc<ClusterIo>, authorities: watch::Receiver<String>) -> Self {
+        Self { io, authorities, keys: Keys::default(), budgets: Mutex::default(), streams: AtomicU64::new(1) }
+    }
+
+    pub async fn serve(self, listener: TcpListener, tls: rustls::ServerConfig) {
+        let (server, tls) = (Arc::new(self), TlsAcceptor::from(Arc::new(tls)));
+        loop {
+            let Ok((socket, peer)) = listener.accept().await else {
+                sleep(SHORTEST_BEAT).await;
+                continue;
+            };
+            // A replica that does not lead hangs up at once, and the agent dials until it finds the one that does.
+            if let Some(ticket) = server.io.answers_agents().then(|| server.admit(peer.ip())).flatten() {
+                tokio::spawn(server.clone().converse(tls.clone(), socket, ticket));
+            }
+        }
+    }
+
+    fn admit(&self, address: IpAddr) -> Option<Arc<()>> {
+        let namespace = self.io.world().agents.namespace_at(address.to_canonical()).map(str::to_owned);
+        let ticket = lock(&self.budgets).admit(namespace, Instant::now().into_std());
+        if ticket.is_none() {
+            self.io.metrics.refused_agents.with_label_values(&["busy"]).inc();
+        }
+        ticket
+    }
+
+    async fn converse(self: Arc<Self>, tls: TlsAcceptor, socket: TcpStream, ticket: Arc<()>) {
+        // The handshake is by far the largest state, and must not stay with the stream.
+        let greeting = timeout(GREETING_DEADLINE, Box::pin(self.greet(tls, socket))).await;
+        let Ok(Ok((mut stream, uid, hello))) = greeting else {
+            return self.io.metrics.refused_agents.with_label_values(&["unproven"]).inc();
+        };
+        drop(ticket);
+        let number = self.streams.fetch_add(1, Ordering::Relaxed);
+        self.io.metrics.agents.inc();
+        let Err(error) = self.listen(&mut stream, &uid, &hello, number).await;
+        self.io.metrics.agents.dec();
+        if !matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable) {
+            self.io.world().agents.hang_up(&uid, number);
+        }
+    }
+
+    async fn greet(&self, tls: TlsAcceptor, socket: TcpStream) -> Result<(Box<Stream>, String, Hello)> {
+        socket.set_nodelay(true)?;
+        let mut stream = Box::new(BufReader::with_capacity(READ_BUFFER, tls.accept(socket).await?));
+        let hello: Hello = decode(&read_line(&mut stream).await?)?;
+        let uid = self.keys.pod_of(&hello.token, &self.io.cluster, self.io.now()).await;
+        let uid = uid.filter(|_| hello.version == VERSION).ok_or(ErrorKind::PermissionDenied)?;
+        Ok((stream, uid, Hello { token: String::new(), ..hello }))
+    }
+
+    async fn listen(
+        &self,
+        stream: &mut Stream,
+        uid: &str,
+        hello: &Hello,
+        number: u64,
+    ) -> Result<std::convert::Infallible> {
+        let (mut authorities, silence) = (self.authorities.clone(), SILENCE.to_std().map_err(Error::other)?);
+        authorities.mark_changed();
+        loop {
+            let began = Instant::now();
+            let line = {
+                let mut line = std::pin::pin!(read_line(stream));
+                match timeout(silence, &mut line).await {
+                    Ok(line) => line?,
+                    Err(_) => {
+                        self.wake(uid);
+                        timeout(ABANDONED, line).await??
+                    }
+                }
+            };
+            let mut reply = self.answer(uid, hello, number, Report::read(&line)?).ok_or(ErrorKind::NotFound)?;
+            drop(line);
+            if authorities.has_changed().unwrap_or(false) {
+                reply.authorities = Some(authorities.borrow_and_update().clone());
+            }
+            let line = encode(&reply);
+            drop(reply);
+            timeout(ABANDONED, async { stream.write_all(&line).await.and(stream.flush().await) }).await??;
+            if began.elapsed() < SHORTEST_BEAT {
+                sleep_until(began + SHORTEST_BEAT).await;
+            }
+        }
+    }
+
+    /// None ends the stream. The pod alone says whose job this is, and only its token says which pod.
+    fn answer(&self, uid: &str, hello: &Hello, stream: u64, report: Report) -> Option<Reply> {
+        let mut guard = self.io.world();
+        let (world, now) = (&mut *guard, self.io.now());
+        let pod = world.agents.pod(uid).filter(|_| self.io.answers_agents())?.clone();
+        let (key, node) = (&pod.appwrapper, pod.node.as_deref().unwrap_or_default());
+        let caller = Caller {
+            pod: &pod,
+            status: &world.appwrappers.get(key)?.status,
+            pods: world.pods.of(key),
+            kubelet_is_silent: pod.deletion.is_some()
+                && (world.fleet.is_dead(node) || world.node_leases.lately_overdue(now).any(|overdue| overdue == node)),
+            steady_since: world.steady_since,
+            now,
+        };
+        let agents = world.agents.open(&pod);
+        if agents.get(uid).is_some_and(|heard| heard.stream > stream) {
+            return None;
+        }
+        let (reply, is_news) = caller.answer(agents, hello, stream, report);
+        if is_news {
+            world.wakeups.pass(key, Priority::Routine);
+        }
+        Some(reply)
+    }
+
+    fn wake(&self, uid: &str) {
+        let world = &mut *self.io.world();
+        world.agents.pod(uid).inspect(|pod| world.wakeups.pass(&pod.appwrapper, Priority::Fault));
+    }
+}
+
+async fn read_line(stream: &mut Stream) -> Result<Vec<u8>> {
+    let mut line = Vec::new();
+    stream.take(LINE_LIMIT as u64).read_until(b'\n', &mut line).await?;
+    if line.ends_with(b"\n") { Ok(line) } else { Err(ErrorKind::UnexpectedEof.into()) }
+}

@@ -1,0 +1,18 @@
+//! The agent in every rank.
+
+mod blame;
+mod fence;
+mod harmless;
+
+use sandbox::prelude::*;
+
+#[track_caller]
+fn wait_record(aw: &AppWrapper, index: usize) -> Value {
+    aw.wait("to end an attempt", |found| found["status"]["failures"][index].is_object())["status"]["failures"][index]
+        .take()
+}
+
+#[track_caller]
+fn wait_supervision(aw: &AppWrapper, reason: &str) -> Value {
+    aw.wait(&format!("Supervised to say {reason}"), |found| found.reason("Supervised") == reason)
+}
