@@ -122,7 +122,8 @@ impl Policy {
             agent: reader
                 .read("agent", |text| read_on_or_off(text).ok_or("\"on\" or \"off\""))
                 .unwrap_or(defaults.agent),
-            progress_pattern: reader.read("progressPattern", |text| progress_pattern(text).map(|_| text.to_owned())),
+            progress_pattern: (reader.read("progressPattern", |text| progress_pattern(text).map(|_| text.to_owned())))
+                .filter(|pattern| !pattern.is_empty()),
             fenced: reader.switch("fenced").unwrap_or(false),
             terminal_exit_codes: reader.exit_codes("terminalExitCodes"),
             retryable_exit_codes: reader.exit_codes("retryableExitCodes"),

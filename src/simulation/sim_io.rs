@@ -282,12 +282,9 @@ impl Io for SimIo {
         let refunds = || self.cluster.borrow().refunds;
         let (before, reply) = (refunds(), self.store(write)?);
         let what = if refunds() > before { "refund".into() } else { describe(write) };
-        // Refunds are too rare to be hit by chance, so a mishap that is on its way strikes there.
-        let mishap = match (self.mishap.take(), refunds() > before) {
-            (Some(Mishap::ReplyLost(_)), true) => Some(Mishap::ReplyLost(0)),
-            (Some(Mishap::Killed(_)), true) => Some(Mishap::Killed(0)),
-            (mishap, _) => mishap,
-        };
+        // Refunds are too rare to be hit by chance, so a third of them lose their reply.
+        let is_struck = refunds() > before && self.now().timestamp() % 3 == 0;
+        let mishap = self.mishap.take().or(is_struck.then_some(Mishap::ReplyLost(0)));
         match mishap {
             Some(Mishap::ReplyLost(0)) => self.cluster.borrow_mut().reach(format!("reply lost: {what}")),
             Some(Mishap::Killed(0)) => {
