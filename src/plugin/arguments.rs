@@ -25,7 +25,7 @@ const EXAMPLE: &str = "From a plain Job to its outcome:
 pub(super) enum Command {
     /// Print an AppWrapper around the given resources; needs no cluster
     Wrap(Box<wrap::Options>),
-    /// Check AppWrapper manifests as the webhook would; needs no cluster
+    /// Check AppWrapper manifests as the webhook would
     Validate(validate::Options),
     /// Show what an AppWrapper is doing, why, and what happens next
     Status(status::Options),

@@ -5,6 +5,7 @@ mod claims;
 mod complete;
 mod connection;
 mod doctor;
+mod dry_runs;
 #[cfg(test)]
 mod fuzz;
 mod input;
@@ -64,7 +65,10 @@ async fn run(Arguments { command, connection }: Arguments) -> Result<ExitCode> {
     let session = || Session::open(&connection);
     match command {
         Command::Wrap(options) => wrap::run(&options, connection.namespace.as_deref()),
-        Command::Validate(options) => validate::run(&options, connection.namespace.as_deref()),
+        Command::Validate(options) => {
+            let session = if options.cluster { Some(session().await?) } else { None };
+            validate::run(&options, connection.namespace.as_deref(), session.as_ref()).await
+        }
         Command::Status(options) => status::run(&session().await?, &options).await,
         Command::List(options) => list::run(&session().await?, &options).await,
         Command::Report(options) => report::run(&session().await?, &options).await,

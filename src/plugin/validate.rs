@@ -8,8 +8,10 @@ use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::dry_runs;
 use super::input::Input;
 use super::output::{BAD, DOUBTFUL, GOOD, Output, PLAIN, Page, amounts};
+use super::session::Session;
 use crate::api::appwrapper::{AppWrapper, Spec};
 use crate::api::names::{API_VERSION, KIND};
 use crate::api::quantity::Resources;
@@ -48,6 +50,9 @@ const MOST_POD_SETS: usize = 18;
 pub(super) struct Options {
     #[command(flatten)]
     input: Input,
+    /// Also ask the cluster, by dry runs
+    #[arg(long)]
+    pub cluster: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -125,18 +130,24 @@ pub(super) fn title(resource: &Value) -> String {
     format!("{} {}", text(&resource["kind"]), name_of(resource)).trim_end().to_owned()
 }
 
-pub(super) fn run(options: &Options, namespace: Option<&str>) -> Result<ExitCode> {
+pub(super) async fn run(options: &Options, namespace: Option<&str>, session: Option<&Session>) -> Result<ExitCode> {
     let kinds = options.input.kinds()?;
     let mut documents = options.input.documents()?;
     // Either will do, so that a slip in the other is refused and not skipped.
     documents.retain(|document| document.object["kind"] == KIND || document.object["apiVersion"] == API_VERSION);
     ensure!(!documents.is_empty(), "the input holds no AppWrapper; `kubectl appwrapper wrap` makes one");
-    let items = documents.into_iter().map(|document| Item {
-        name: name_of(&document.object).to_owned(),
-        verdict: judge(&document.object, namespace, &kinds),
-        file: document.file,
-    });
-    let report = Report { items: items.collect() };
+    let mut report = Report { items: Vec::new() };
+    for document in documents {
+        let mut verdict = judge(&document.object, namespace, &kinds);
+        if let Some(session) = session.filter(|_| verdict.refusals.is_empty()) {
+            let (findings, stored) = dry_runs::ask(session, &document.object, &kinds).await?;
+            verdict.refusals.extend(findings.refusals.iter().map(|it| format!("{}: {}", it.field, it.problem)));
+            verdict.warnings.extend(findings.warnings);
+            verdict.warnings.extend(session.gaps().iter().map(|gap| format!("could not read {gap}")));
+            verdict.demand = stored.map_or(verdict.demand, |stored| Demand::of(&stored, &kinds));
+        }
+        report.items.push(Item { name: name_of(&document.object).to_owned(), verdict, file: document.file });
+    }
     options.output.show(&report, render)?;
     Ok(u8::from(report.items.iter().any(|item| !item.verdict.refusals.is_empty())).into())
 }

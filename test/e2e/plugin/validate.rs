@@ -78,3 +78,25 @@ fn how_a_file_was_saved_makes_no_difference() {
         }
     }
 }
+
+#[test]
+fn the_cluster_tells_what_it_would_refuse_after_admission() {
+    let s = crate::clusters::plain();
+    let (sh, validate) = (Shell::admin(&s), format!("{VALIDATE} --cluster"));
+    let gang = |pod: Value| appwrapper("aw", [job("job", pod.gpus(8)).ranks(4), service("ranks")]);
+    sh.write("in", gang(runs_forever()));
+    assert_eq!(sh.json(&validate)["items"][0]["warnings"], json!([]));
+
+    s.create(object("v1", "ResourceQuota", "team", json!({"hard": {"requests.nvidia.com/gpu": 16}})));
+    s.create(service("ranks"));
+    sh.write("in", gang(runs_forever().with("/serviceAccountName", "missing").with("/priorityClassName", "absent")));
+    let warnings = sh.json(&validate)["items"][0]["warnings"].to_string();
+    assert_says(
+        &warnings,
+        &["a pod of template.spec.template would be refused", "already exists", "32 nvidia.com/gpu", "at most 16"],
+    );
+
+    sh.write("in", gang(runs_forever().with("/containers/0/name", "Not_A_Name")));
+    assert_says(&sh.fails(1, &validate), &["refused", "Not_A_Name"]);
+    assert_eq!((s.list("AppWrapper"), s.list("Job"), s.list("Pod")), (vec![], vec![], vec![]));
+}
