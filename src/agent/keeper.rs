@@ -2,7 +2,7 @@
 //! and a crash while doing so must not end the container. If the keeper dies, the program becomes the agent's child.
 
 use std::ffi::OsString;
-use std::io::{BufRead, BufReader, PipeWriter, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -38,17 +38,12 @@ fn receive<T: serde::de::DeserializeOwned>(stream: &mut BufReader<UnixStream>) -
 
 impl Keeper {
     /// Returns the program too. After an error it has not been started.
-    pub fn start(command: &[OsString], [stdout, stderr]: [PipeWriter; 2]) -> Result<(Self, Pid)> {
+    pub fn start(command: &[OsString]) -> Result<(Self, Pid)> {
         let _ = fs::remove_file(socket());
         let listener = UnixListener::bind(socket())?;
         listener.set_nonblocking(true)?;
         // The command goes by the socket, so that a search for the program by its words does not find the keeper.
-        let mut keeper = Command::new(std::env::current_exe()?)
-            .arg("keep")
-            .env_remove(SETUP)
-            .stdout(stdout)
-            .stderr(stderr)
-            .spawn()?;
+        let mut keeper = Command::new(std::env::current_exe()?).arg("keep").env_remove(SETUP).spawn()?;
         let stream = loop {
             match listener.accept() {
                 Ok((stream, _)) => break stream,

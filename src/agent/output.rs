@@ -1,14 +1,15 @@
 //! Passing the program's output on unchanged, and reading it on the way for progress and for tracebacks.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, ErrorKind, PipeReader, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use memchr::memmem::Finder;
 use regex::bytes::Regex;
+use rustix::stdio::{dup2_stderr, dup2_stdout};
 
 use super::ends::TRACEBACK;
 use super::state::{Shared, now};
@@ -21,16 +22,21 @@ const LONGEST_TRACEBACK: usize = 500;
 /// A process of another user may hold a pipe open for ever.
 const LAST_OUTPUT: Duration = Duration::from_secs(5);
 
-pub(super) struct Copiers(mpsc::Receiver<()>);
+/// While this lives, the agent's own output is the program's, since programs also log by writing to `/proc/1/fd/1`.
+pub(super) struct Copiers {
+    finished: mpsc::Receiver<()>,
+    originals: [OwnedFd; 2],
+}
 
-impl Copiers {
-    pub fn finish(self) {
-        let _ = self.0.recv_timeout(LAST_OUTPUT);
+impl Drop for Copiers {
+    fn drop(&mut self) {
+        let _ = (dup2_stdout(&self.originals[0]), dup2_stderr(&self.originals[1]));
+        let _ = self.finished.recv_timeout(LAST_OUTPUT);
     }
 }
 
-/// Returns what the program is to have as its standard output and error.
-pub(super) fn copy(shared: &Arc<Shared>, pattern: Option<&str>) -> io::Result<([PipeWriter; 2], Copiers)> {
+/// Puts pipes in the place of the standard output and error, for the program to inherit.
+pub(super) fn copy(shared: &Arc<Shared>, pattern: Option<&str>) -> io::Result<Copiers> {
     let (pattern, (running, finished)) = (pattern.and_then(|it| progress_pattern(it).ok()), mpsc::channel());
     let start = |to: File| {
         let ((from, pipe), shared, running) = (io::pipe()?, shared.clone(), running.clone());
@@ -38,8 +44,11 @@ pub(super) fn copy(shared: &Arc<Shared>, pattern: Option<&str>) -> io::Result<([
         thread::Builder::new().spawn(move || (pass_on(from, to, lines, &shared), drop(running)))?;
         io::Result::Ok(pipe)
     };
-    let (stdout, stderr) = (io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?);
-    Ok(([start(stdout.into())?, start(stderr.into())?], Copiers(finished)))
+    let originals = [io::stdout().as_fd().try_clone_to_owned()?, io::stderr().as_fd().try_clone_to_owned()?];
+    let (stdout, stderr) = (start(originals[0].try_clone()?.into())?, start(originals[1].try_clone()?.into())?);
+    let copiers = Copiers { finished, originals };
+    dup2_stdout(stdout).and(dup2_stderr(stderr))?;
+    Ok(copiers)
 }
 
 fn pass_on(mut from: PipeReader, mut to: File, mut lines: Lines, shared: &Shared) {

@@ -5,7 +5,8 @@ use std::fs;
 use std::os::fd::OwnedFd;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, pidfd_open, test_kill_process};
 
 use super::ends::Exit;
 use super::state::{Shared, now};
@@ -55,8 +56,10 @@ pub(super) fn own() -> Option<(u32, bool)> {
 pub(super) fn watch(shared: &Shared, program: Pid) {
     let (mut looks, mut watched) = (BTreeMap::<i32, u8>::new(), BTreeMap::<i32, (u32, OwnedFd)>::new());
     loop {
-        let present = BTreeSet::from_iter(processes().filter(|pid| *pid > program.as_raw_pid()));
+        let present = BTreeSet::from_iter(processes().filter(|pid| *pid >= program.as_raw_pid()));
         looks.retain(|pid, _| present.contains(pid));
+        let is_foreign = |pid: &i32| Pid::from_raw(*pid).is_some_and(|pid| test_kill_process(pid) == Err(Errno::PERM));
+        shared.lock().cannot_freeze = present.iter().any(is_foreign);
         for pid in present {
             let looks = looks.entry(pid).or_default();
             if *looks < LOOKS {

@@ -50,6 +50,7 @@ pub(super) struct State {
     pub program: Option<Pid>,
     /// By process, under a launcher.
     pub ranks: BTreeMap<i32, u32>,
+    pub cannot_freeze: bool,
     pub ends: Ends,
     /// The first and last output that counts, and the longest pause between.
     output: Option<(u64, u64, u64)>,
@@ -81,6 +82,7 @@ impl State {
             first_end: self.ends.first(now),
             stands: self.stands.take(),
             ended: self.ended,
+            cannot_freeze: self.cannot_freeze && !self.ended,
             ..self.memory.lease.report(now)
         }
     }

@@ -66,8 +66,8 @@ fn supervise(setup: &Setup, command: &[OsString]) -> Result<u8> {
             return Ok(TERMINATED);
         }
     }
-    let (pipes, copiers) = output::copy(&shared, setup.progress_pattern.as_deref())?;
-    let (keeper, program) = Keeper::start(command, pipes)?;
+    let copiers = output::copy(&shared, setup.progress_pattern.as_deref())?;
+    let (keeper, program) = Keeper::start(command)?;
     shared.lock().program = Some(program);
 
     // The program runs, so nothing from here on may fail.
@@ -83,9 +83,10 @@ fn supervise(setup: &Setup, command: &[OsString]) -> Result<u8> {
         Exit::Signal(signal) => signal.saturating_add(128),
     };
     signal_all(Signal::KILL);
-    copiers.finish();
+    drop(copiers);
     shared.change(|state| (state.ended, state.has_news) = (true, true));
-    if !shared.wait(FAREWELL, |state| state.end_is_known) && code == 0 {
+    let was_told = shared.lock().told_to_stop.is_some();
+    if !shared.wait(FAREWELL, |state| state.end_is_known) && (code == 0 || was_told) {
         linger(&shared, &mut signals);
     }
     Ok(code)
@@ -120,7 +121,7 @@ fn outlive(shared: &Shared, signals: &mut Signals, program: Pid) -> Exit {
     }
 }
 
-/// A witness whose own work is done stays while the operator is away and other ranks need its word.
+/// A witness whose program has finished or saved stays while the operator is away and other ranks need its word.
 fn linger(shared: &Shared, signals: &mut Signals) {
     let is_needed = |since: u64| {
         let (lease, now) = (&shared.lock().memory.lease, now());

@@ -41,7 +41,8 @@ fn a_pod_speaks_only_for_its_own_job_and_only_with_its_own_token() {
     }
 
     let pod = ours.submit(endless("second")).wait_running_pod();
-    agent_of(&ours, &pod);
+    let (mut replaced, _latest) = (agent_of(&ours, &pod), agent_of(&ours, &pod));
+    assert!(replaced.reply().is_err());
     let bare = ours.create(sandbox::manifests::pod("bare", runs_forever().with("/containers/0/resources", json!({}))));
     let good = agent::token(ours.cluster(), &pod, AUDIENCE).unwrap();
     let refused = [

@@ -53,20 +53,23 @@ fn exiting_zero_when_evicted_for_its_own_storage_is_no_success() {
 #[ignore = "needs root"]
 fn exiting_zero_when_deleted_or_drained_is_no_success() {
     let s = real(1);
-    let start = |name: &str| {
-        // With this policy the Job waits for the exit, and counts it as a success.
+    let start = |name: &str, agent| {
+        // With this policy the Job waits for the exit, and without an agent counts it as a success.
         let job = job(name, runs(&format!("{EXITS_ZERO_ON_SIGTERM}; sleep 9999 & wait")));
         let aw = one_attempt(job.with("/spec/podReplacementPolicy", "Failed")).with("/metadata/name", name);
-        let aw = s.submit(aw.setting("retryLimit", "0").setting("disruptionLimit", "1"));
+        let aw = s.submit(aw.setting("retryLimit", "0").setting("disruptionLimit", "1").setting("agent", agent));
         wait_logged(&s, &aw.wait_running_pod(), "working");
         aw
     };
-    let (deleted, drained) = (start("deleted"), start("drained"));
+    let (deleted, drained) = (start("deleted", "off"), start("drained", "on"));
+    let first = drained.wait_running_pod();
+    s.delete("Pod", first.name());
+    wait_logged(&s, &drained.wait_replacement(&first), "working");
     s.delete("Pod", deleted.wait_running_pod().name());
     let (remedy, failure) = verdict(&deleted);
     assert!(remedy == "Reset" && text(&failure["message"]).contains("exited 0"), "{failure}");
 
-    s.kubectl().run(&["drain", &s.node(1)]).checked().unwrap();
+    s.kubectl().run(&["drain", &s.node(1), "--delete-emptydir-data"]).checked().unwrap();
     assert_free_reset(&drained, "Drained");
 }
 
@@ -148,9 +151,9 @@ fn a_start_that_hangs_names_the_missing_secret_and_is_retried() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_log_that_was_just_rotated_is_no_hang() {
+fn without_an_agent_a_log_that_was_just_rotated_is_no_hang() {
     let s = real(1);
-    let aw = s.submit(one_attempt(job("job", runs("echo started; sleep 9999"))));
+    let aw = s.submit(one_attempt(job("job", runs("echo started; sleep 9999"))).setting("agent", "off"));
     let pod = aw.wait_running_pod();
     let (timeout, log) = (15, || s.cluster().api().log(s.namespace(), pod.name()));
     wait_logged(&s, &pod, "started");
@@ -166,10 +169,12 @@ fn a_log_that_was_just_rotated_is_no_hang() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_progress_bar_cannot_be_seen_and_the_verdict_says_so() {
+fn without_an_agent_a_progress_bar_cannot_be_seen_and_the_verdict_says_so() {
     let s = real(1);
     let bar = runs("while true; do printf '\\r%s' \"$(date)\"; sleep 1; done");
-    let (_, failure) = verdict(&s.submit(one_attempt(job("job", bar)).setting("progressTimeoutDuration", "3s")));
+    let (_, failure) = verdict(
+        &s.submit(one_attempt(job("job", bar)).setting("agent", "off").setting("progressTimeoutDuration", "3s")),
+    );
     let message = text(&failure["message"]);
     assert!(message.contains("progress bar") && message.contains("heartbeat"), "{failure}");
 }

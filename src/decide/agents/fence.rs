@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use crate::api::Time;
 use crate::api::status::Supervision;
 use crate::model::agents::protocol::LONG_LEASE;
-use crate::model::agents::table::{JobAgents, MARGIN, SILENCE, span};
+use crate::model::agents::table::{Heard, JobAgents, MARGIN, SILENCE, span};
 use crate::model::pods::inside::Writers;
 use crate::model::pods::pod::Pod;
 use crate::model::pods::trouble::CLOCK_SKEW;
@@ -32,7 +32,12 @@ impl Fence<'_> {
     /// None while somebody could still renew its lease without end, or if it may hold none.
     pub fn stops(self, pod: &Pod) -> Option<Time> {
         let (supervision, heard) = (self.supervision, pod.agent().map(|_| self.agents.get(&pod.uid))?);
-        if let Some(heard) = heard.filter(|heard| heard.report.ended && pod.deletion.is_some()) {
+        // A container that ended before its pod was deleted may have been started again.
+        let ended_for_good =
+            |it: &&Heard| it.report.ended && pod.deletion.as_ref().is_some_and(|deletion| it.at >= deletion.began);
+        if heard.is_some_and(|heard| heard.report.cannot_freeze) {
+            return None;
+        } else if let Some(heard) = heard.filter(ended_for_good) {
             return Some(heard.at);
         }
         let renewed = heard.and_then(|heard| heard.renewed_at).unwrap_or_default().max(self.steady_since);

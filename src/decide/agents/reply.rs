@@ -15,6 +15,8 @@ pub(crate) struct Caller<'a> {
     pub status: &'a Status,
     pub pods: &'a PodGroup,
     pub kubelet_is_silent: bool,
+    /// The program keeps an old attempt's writes from doing harm.
+    pub fences_itself: bool,
     pub steady_since: Time,
     pub now: Time,
 }
@@ -26,7 +28,12 @@ impl Caller<'_> {
         let supervision = status.attempt.supervision.as_ref().filter(|_| pod.attempt == Some(status.attempt.number));
         let is_ending = status.conditions.is_true(DELETING_RESOURCES);
         let fence = supervision.map(|supervision| Fence { supervision, agents, steady_since: *steady_since });
-        let is_fenced = fence.and_then(|fence| fence.stops(pod)).is_some_and(|stopped| stopped <= *now);
+        // Only such a pod is forced out on its lease. Any other that comes late may yet finish saving.
+        let may_be_forced_out = self.kubelet_is_silent
+            || pod.is_forced_out()
+            || agents.get(&pod.uid).is_some_and(|heard| heard.is_lost(*now));
+        let is_fenced =
+            may_be_forced_out && fence.and_then(|fence| fence.stops(pod)).is_some_and(|stopped| stopped <= *now);
         let is_unneeded = report.vouched.is_none_or(|age| i64::from(age) >= SILENCE.num_milliseconds() / 2);
         let is_news = agents.hear(pod, hello, stream, report, *now);
         // The pod may already have been forced out, and its successor be on its way.
@@ -65,8 +72,8 @@ impl Caller<'_> {
             _ if has_witnesses(supervision, self.pod) => {
                 Fallback::Witnesses(supervision.witnesses.iter().map(witness).collect::<Option<_>>()?)
             }
-            Writers::Supervised => Fallback::ApiServer,
-            Writers::None | Writers::Unsupervised => Fallback::Free,
+            Writers::Supervised if !self.fences_itself => Fallback::ApiServer,
+            _ => Fallback::Free,
         };
         Some(Terms { epoch: supervision.epoch, fallback })
     }

@@ -11,7 +11,8 @@ use crate::util::json::{items, list_at, map_at, normalized, text};
 
 /// The variable that holds an agent's [`Setup`].
 pub(crate) const SETUP: &str = "APPWRAPPER_AGENT";
-pub(crate) const TOKEN_FOLDER: &str = "/var/run/secrets/workload.codeflare.dev/agent";
+/// Under `/var/run/secrets`, a read-only volume of the job's own could leave no room for it.
+pub(crate) const TOKEN_FOLDER: &str = "/.appwrapper-token";
 const TOKEN_VOLUME: &str = "appwrapper-agent-token";
 /// The token must outlast a kubelet that is away.
 const TOKEN_SECONDS: i64 = 24 * 3600;
@@ -122,11 +123,18 @@ pub(crate) fn inject(pod: &mut Value, access: &Access, authorities: &str, progre
     ]);
 }
 
-/// The init container asks for what the work does, which changes neither the pod's class nor its quota. It runs as the
+/// The init container asks for no more than the work, which changes neither the pod's class nor its quota. It runs as the
 /// same user, so whatever policy admits the one admits the other.
 fn installer(container: &Value, image: &str) -> Value {
     let pick = |from: &Value, keys: &[&str]| Value::from_iter(keys.iter().map(|key| (*key, from[key].clone())));
-    let amounts = |bound: &str| pick(&container["resources"][bound], &["cpu", "memory", "ephemeral-storage"]);
+    let amounts = |bound: &str| {
+        let mut amounts = pick(&container["resources"][bound], &["cpu", "memory", "ephemeral-storage"]);
+        // The kubelet would pin whole cores with no regard for the GPU's NUMA node, and the work would inherit them.
+        if let Ok(cores @ 1..) = text(&amounts["cpu"]).parse::<u32>() {
+            amounts["cpu"] = format!("{}m", u64::from(cores) * 1000 - 1).into();
+        }
+        amounts
+    };
     let identity = ["runAsUser", "runAsGroup", "runAsNonRoot", "seccompProfile", "seLinuxOptions"];
     let mut security = pick(&container["securityContext"], &identity);
     let strictest =
@@ -180,7 +188,7 @@ mod tests {
         let (mut pod, pattern) = (pod(json!({"containers": [main]})), "^$(HOME) step$$");
         let access = Access { image: "operator".into(), address: ([10, 0, 0, 1], 9444).into(), host: "host".into() };
         (0..2).for_each(|_| inject(&mut pod, &access, "", Some(pattern)));
-        let (main, own) = (&pod["spec"]["containers"][0], json!({"cpu": "2", "memory": "1Gi"}));
+        let (main, own) = (&pod["spec"]["containers"][0], json!({"cpu": "1999m", "memory": "1Gi"}));
         assert_eq!(main["command"], json!(["/.appwrapper/agent", "run", "a"]));
         assert_eq!(pod["spec"]["initContainers"][0]["resources"], json!({"requests": own, "limits": own}));
         let setup = text(&main["env"][0]["value"]);

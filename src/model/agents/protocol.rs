@@ -46,6 +46,9 @@ pub(crate) struct Report {
     /// The API server has answered it, so it takes any long lease that it is offered.
     #[serde(skip_serializing_if = "is_default")]
     pub reaches_api: bool,
+    /// Some process belongs to another user, whom the agent may not signal.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cannot_freeze: bool,
     /// How long ago it last vouched for a peer.
     #[serde(skip_serializing_if = "is_default")]
     pub vouched: Option<Millis>,

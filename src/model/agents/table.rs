@@ -44,7 +44,7 @@ pub(crate) struct JobAgents {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Heard {
     pub pod: String,
-    /// The number of its stream. A later one replaces it.
+    /// The number of the stream that it came by.
     pub stream: u64,
     pub at: Time,
     /// The report was made after this time, at which the one before it was answered.

@@ -4,6 +4,7 @@ mod access;
 mod budget;
 mod token;
 
+use std::collections::HashMap;
 use std::io::{Error, ErrorKind, Result};
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
@@ -44,12 +45,21 @@ pub(crate) struct AgentServer {
     authorities: watch::Receiver<String>,
     keys: Keys,
     budgets: Mutex<Budgets>,
-    streams: AtomicU64,
+    /// By pod, what ends its one stream when it is dropped.
+    streams: Mutex<HashMap<String, oneshot::Sender<()>>>,
+    next_stream: AtomicU64,
 }
 
 impl AgentServer {
     pub(super) fn new(io: Arc<ClusterIo>, authorities: watch::Receiver<String>) -> Self {
-        Self { io, authorities, keys: Keys::default(), budgets: Mutex::default(), streams: AtomicU64::new(1) }
+        Self {
+            io,
+            authorities,
+            keys: Keys::default(),
+            budgets: Mutex::default(),
+            streams: Mutex::default(),
+            next_stream: AtomicU64::new(1),
+        }
     }
 
     pub async fn serve(self, listener: TcpListener, tls: rustls::ServerConfig) {
@@ -82,13 +92,23 @@ impl AgentServer {
             return self.io.metrics.refused_agents.with_label_values(&["unproven"]).inc();
         };
         drop(ticket);
-        let number = self.streams.fetch_add(1, Ordering::Relaxed);
-        self.io.metrics.agents.inc();
-        let Err(error) = self.listen(&mut stream, &uid, &hello, number).await;
-        self.io.metrics.agents.dec();
+        let (number, (keeps, replaced)) = (self.next_stream.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        self.change_streams(|streams| drop(streams.insert(uid.clone(), keeps)));
+        let Err(error) = tokio::select! {
+            biased;
+            _ = replaced => return,
+            ended = self.listen(&mut stream, &uid, &hello, number) => ended,
+        };
+        self.change_streams(|streams| drop(streams.remove(&uid)));
         if !matches!(error.kind(), ErrorKind::TimedOut | ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable) {
             self.io.world().agents.hang_up(&uid, number);
         }
+    }
+
+    fn change_streams(&self, change: impl FnOnce(&mut HashMap<String, oneshot::Sender<()>>)) {
+        let mut streams = lock(&self.streams);
+        change(&mut streams);
+        self.io.metrics.agents.set(streams.len() as i64);
     }
 
     async fn greet(&self, tls: TlsAcceptor, socket: TcpStream) -> Result<(Box<Stream>, String, Hello)> {
@@ -96,7 +116,9 @@ impl AgentServer {
         let mut stream = Box::new(BufReader::with_capacity(READ_BUFFER, tls.accept(socket).await?));
         let hello: Hello = decode(&read_line(&mut stream).await?)?;
         let uid = self.keys.pod_of(&hello.token, &self.io.cluster, self.io.now()).await;
-        let uid = uid.filter(|_| hello.version == VERSION).ok_or(ErrorKind::PermissionDenied)?;
+        let uid = uid
+            .filter(|uid| hello.version == VERSION && self.io.world().agents.pod(uid).is_some())
+            .ok_or(ErrorKind::PermissionDenied)?;
         Ok((stream, uid, Hello { token: String::new(), ..hello }))
     }
 
@@ -141,20 +163,20 @@ impl AgentServer {
         let (world, now) = (&mut *guard, self.io.now());
         let pod = world.agents.pod(uid).filter(|_| self.io.answers_agents())?.clone();
         let (key, node) = (&pod.appwrapper, pod.node.as_deref().unwrap_or_default());
+        let appwrapper = world.appwrappers.get(key)?;
+        let lacks_terms =
+            appwrapper.status.attempt.supervision.as_ref().is_some_and(|it| report.epoch < Some(it.epoch));
         let caller = Caller {
             pod: &pod,
-            status: &world.appwrappers.get(key)?.status,
+            status: &appwrapper.status,
+            // The policy is parsed anew each time, and only an offer needs it.
+            fences_itself: lacks_terms && world.rules.policy(appwrapper).fenced,
             pods: world.pods.of(key),
-            kubelet_is_silent: pod.deletion.is_some()
-                && (world.fleet.is_dead(node) || world.node_leases.lately_overdue(now).any(|overdue| overdue == node)),
+            kubelet_is_silent: world.fleet.is_dead(node) || world.node_leases.lately_overdue(now).any(|it| it == node),
             steady_since: world.steady_since,
             now,
         };
-        let agents = world.agents.open(&pod);
-        if agents.get(uid).is_some_and(|heard| heard.stream > stream) {
-            return None;
-        }
-        let (reply, is_news) = caller.answer(agents, hello, stream, report);
+        let (reply, is_news) = caller.answer(world.agents.open(&pod), hello, stream, report);
         if is_news {
             world.wakeups.pass(key, Priority::Routine);
         }

@@ -1,12 +1,12 @@
 //! Which pod a service account token is bound to, checked against the API server's public keys with no request.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey};
 use serde_json::Value;
-use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tracing::warn;
 
@@ -14,6 +14,7 @@ use crate::api::Time;
 use crate::client::requests::Cluster;
 use crate::model::agents::protocol::AUDIENCE;
 use crate::util::json::{items, text};
+use crate::util::lock;
 
 /// Anybody can name a key that does not exist.
 const READS_APART: Duration = Duration::from_secs(10);
@@ -24,19 +25,21 @@ const KEYS_LAST: Duration = Duration::from_mins(10);
 pub(super) struct Keys(Mutex<(Value, Option<Instant>)>);
 
 impl Keys {
-    /// The UID of the pod.
+    /// The UID of the pod. Only one caller at a time waits for the keys to be read, so a bad token delays nobody else.
     pub async fn pod_of(&self, token: &str, cluster: &Cluster, now: Time) -> Option<String> {
-        let (keys, read_at) = &mut *self.0.lock().await;
-        let known = pod_of(token, keys, now);
-        if read_at.is_some_and(|at| at.elapsed() < if known.is_some() { KEYS_LAST } else { READS_APART }) {
-            return known;
+        {
+            let (keys, read_at) = &mut *lock(&self.0);
+            let known = pod_of(token, keys, now);
+            if read_at.is_some_and(|at| at.elapsed() < if known.is_some() { KEYS_LAST } else { READS_APART }) {
+                return known;
+            }
+            *read_at = Some(Instant::now());
         }
-        *read_at = Some(Instant::now());
         match cluster.read_path("/openid/v1/jwks").await {
-            Ok(read) => *keys = serde_json::from_str(&read).unwrap_or_default(),
+            Ok(read) => lock(&self.0).0 = serde_json::from_str(&read).unwrap_or_default(),
             Err(error) => warn!("cannot read the keys that sign the agents' tokens: {error}"),
         }
-        pod_of(token, keys, now)
+        pod_of(token, &lock(&self.0).0, now)
     }
 }
 

@@ -66,3 +66,15 @@ fn a_bar_that_redraws_one_line_is_no_hang_and_a_rank_that_is_killed_is_named() {
     folder.write("fault-1-2", "kill");
     assert_names(&wait_record(&aw, 0), 2, &pods[1]);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn output_through_the_first_process_is_progress_and_a_shell_that_hangs_is_placed() {
+    let s = real(1);
+    let script = "for step in $(seq 25); do echo $step >/proc/1/fd/1; sleep 1; done; exec sleep 9999";
+    let aw = s.submit(appwrapper("aw", [job("job", runs(script))]).setting("progressTimeoutDuration", "8s"));
+    let record = wait_record(&aw, 0);
+    assert!(text(&record["message"]).contains("stood at sleep") && record["nodeIsBlameless"] == true, "{record}");
+    aw.wait("to be torn down", |found| !found.is("ResourcesDeployed"));
+    assert!(shell(&s, "kubectl appwrapper logs aw --previous").contains("] 25\n"));
+}

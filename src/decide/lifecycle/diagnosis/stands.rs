@@ -52,6 +52,9 @@ pub(in crate::decide::lifecycle) fn explain(view: View, mut finding: Finding) ->
     let Some(Odd { rank, words }) = odd_rank(view) else { return finding };
     finding.failure.message = one_line(&format!("{}; {words}", finding.failure.message), MESSAGE_LIMIT);
     let Some((pod, rank)) = rank else { return finding };
-    let failure = Failure { rank, pod: Some(pod.name.clone()), node: pod.node.clone(), ..finding.failure };
+    // A hang speaks against a node only where other pods got further.
+    let node_is_blameless = view.heard().all(|(other, _)| other.node == pod.node);
+    let failure =
+        Failure { rank, node_is_blameless, pod: Some(pod.name.clone()), node: pod.node.clone(), ..finding.failure };
     Finding { failure: judged_by_node(view, failure, Some(pod)), resources: Some(pod.resources.clone()), ..finding }
 }

@@ -24,8 +24,19 @@ impl<'a> Decision<'a> {
         let Some(old) = self.status.attempt.supervision.as_ref().filter(|_| is_well) else { return };
         let view = self.view();
         let gang = Vec::from_iter(view.components().filter(|index| view.parts[*index].role == Role::Gang));
-        let is_rank =
-            |pod: &&Pod| pod.live && pod.agent().is_some() && pod.component.is_some_and(|it| gang.contains(&it));
+        // A sidecar may keep a pod live after its rank has finished.
+        let has_finished = |pod: &Pod| {
+            pod.partly_done
+                .as_ref()
+                .zip(pod.agent())
+                .is_some_and(|(it, agent)| !it.unfinished.contains(&agent.container))
+        };
+        let is_rank = |pod: &&Pod| {
+            pod.live
+                && pod.agent().is_some()
+                && !has_finished(pod)
+                && pod.component.is_some_and(|it| gang.contains(&it))
+        };
         let ranks = Vec::from_iter(self.seen.pods.iter().filter(is_rank));
         let (youngest, all_answer) =
             (ranks.iter().map(|pod| pod.created).max(), ranks.iter().all(|pod| view.answers(pod)));

@@ -219,3 +219,25 @@ fn once_a_witness_has_finished_the_others_need_no_witnesses() {
     let offer = scene.answers("b", leased(), at(12)).unwrap().offer.unwrap();
     assert_eq!((offer.epoch, offer.fallback), (2, crate::model::agents::protocol::Fallback::ApiServer));
 }
+
+#[test]
+fn a_rank_that_calls_late_is_killed_only_if_it_may_have_been_forced_out() {
+    let ending = |report: Report| {
+        let scene = gang().hears("b", report, 10).sees(rank("a").exited(1, 11)).decides(11).decides(12);
+        scene.sees(rank("b").deleted(12))
+    };
+    let under_new_leader = |mut scene: Scene| {
+        (scene.agents, scene.steady_since) = (Default::default(), at(13));
+        scene
+    };
+    let cases = [
+        ("it was lost", ending(leased()), Some(0)),
+        ("its agent could not freeze it", ending(Report { cannot_freeze: true, ..leased() }), None),
+        ("it has looked long for the leader", under_new_leader(ending(leased())), None),
+        ("the same, on a dead node", under_new_leader(ending(leased())).node("b", unreachable()), Some(0)),
+    ];
+    for (case, mut scene, stop) in cases {
+        let reply = scene.answers("b", leased(), at(30)).unwrap();
+        assert_eq!((reply.stop, reply.renewed), (stop, stop.is_none()), "{case}");
+    }
+}

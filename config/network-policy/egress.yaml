@@ -1,19 +1,13 @@
-# For a namespace that denies traffic by default: agents reach the operator, and each other.
-# A pod that is no rank also needs to reach the API server, or it holds no lease.
+# Only for a namespace that denies egress by default. Anywhere else, this would cut the pods off from all else.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: appwrapper-agents
+  name: appwrapper-agents-egress
 spec:
   podSelector: &supervised
     matchLabels:
       workload.codeflare.dev/agent: "true"
-  policyTypes: [Ingress, Egress]
-  ingress:
-  - from:
-    - podSelector: *supervised
-    ports:
-    - protocol: UDP
+  policyTypes: [Egress]
   egress:
   - to:
     - podSelector: *supervised
