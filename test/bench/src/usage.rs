@@ -52,6 +52,11 @@ pub fn agents_under(pid: u32) -> Result<Vec<u32>> {
     Ok(agents.filter(|agent| std::iter::successors(Some(*agent), parent).any(|it| it == pid)).collect())
 }
 
+/// Resident, with a page that several processes share divided among them.
+pub fn proportional_mib(pid: u32) -> Result<f64> {
+    mib(&format!("/proc/{pid}/smaps_rollup"), "Pss")
+}
+
 pub fn resident_mib(pid: u32) -> Result<f64> {
     mib(&format!("/proc/{pid}/status"), "VmRSS")
 }

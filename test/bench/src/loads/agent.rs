@@ -15,7 +15,7 @@ use crate::usage;
 
 const REST: Duration = Duration::from_secs(60);
 const STARTS: usize = 7;
-const MEGABYTES: u32 = 500;
+const MEGABYTES: u32 = 200;
 
 fn with_every_kind(options: &Options) -> Result<Arc<Cluster>> {
     use Controller::*;
@@ -33,7 +33,12 @@ pub fn cost(options: &Options) -> Result<Vec<Figure>> {
     let before = for_a_pod(usage::exact_cpu_ms)?;
     thread::sleep(REST);
     let mut figures = vec![
-        Figure::new("Resident memory", for_a_pod(usage::resident_mib)?, "MiB"),
+        Figure::new("Resident memory", for_a_pod(usage::proportional_mib)?, "MiB"),
+        Figure::new(
+            "The same, with what its two processes share counted twice",
+            for_a_pod(usage::resident_mib)?,
+            "MiB",
+        ),
         Figure::new(
             "Share of a core at rest",
             (for_a_pod(usage::exact_cpu_ms)? - before) / REST.as_secs_f64() / 10.0,
@@ -45,7 +50,7 @@ pub fn cost(options: &Options) -> Result<Vec<Figure>> {
 
     let folder = Folder::new(&s, "times");
     // Lines of 100 bytes, through the runtime into its log.
-    let script = "echo >/shared/$APPWRAPPER_NAME-start; yes $(seq -s '' 54) | head -c $BYTES; echo >/shared/$APPWRAPPER_NAME-end";
+    let script = "echo >/shared/$APPWRAPPER_NAME-start; yes $(seq -s '' 54) | head -c $BYTES; cut -d ' ' -f 14,15 /proc/1/stat >/shared/$APPWRAPPER_NAME-end";
     for (round, setting) in (0..STARTS).flat_map(|round| ["on", "off"].map(|setting| (round, setting))) {
         let (name, bytes) = (format!("{setting}-{round}"), if round < 3 { MEGABYTES * 1_000_000 } else { 0 });
         let pod = folder
@@ -62,6 +67,10 @@ pub fn cost(options: &Options) -> Result<Vec<Figure>> {
             .extend((bytes > 0).then(|| {
                 Figure::new(format!("Output, agent {setting}"), f64::from(MEGABYTES) / (end - start), "MB/s")
             }));
+        // The runtime sets the pace, so the agent's own limit shows only in the time that it takes.
+        let ticks: f64 = folder.lines(&format!("{name}-end")).concat().split(' ').flat_map(str::parse::<f64>).sum();
+        let own = Figure::new("Output for each second of the agent's CPU", f64::from(MEGABYTES) * 100.0 / ticks, "MB");
+        figures.extend((bytes > 0 && setting == "on").then_some(own));
         aw.wait_phase("Succeeded");
     }
     Ok(figures)

@@ -29,7 +29,8 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     let mut running = Sightings::of(&stage.cluster, "Pod", LOAD, |pod| pod.phase() == "Running")?;
     for (index, name) in (0..gangs).map(|index| (index, format!("gang-{index}"))) {
         stage.create(LOAD, appwrapper(&name, [job(&name, runs_forever()).ranks(GANG.try_into()?)]))?;
-        running.wait_for_count(index * GANG)?;
+        // A few gangs start at a time.
+        running.wait_for_count(index.saturating_sub(2) * GANG + 1)?;
     }
     running.wait_for_count(gangs * GANG)?;
     let (pods, tokens) = (stage.cluster.api().list("Pod", LOAD, "")?, Mutex::new(Vec::new()));
