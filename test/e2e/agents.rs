@@ -15,6 +15,14 @@ fn with_agents() -> Scenario {
     Scenario::new(&CLUSTER)
 }
 
+fn runs_as_account(s: &Scenario) -> Value {
+    agent::with_account(s.cluster(), s.namespace(), runs_forever()).unwrap()
+}
+
+fn submit<'a>(s: &'a Scenario, name: &str) -> AppWrapper<'a> {
+    s.submit(appwrapper(name, [job(name, runs_as_account(s))]).setting("onPodFailure", "reset"))
+}
+
 /// The operator's cache may lag behind the test's, and an agent dials again too.
 fn agent_of(s: &Scenario, pod: &Value) -> Agent {
     let token = agent::token(s.cluster(), pod, AUDIENCE).unwrap();
@@ -27,7 +35,7 @@ fn agent_of(s: &Scenario, pod: &Value) -> Agent {
 #[test]
 fn a_pod_speaks_only_for_its_own_job_and_only_with_its_own_token() {
     let (ours, theirs) = (with_agents(), with_agents());
-    let [own, other] = [&ours, &theirs].map(|s| s.submit(endless("aw")));
+    let [own, other] = [&ours, &theirs].map(|s| submit(s, "aw"));
     let (pod, other_pod) = (own.wait_running_pod(), other.wait_running_pod());
     let mut agent = agent_of(&ours, &pod);
     let claims = json!({"firstEnd": {"rank": 5, "age": 0}, "pod": other_pod.name(), "namespace": theirs.namespace()});
@@ -35,15 +43,14 @@ fn a_pod_speaks_only_for_its_own_job_and_only_with_its_own_token() {
     own.wait("to be supervised", |found| found.is("Supervised"));
     for (s, aw, pod, rank) in [(&theirs, &other, &other_pod, Value::Null), (&ours, &own, &pod, json!(5))] {
         s.kubelet().exit(pod, 1);
-        aw.set("onPodFailure", "reset");
         let found = aw.wait("to end an attempt", |found| found["status"]["failures"].is_array());
         assert_eq!((&found["status"]["failures"][0]["rank"], found.is("Supervised")), (&rank, !rank.is_null()));
     }
 
-    let pod = ours.submit(endless("second")).wait_running_pod();
+    let pod = submit(&ours, "second").wait_running_pod();
     let (mut replaced, _latest) = (agent_of(&ours, &pod), agent_of(&ours, &pod));
     assert!(replaced.reply().is_err());
-    let bare = ours.create(sandbox::manifests::pod("bare", runs_forever().with("/containers/0/resources", json!({}))));
+    let bare = ours.create(sandbox::manifests::pod("bare", runs_as_account(&ours)));
     let good = agent::token(ours.cluster(), &pod, AUDIENCE).unwrap();
     let refused = [
         agent::token(ours.cluster(), &pod, "https://kubernetes.default.svc").unwrap(),
@@ -59,7 +66,7 @@ fn a_pod_speaks_only_for_its_own_job_and_only_with_its_own_token() {
 #[test]
 fn a_namespace_that_floods_the_port_or_sends_garbage_keeps_nobody_else_out() {
     let (loud, quiet) = (with_agents(), with_agents());
-    let [loud_pod, quiet_pod] = [&loud, &quiet].map(|s| s.submit(endless("aw")).wait_running_pod());
+    let [loud_pod, quiet_pod] = [&loud, &quiet].map(|s| submit(s, "aw").wait_running_pod());
     for garbage in ["{", "[]x", r#"{"epoch": "one"}"#, &"9".repeat(1 << 20)] {
         let mut agent = agent_of(&loud, &loud_pod);
         assert!(agent.send(garbage).and_then(|()| agent.reply()).is_err());
@@ -93,7 +100,7 @@ fn only_the_pods_of_work_that_ends_get_an_agent_and_the_stored_spec_stays() {
     let s = with_agents();
     s.kubectl().in_folder(&repository()).run(&["apply", "-f", "config/network-policy"]).checked().unwrap();
     let components =
-        [job("work", runs_forever()), deployment("service", 1, runs_forever()), job("helper", runs_forever())];
+        [job("work", runs_as_account(&s)), deployment("service", 1, runs_forever()), job("helper", runs_forever())];
     let aw = s.submit(appwrapper("aw", components).component_setting(2, "auxiliary", "true"));
     let off = s.submit(endless("off").setting("agent", "off"));
     let pods = [aw.wait_running_pods(3), off.wait_running_pods(1)].concat();

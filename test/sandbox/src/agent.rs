@@ -7,6 +7,7 @@ use rustix::net::{AddressFamily, SocketType, bind, connect, socket};
 use serde_json::{Value, json};
 
 use crate::json::{items, text};
+use crate::manifests::Edit;
 use crate::object::Object;
 use crate::tls::Connection;
 use crate::{Cluster, Options};
@@ -16,6 +17,13 @@ pub const AUDIENCE: &str = "workload.codeflare.dev/agent";
 /// An operator outside the cluster does not know its own image.
 pub fn offered(options: Options) -> Options {
     options.config(json!({"appwrapper": {"agentImage": "appwrapper-operator"}}))
+}
+
+/// Without real nodes, no admission plugin gives a pod its account or waits for that to exist.
+pub fn with_account(cluster: &Cluster, namespace: &str, pod_spec: Value) -> Result<Value> {
+    let metadata = json!({"namespace": namespace, "name": "default"});
+    cluster.api().apply(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}))?;
+    Ok(pod_spec.with("/serviceAccountName", "default"))
 }
 
 /// The token that the kubelet would give the pod.

@@ -26,9 +26,10 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     let gangs = bench.size(100);
     let stage = Stage::start(&agent::offered(bench.ours.clone()), gangs + 10)?;
+    let pod = agent::with_account(&stage.cluster, LOAD, runs_forever())?;
     let mut running = Sightings::of(&stage.cluster, "Pod", LOAD, |pod| pod.phase() == "Running")?;
     for (index, name) in (0..gangs).map(|index| (index, format!("gang-{index}"))) {
-        stage.create(LOAD, appwrapper(&name, [job(&name, runs_forever()).ranks(GANG.try_into()?)]))?;
+        stage.create(LOAD, appwrapper(&name, [job(&name, pod.clone()).ranks(GANG.try_into()?)]))?;
         // A few gangs start at a time.
         running.wait_for_count(index.saturating_sub(2) * GANG + 1)?;
     }
