@@ -55,6 +55,8 @@ for step in itertools.count():
     dist.all_reduce(load_batch())
     if rank == 0:
         note("steps", attempt)
-        sys.stdout.write(f"\r{step}" if os.environ["OUTPUT"] == "bar" else f"step {step}\n")
+        sys.stdout.write(
+            f"\r{step}" if os.environ["OUTPUT"] == "bar" else f"step {step}\n"
+        )
         sys.stdout.flush()
     time.sleep(0.5)
