@@ -124,6 +124,11 @@ rules:
   resources: [subjectaccessreviews]
   verbs: [create]
 
+# Admission: could the job ever fit its namespace?
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list]
+
 # Our two webhook configurations: their caBundle, and their removal at uninstall.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]

@@ -20,7 +20,7 @@ spec:
               spec:
                 containers:
                 - name: dataset-initializer
-                  image: ghcr.io/kubeflow/trainer/dataset-initializer:v2.3.0
+                  image: ghcr.io/kubeflow/trainer/dataset-initializer:v2.4.0
                   resources:
                     limits: {cpu: 1}
                   volumeMounts:

@@ -5,4 +5,5 @@ pub(crate) mod cache;
 pub(crate) mod discovery;
 pub(crate) mod requests;
 pub(crate) mod stored_state;
+pub(crate) mod trials;
 pub(crate) mod watch;

@@ -115,7 +115,9 @@ impl Cluster {
 
     async fn post(&self, resource: &Resource, namespace: &str, object: &Value, dry_run: bool) -> Result<Raw> {
         let options = PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) };
-        self.send_write(resource.requests(namespace).create(&options, serde_json::to_vec(object)?)).await
+        let request = resource.requests(namespace).create(&options, serde_json::to_vec(object)?);
+        // A dry run changes nothing, so a replica that does not lead may make one.
+        if dry_run { Ok(serde_json::from_str(&self.send(request).await?)?) } else { self.send_write(request).await }
     }
 
     pub async fn patch(&self, resource: &Resource, key: &Key, patch: &Patch) -> Result<Raw> {

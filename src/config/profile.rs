@@ -80,12 +80,24 @@ pub(crate) struct Profile {
     /// Its pods are those of the Kubeflow runtime that it names, whose JobSet spec is put at `template.resolved`.
     #[serde(default)]
     pub training_runtime: bool,
+    /// Its pod template has no metadata, and its pods get the resource's own labels and annotations.
+    #[serde(default)]
+    pub pods_inherit_metadata: bool,
+    /// Code completes its pod templates at submission.
+    #[serde(default, skip_serializing)]
+    pub completed_as: Option<Family>,
     /// Kueue's own integration infers this kind's pod sets too.
     #[serde(default, skip_serializing)]
     pub known_to_kueue: bool,
     /// The inferred pod sets replace any that are declared.
     #[serde(default, skip_serializing)]
     pub replaces_declared_pod_sets: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq)]
+pub(crate) enum Family {
+    Ray,
+    Spark,
 }
 
 /// A JSON merge patch for the resource as it is created.
@@ -109,6 +121,9 @@ pub(crate) struct PodSetRule {
     pub min_replicas: Option<String>,
     #[serde(default)]
     pub max_replicas: Option<String>,
+    /// Its pods come and go as the others want them, so the workload may have none.
+    #[serde(default)]
+    pub optional: bool,
     /// Its controller holds the first factor within that range.
     #[serde(default)]
     pub held_in_range: bool,
@@ -171,6 +186,9 @@ pub(crate) struct Report {
     pub reasons: Vec<String>,
     /// Its message contains this.
     pub message: Option<String>,
+    /// Its message is at this path, and not where most kinds have theirs.
+    #[serde(rename = "messagePath")]
+    pub message_path: Option<String>,
     /// Each has its value.
     pub fields: Strings,
     /// There is something at this path.

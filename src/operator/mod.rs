@@ -1,6 +1,7 @@
 //! The wiring: watches feed the world, and workers run the pass on the real cluster.
 
 mod agents;
+mod budget;
 mod cluster_io;
 mod crash_loops;
 mod events;

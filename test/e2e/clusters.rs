@@ -35,7 +35,7 @@ pub fn plain() -> Scenario {
 pub fn external_kueue() -> Scenario {
     static CLUSTER: Shared = Shared::new();
     let mapping = json!({"deviceClassMappings": [{"name": names::GPU, "deviceClassNames": [GPU_CLASS]}]});
-    let claims = json!({"featureGates": {"DynamicResourceAllocation": true}, "resources": mapping});
+    let claims = json!({"resources": mapping});
     let kueue = KueueOptions::external().waiting_for_pods().config(claims);
     scenario(&CLUSTER, with_simulations().proxy().kueue(kueue).config(kueue_mode("external")))
 }

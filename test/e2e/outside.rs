@@ -6,14 +6,14 @@ use crate::clusters::{Shared, external_kueue, kueue_mode, options, plain, scenar
 use crate::kueue::support::workload_of;
 use crate::plugin::shell::Shell;
 
-const TF_JOB: Kind = Kind::new("kubeflow.org", "v1", "TFJob");
-const PADDLE_JOB: Kind = Kind::new("kubeflow.org", "v1", "PaddleJob");
+const SPARK: Kind = Kind::new("sparkoperator.k8s.io", "v1beta2", "SparkApplication");
+const NOTEBOOK: Kind = Kind::new("kubeflow.org", "v1", "Notebook");
 const VOLCANO_JOB: Kind = Kind::new("batch.volcano.sh", "v1alpha1", "Job");
 const COMPUTE_DOMAIN: Kind = Kind::new("resource.nvidia.com", "v1beta1", "ComputeDomain");
 
 fn with_their_kinds() -> Scenario {
     static CLUSTER: Shared = Shared::new();
-    let options = options().kinds([TF_JOB, PADDLE_JOB, VOLCANO_JOB, COMPUTE_DOMAIN]).kueue(KueueOptions::external());
+    let options = options().kinds([SPARK, NOTEBOOK, VOLCANO_JOB, COMPUTE_DOMAIN]).kueue(KueueOptions::external());
     let config = json!({"appwrapper": {"schedulerName": "coscheduler"}});
     let s = scenario(&CLUSTER, options.config(kueue_mode("external")).config(config));
     for role in sandbox::tools::kustomize(&repository().join("config/more-kinds")).unwrap() {
@@ -27,21 +27,50 @@ fn role(replicas: u32) -> Value {
 }
 
 #[test]
-fn every_replica_type_is_counted_in_any_case() {
+fn a_spark_application_is_sized_by_its_fields_and_outlives_its_executors() {
     let s = with_their_kinds();
-    s.create_queue(16);
-    let cases = [
-        TF_JOB.object("tf", json!({"tfReplicaSpecs": {"Chief": role(1), "worker": role(3)}})),
-        PADDLE_JOB.object("paddle", json!({"paddleReplicaSpecs": {"Master": role(1), "Worker": role(3)}})),
-    ];
-    for job in cases {
-        let aw = s.submit(appwrapper(job.name(), [job.clone()]).queued());
-        let made = s.wait_exists(job.kind(), job.name());
-        let counts =
-            Value::from_iter(items(&workload_of(&aw)["spec"]["podSets"]).iter().map(|set| set["count"].clone()));
-        let roles = made["spec"].as_object().unwrap().values().next().unwrap();
-        assert_eq!((counts, roles["Worker"]["template"].label(names::APPWRAPPER_LABEL)), (json!([1, 3]), job.name()));
-    }
+    s.create_queue(0);
+    let spec = json!({
+        "type": "Scala",
+        "image": "spark",
+        "driver": {"cores": 1, "memory": "512m"},
+        "executor": {"instances": 2, "cores": 1, "memory": "512m"},
+    });
+    let aw =
+        s.submit(appwrapper("aw", [SPARK.object("pi", spec)]).queued().setting("failureGracePeriodDuration", "1s"));
+    let sized = |set: &Value| json!([set["count"], set["template"]["spec"]["containers"][0]["resources"]["requests"]]);
+    let each = json!({"cpu": "1", "memory": "896Mi"});
+    assert_eq!(
+        Value::from_iter(items(&workload_of(&aw)["spec"]["podSets"]).iter().map(sized)),
+        json!([[1, each], [2, each]])
+    );
+
+    let made = s.wait_exists(SPARK.name, "pi");
+    let state = |state| s.patch_status(SPARK.name, "pi", json!({"applicationState": {"state": state}}));
+    s.create_pod_for(&made, "/spec/driver/template", "driver");
+    state("RUNNING");
+    aw.wait_ready();
+    let executors = ["exec-1", "exec-2"].map(|name| s.create_pod_for(&made, "/spec/executor/template", name));
+    let driver = aw.wait_running_pods(3).remove(0);
+    executors.iter().for_each(|pod| s.delete("Pod", pod.name()));
+    aw.stays_in("Running", 3);
+    s.kubelet().exit(&driver, 0);
+    state("COMPLETED");
+    assert_eq!(aw.wait_phase("Succeeded")["status"]["attempt"]["number"], 1);
+}
+
+#[test]
+fn a_notebook_carries_what_its_pod_needs_and_has_succeeded_once_it_is_stopped() {
+    let s = with_their_kinds();
+    let aw = s.submit(appwrapper("aw", [NOTEBOOK.object("lab", json!({"template": {"spec": runs_forever()}}))]));
+    let made = s.wait_exists(NOTEBOOK.name, "lab");
+    assert_eq!(made["spec"]["template"].get("metadata"), None);
+    // Its controller hands both on to the pod.
+    let inherited = json!({"labels": made["metadata"]["labels"], "annotations": made["metadata"]["annotations"]});
+    s.create_pod_for(&made.with("/spec/template/metadata", inherited), "/spec/template", "lab-0");
+    aw.wait_running_pods(1);
+    s.patch(NOTEBOOK.name, "lab", json!({}).annotated("kubeflow-resource-stopped", "2026-01-01T00:00:00Z"));
+    assert_eq!(aw.wait_phase("Succeeded").retries(), 0);
 }
 
 #[test]

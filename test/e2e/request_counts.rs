@@ -47,7 +47,9 @@ fn three_components_start_with_seven_writes_and_nine_requests() {
     let requests = requests_after_status_writes(&s, 2);
     drop(unseen);
     let writes: Vec<_> = requests.iter().filter(|request| request.is_write()).collect();
-    assert!(writes.len() <= 7 && requests.len() <= 9, "{requests:#?}");
+    // The webhook tries three components and two pods, and lists the quotas.
+    let trials = requests.iter().filter(|it| it.is_dry_run || it.resource == "resourcequotas").count();
+    assert!(writes.len() <= 7 && requests.len() - trials <= 9 && trials <= 6, "{requests:#?}");
     assert_eq!(writes.iter().filter(|write| matches!(write.resource.as_str(), "jobs" | "services")).count(), 3);
 }
 

@@ -87,3 +87,22 @@ fn none_for_a_sound_appwrapper() {
     let sound = suspended([service("service")]).setting("retryLimit", " 2 ").setting("terminalExitCodes", "3, 42");
     assert_eq!(plain().kubectl().apply(&sound).checked().unwrap().stderr, "");
 }
+
+#[test]
+fn what_the_cluster_would_refuse_after_admission() {
+    let of = |pod: Value| appwrapper("aw", [job("job", pod)]).with("/spec/suspend", true);
+    assert_warns(of(runs_forever().with("/containers/0/name", "Not_A_Name")), &["would be refused", "Not_A_Name"]);
+    assert_warns(
+        of(runs_forever().with("/serviceAccountName", "absent")),
+        &["a pod of template.spec.template", "absent"],
+    );
+}
+
+#[test]
+fn a_job_that_its_namespace_could_never_hold() {
+    let s = plain();
+    s.create(object("v1", "ResourceQuota", "team", json!({"hard": {"requests.nvidia.com/gpu": 16}})));
+    let large = appwrapper("aw", [job("job", runs_forever().gpus(8)).ranks(4)]).with("/spec/suspend", true);
+    let stderr = s.kubectl().apply(&large).checked().unwrap().stderr;
+    assert!(stderr.contains("asks for 32 nvidia.com/gpu, but the ResourceQuota team allows at most 16"), "{stderr}");
+}

@@ -13,6 +13,7 @@ use crate::model::components::affinity::{self, Exclusion};
 use crate::model::components::pod_sets::MOST_POD_SETS;
 use crate::model::components::resolve::Resolver;
 use crate::model::kueue::catalog::Catalog;
+use crate::model::kueue::names::{DEFAULT_PRIORITY_CLASS, PRIORITY_LABEL};
 use crate::model::nodes::rules::HealthRules;
 use crate::util::text::label_value;
 
@@ -144,6 +145,9 @@ impl Mutator<'_> {
     fn restore_metadata(&self, old: &AppWrapper, new: &mut AppWrapper) {
         for label in [USER_LABEL, USER_ID_LABEL] {
             new.metadata.labels.extend(old.metadata.label(label).map(|value| (label.to_owned(), value.to_owned())));
+        }
+        if old.metadata.label(PRIORITY_LABEL) == Some(DEFAULT_PRIORITY_CLASS) {
+            new.metadata.labels.entry(PRIORITY_LABEL.into()).or_insert(DEFAULT_PRIORITY_CLASS.into());
         }
         if self.requester.field_manager == "kubectl-replace"
             && !old.metadata.is_deleting()

@@ -10,9 +10,13 @@ use crate::api::meta::Meta;
 use crate::config::settings::Mode;
 use crate::decide::kueue::defaults;
 use crate::model::components::references::References;
+use crate::model::components::trials::Trials;
 use crate::model::kueue::catalog::Catalog;
 use crate::model::ruleset::Ruleset;
 use crate::util::text::one_line;
+
+/// Trials are held parsed while the cluster answers, which takes many times this in memory.
+const MOST_TRIED_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Hook {
@@ -33,6 +37,8 @@ pub(crate) struct Submission {
     pub name: String,
     pub namespace: String,
     pub is_ours: bool,
+    /// Only a new AppWrapper of ours that is small and has drawn no refusal has any.
+    pub trials: Trials,
 }
 
 pub(crate) struct Reviewer<'a> {
@@ -73,8 +79,11 @@ impl Reviewer<'_> {
             Hook::Mutating => Outcome::Patch(patch::between(&new, &self.mutate(old.as_ref(), &new))),
             Hook::Validating => {
                 let (findings, is_ours) = (self.validate(old.as_ref(), &new), new.is_ours());
+                let is_tried =
+                    old.is_none() && is_ours && findings.refusals.is_empty() && submitted.len() <= MOST_TRIED_BYTES;
+                let trials = if is_tried { Trials::of(&new, &self.rules.kinds) } else { Trials::default() };
                 Outcome::Findings(
-                    Submission { name: new.metadata.name, namespace: new.metadata.namespace, is_ours },
+                    Submission { name: new.metadata.name, namespace: new.metadata.namespace, is_ours, trials },
                     findings,
                 )
             }

@@ -8,7 +8,9 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Meta;
 use crate::config::settings::{Mode, Settings};
 use crate::model::kueue::catalog::{Catalog, Kind};
-use crate::model::kueue::names::{MULTIKUEUE, PREBUILT_LABEL, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL};
+use crate::model::kueue::names::{
+    DEFAULT_PRIORITY_CLASS, MULTIKUEUE, PREBUILT_LABEL, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL,
+};
 use crate::util::text::is_dns_subdomain;
 
 const DEFAULT_QUEUE: &str = "default";
@@ -34,7 +36,7 @@ pub(crate) fn is_queued(metadata: &Meta, settings: &Settings, catalog: &Catalog)
     }
 }
 
-/// What a new AppWrapper gets: its queue, its suspension, and MultiKueue as its manager. `mode` is None while unknown.
+/// What a new AppWrapper gets: its queue and priority, its suspension, and MultiKueue as its manager. `mode` is None while unknown.
 pub(crate) fn apply(appwrapper: &mut AppWrapper, mode: Option<Mode>, settings: &Settings, catalog: &Catalog) {
     let external = mode == Some(Mode::External);
     let metadata = &mut appwrapper.metadata;
@@ -45,6 +47,9 @@ pub(crate) fn apply(appwrapper: &mut AppWrapper, mode: Option<Mode>, settings: &
         metadata
             .labels
             .extend(configured.or(of_namespace.map(|_| DEFAULT_QUEUE)).map(|queue| (QUEUE_LABEL.into(), queue.into())));
+    }
+    if catalog.defaults_priority && metadata.label(PRIORITY_LABEL).is_none_or(str::is_empty) {
+        metadata.labels.insert(PRIORITY_LABEL.into(), DEFAULT_PRIORITY_CLASS.into());
     }
     // Kueue's own webhook does the same in built-in mode, but that answer may have just gone out of date.
     appwrapper.spec.suspend |= match mode {

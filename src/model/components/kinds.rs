@@ -90,7 +90,8 @@ fn words_if_it_holds(report: &Report, resource: &Value, index: usize) -> Option<
         // Volcano has its reason and message one level down.
         None => resource["status"].get("state").filter(|state| state.is_object()).unwrap_or(&resource["status"]),
     };
-    let words @ [reason, message] = [text(&source["reason"]), text(&source["message"])];
+    let message = report.message_path.as_ref().and_then(find).unwrap_or(&source["message"]);
+    let words @ [reason, message] = [text(&source["reason"]), text(message)];
     let has_reason = report.reasons.is_empty() || report.reasons.iter().any(|listed| listed == reason);
     (has_reason && report.message.iter().all(|part| message.contains(part)))
         .then(|| words.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": "))

@@ -245,6 +245,7 @@
 
 - apiVersion: ray.io/v1
   kind: RayCluster
+  completedAs: Ray
   replacesDeclaredPodSets: true
   longestName: 53
   # Its failed state can pass, so it reports no failure.
@@ -269,6 +270,7 @@
 
 - apiVersion: ray.io/v1
   kind: RayService
+  completedAs: Ray
   longestName: 47
   neverEnds: true
   podSets:
@@ -286,6 +288,7 @@
 
 - apiVersion: ray.io/v1
   kind: RayJob
+  completedAs: Ray
   longestName: 47
   replacesDeclaredPodSets: true
   podSets:
@@ -378,5 +381,39 @@
   restarting:
   - fields: {template.status.state.phase: Restarting}
   - fields: {template.status.state.phase: Pending}
+  failureRulesPath: template.spec.policies
   minPodsPath: template.spec.minAvailable
   ttlPath: template.spec.ttlSecondsAfterFinished
+
+- apiVersion: sparkoperator.k8s.io/v1beta2
+  kind: SparkApplication
+  completedAs: Spark
+  replacesDeclaredPodSets: true
+  podSets:
+  - path: template.spec.driver.template
+  # The driver asks for executors, replaces lost ones, and may work on without any.
+  - path: template.spec.executor.template
+    replicas: [{path: template.spec.executor.instances}]
+    autoscaled: {fields: {template.spec.dynamicAllocation.enabled: "true"}}
+    maxReplicas: template.spec.dynamicAllocation.maxExecutors
+    optional: true
+  succeeded: [{fields: {template.status.applicationState.state: COMPLETED}}]
+  failed:
+  - fields: {template.status.applicationState.state: FAILED}
+    messagePath: template.status.applicationState.errorMessage
+  restarting:
+  - fields: {template.status.applicationState.state: SUBMISSION_FAILED}
+  - fields: {template.status.applicationState.state: PENDING_RERUN}
+  leftoverPods: removePods
+  suspendPath: template.spec.suspend
+  ttlPath: template.spec.timeToLiveSeconds
+
+- apiVersion: kubeflow.org/v1
+  kind: Notebook
+  neverEnds: true
+  longestName: 52
+  podSets:
+  - path: template.spec.template
+  podsInheritMetadata: true
+  # Its user, or the culler of idle notebooks, has stopped it.
+  succeeded: [{present: template.metadata.annotations.kubeflow-resource-stopped}]

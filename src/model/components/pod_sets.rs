@@ -145,7 +145,7 @@ pub(crate) fn extents<'a>(resource: &'a Value, profile: &'a Profile) -> impl Ite
         Extent {
             path: item.path(&rule.path),
             count,
-            minimum: stated(&rule.min_replicas).map_or(count, with_first).min(count),
+            minimum: if rule.optional { 0 } else { stated(&rule.min_replicas).map_or(count, with_first).min(count) },
             maximum: maximum.filter(|_| !item.holds_any(&rule.none_when)).map_or(count, with_first),
             later_waves: (in_all - count).max(0),
             is_due: rule.due_when.as_ref().map(|report| item.holds_any([report])),

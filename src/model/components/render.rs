@@ -6,10 +6,10 @@ use super::affinity::{self, Exclusion};
 use super::kinds::holds;
 use super::lifetime::lifetime_of;
 use super::resolve::Resolver;
-use super::{pod_sets, protection, trainer};
+use super::{pod_sets, protection, ray, trainer};
 use crate::api::appwrapper::{AppWrapper, PodSetInfo};
 use crate::api::{Strings, names, path};
-use crate::config::profile::{Lifetime, Override, Profile};
+use crate::config::profile::{Family, Lifetime, Override, Profile};
 use crate::model::error::Unusable;
 use crate::util::json::{list_at, map_at, text};
 
@@ -117,6 +117,14 @@ fn apply_profile(resource: &mut Value, profile: &Profile) -> Result<(), String> 
         if !annotations.contains_key("kueue.x-k8s.io/podset-group-name") {
             annotations.entry("kueue.x-k8s.io/pod-index-offset").or_insert("1".into());
         }
+    }
+    if profile.completed_as == Some(Family::Ray) {
+        ray::remove_stand_ins(resource);
+    }
+    for rule in profile.pod_sets.iter().filter(|_| profile.pods_inherit_metadata) {
+        let of_pods =
+            path::pod_template_mut(resource, &rule.path).ok().and_then(|pod| map_at(pod, &[]).remove("metadata"));
+        json_patch::merge(resource, &json!({"metadata": of_pods.unwrap_or(json!({}))}));
     }
     if profile.training_runtime {
         trainer::fold(resource);

@@ -5,10 +5,11 @@ use serde_json::Value;
 use super::kinds::Kinds;
 use super::pod_sets::{self, MOST_POD_SETS, Parsed, RESOLVED};
 use super::references::{Reference, References};
-use super::{devices, requests, trainer};
+use super::{devices, ray, requests, spark, trainer};
 use crate::api::appwrapper::Component;
 use crate::api::pod_set::PodSet;
 use crate::api::{Strings, path};
+use crate::config::profile::Family;
 use crate::model::error::Unusable;
 use crate::util::json::map_at;
 
@@ -39,6 +40,11 @@ impl Resolver<'_> {
                 pod_sets::respell_types(&mut resource, profile);
             }
             pod_sets::supply_defaults(&mut resource, profile);
+            match profile.completed_as {
+                Some(Family::Ray) => ray::add_stand_ins(&mut resource),
+                Some(Family::Spark) => spark::write_templates(&mut resource),
+                None => {}
+            }
             inferred = pod_sets::infer(&resource, profile).unwrap_or_default();
             if profile.replaces_declared_pod_sets {
                 for set in &mut inferred {

@@ -83,6 +83,8 @@ pub(crate) struct Catalog {
     objects: HashMap<Kind, HashMap<Key, Arc<Value>>>,
     /// As the Workload CRD states it.
     pub pod_set_limit: Option<usize>,
+    /// Kueue gives its own kinds of job the default WorkloadPriorityClass. Only the webhook asks.
+    pub defaults_priority: bool,
 }
 
 impl Catalog {

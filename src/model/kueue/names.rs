@@ -29,3 +29,4 @@ pub(crate) const CAPACITY_BACKOFF: &str = "workload.codeflare.dev.appwrapper/cap
 pub(crate) const PAUSED_BY_US: &str = "workload.codeflare.dev.appwrapper/paused";
 /// The reason of a Workload that is finished because its admission cannot be applied to its job.
 pub(crate) const FAILED_TO_START: &str = "FailedToStart";
+pub(crate) const DEFAULT_PRIORITY_CLASS: &str = "default";

@@ -1,7 +1,6 @@
 //! The leader's end of the agents' streams.
 
 mod access;
-mod budget;
 mod token;
 
 use std::collections::HashMap;
@@ -18,6 +17,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
+use super::budget::{Budgets, Limit};
 use super::cluster_io::ClusterIo;
 use crate::decide::agents::reply::Caller;
 use crate::model::agents::protocol::{Hello, LINE_LIMIT, Reply, Report, VERSION, decode, encode};
@@ -27,9 +27,12 @@ use crate::reconcile::io::Io;
 use crate::util::lock;
 pub(crate) use access::Home;
 pub(super) use access::keep_access;
-use budget::Budgets;
 use token::Keys;
 
+/// These are for each namespace. Ten thousand agents find a new leader in half a minute.
+const HANDSHAKES: Limit = Limit { at_once: 256, in_a_second: 400 };
+/// All addresses that are no supervised pod's share this, which serves pods whose address is rewritten on the way.
+const HANDSHAKES_OF_STRANGERS: Limit = Limit { at_once: 64, in_a_second: 100 };
 const GREETING_DEADLINE: Duration = Duration::from_secs(5);
 /// An agent that has been silent for so long dials again, if it lives.
 const ABANDONED: Duration = Duration::from_secs(60);
@@ -78,7 +81,8 @@ impl AgentServer {
 
     fn admit(&self, address: IpAddr) -> Option<Arc<()>> {
         let namespace = self.io.world().agents.namespace_at(address.to_canonical()).map(str::to_owned);
-        let ticket = lock(&self.budgets).admit(namespace, Instant::now().into_std());
+        let limit = if namespace.is_some() { HANDSHAKES } else { HANDSHAKES_OF_STRANGERS };
+        let ticket = lock(&self.budgets).admit(namespace, limit, Instant::now().into_std());
         if ticket.is_none() {
             self.io.metrics.refused_agents.with_label_values(&["busy"]).inc();
         }

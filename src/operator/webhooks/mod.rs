@@ -1,6 +1,7 @@
 //! The admission endpoints for AppWrappers.
 
 pub(crate) mod cluster_checks;
+mod dry_runs;
 pub(super) mod pods;
 
 use std::sync::Arc;
@@ -25,12 +26,16 @@ use super::cluster_io::ClusterIo;
 use super::monitors::kueue_mode::PROBE_NAME;
 use super::watches::Watches;
 use super::webhooks::cluster_checks::{ClusterChecks, DEADLINE, User};
+use super::webhooks::dry_runs::DryRuns;
 use crate::api::names;
+use crate::config::settings::Mode;
 use crate::decide::admission::findings::Findings;
 use crate::decide::admission::limits;
 use crate::decide::admission::mutate::Requester;
 use crate::decide::admission::review::{Hook, Outcome, Reviewer};
 use crate::model::components::references::References;
+use crate::model::kueue::catalog::{Catalog, Kind};
+use crate::model::kueue::names::DEFAULT_PRIORITY_CLASS;
 use crate::reconcile::io::Io;
 use crate::reconcile::references;
 
@@ -44,6 +49,7 @@ struct Webhooks {
     io: Arc<ClusterIo>,
     watches: Arc<Watches>,
     checks: ClusterChecks,
+    dry_runs: DryRuns,
     heavy_turns: Semaphore,
 }
 
@@ -77,6 +83,7 @@ struct Request<'a> {
 pub(super) fn routes(io: Arc<ClusterIo>, watches: Arc<Watches>) -> Router {
     let webhooks = Arc::new(Webhooks {
         checks: ClusterChecks::new(io.clone()),
+        dry_runs: DryRuns::new(io.clone()),
         io,
         watches,
         heavy_turns: Semaphore::new(HEAVY_AT_ONCE),
@@ -108,8 +115,18 @@ impl Webhooks {
         let turn = OptionFuture::from(is_heavy.then(|| self.heavy_turns.acquire())).await;
         let body = read_body(body).await?;
         let (mut references, deadline) = (References::default(), Instant::now() + DEADLINE);
+        let (mode, mut catalog) = {
+            let kueue = &self.io.world().kueue;
+            (kueue.mode, kueue.catalog.clone())
+        };
+        let may_default = matches!(hook, Hook::Mutating)
+            && mode == Some(Mode::External)
+            && catalog.get(Kind::WorkloadPriorityClass, DEFAULT_PRIORITY_CLASS).is_some();
+        if may_default && self.dry_runs.kueue_defaults_priority().await {
+            Arc::make_mut(&mut catalog).defaults_priority = true;
+        }
         let (mut response, user, outcome) = loop {
-            let mut judge = || self.judge(hook, &body, &mut references);
+            let mut judge = || self.judge(hook, &body, mode, &catalog, &mut references);
             let (response, namespace, user, outcome) =
                 if is_heavy { tokio::task::block_in_place(judge) } else { judge() }?;
             let read = tokio::time::timeout_at(deadline, references::read(&*self.io, &namespace, &mut references));
@@ -134,6 +151,7 @@ impl Webhooks {
             },
             Outcome::Findings(submission, mut findings) => {
                 self.checks.complete(&mut findings, &submission, &user).await;
+                self.dry_runs.warn(&mut findings, &submission, deadline).await;
                 verdict(response, &submission.name, findings)
             }
         })
@@ -143,21 +161,19 @@ impl Webhooks {
         &self,
         hook: Hook,
         body: &[u8],
+        mode: Option<Mode>,
+        catalog: &Catalog,
         references: &mut References,
     ) -> Result<(AdmissionResponse, String, User, Outcome), Unanswerable> {
         let Review { request } = serde_json::from_slice(body)
             .map_err(|error| unanswerable(StatusCode::BAD_REQUEST, &format!("not an AdmissionReview: {error}")))?;
         let (mut user, object) = (request.user_info, request.object.map_or("", RawValue::get));
         user.may_be_probing = request.dry_run && request.name == PROBE_NAME;
-        let (mode, catalog) = {
-            let kueue = &self.io.world().kueue;
-            (kueue.mode, kueue.catalog.clone())
-        };
         let field_manager = crate::util::json::text(&request.options["fieldManager"]);
         let reviewer = Reviewer {
             rules: &self.io.rules(),
             mode,
-            catalog: &catalog,
+            catalog,
             has_queued_parent: &|child| self.io.world().kueue.parents.has_parent(child),
             requester: Requester { name: &user.username, uid: &user.uid, field_manager },
             references,

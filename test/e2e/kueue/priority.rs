@@ -3,7 +3,7 @@
 use sandbox::prelude::*;
 
 use super::support::*;
-use crate::clusters::external_kueue;
+use crate::clusters::{external_kueue, kueue_mode, options};
 
 #[track_caller]
 fn wait_priority(aw: &AppWrapper, class: &Value) {
@@ -71,4 +71,25 @@ fn a_running_job_follows_its_label_and_its_class_undisturbed() {
     wait_priority(&aw, &high);
     wait_priority(&aw, &s.patch("WorkloadPriorityClass", high.name(), json!({"value": 3})));
     assert_undisturbed(&s, &aw, &workload);
+}
+
+#[test]
+fn the_default_class_applies_exactly_where_kueue_gives_it_to_a_job() {
+    let gated =
+        |is_on| KueueOptions::external().config(json!({"featureGates": {"WorkloadPriorityClassDefaulting": is_on}}));
+    let s = Scenario::new(&Cluster::private(options().kueue(gated(true)).config(kueue_mode("external"))));
+    s.create_queue(8);
+    let class = s.create(workload_priority_class("default", 100));
+    let gets_it = |job: Value| {
+        let tried = s.cluster().api().dry_run(&job.with("/metadata/namespace", s.namespace()));
+        tried.ok().map(|it| it.label(PRIORITY_LABEL) == "default")
+    };
+    for is_on in [true, false] {
+        s.wait_until("Kueue to know the class", || gets_it(job("plain", runs_forever())) == Some(is_on));
+        s.wait_until("the operator to agree", || gets_it(gpu_job("tried", 1)) == Some(is_on));
+        if is_on {
+            wait_priority(&s.submit(gpu_job("unlabelled", 1)), &class);
+            s.cluster().kueue().start(&gated(false)).unwrap();
+        }
+    }
 }

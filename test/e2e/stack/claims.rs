@@ -81,7 +81,7 @@ fn a_class_that_kueue_does_not_know_is_explained() {
 
 #[test]
 fn claims_can_be_left_out_and_the_slack_queue_counts_claimable_gpus() {
-    let kueue = KueueOptions::external().config(json!({"featureGates": {"DynamicResourceAllocation": true}}));
+    let kueue = KueueOptions::external();
     let config = json!({"appwrapper": {"slackQueueName": "slack", "kueue": {"countClaims": false}}});
     let s = Scenario::new(&Cluster::private(options().without_leader_election().kueue(kueue).config(config)));
     add_nodes(&s, 4);

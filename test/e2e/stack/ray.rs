@@ -132,3 +132,11 @@ fn a_ray_service_is_counted() {
         assert_eq!(s.list("Pod"), [] as [Value; 0]);
     });
 }
+
+#[test]
+fn a_submitter_in_the_heads_pod_is_counted() {
+    let s = external();
+    let aw = s.submit(with_spec(sample("rayjob"), "/submissionMode", "SidecarMode"));
+    assert_eq!(items(&named(&aw.wait_running_pods(2), "head")["spec"]["containers"]).len(), 2);
+    assert_pods_are_the_admitted(&s, &aw, &[1, 1]);
+}

@@ -9,8 +9,6 @@ use crate::clusters::{Shared, kueue_mode, options, scenario};
 use crate::kueue::support::workload_of;
 
 const TAINT: &str = "example.com/reserved";
-/// KubeRay adds this container to an autoscaling head, and the manual says that it is not counted.
-const RAYS_OWN: &str = "autoscaler";
 
 pub fn external() -> Scenario {
     static CLUSTER: Shared = Shared::new();
@@ -30,7 +28,17 @@ fn with_controllers(shared: &Shared, mode: &str, kueue: KueueOptions, own: Optio
         trainer.kubeflow.org/trainjob pod statefulset leaderworkerset.x-k8s.io/leaderworkerset";
     let frameworks = Vec::from_iter(stock.split(' ').chain(own));
     let kueue = kueue.waiting_for_pods().config(json!({"integrations": {"frameworks": frameworks}}));
-    let controllers = [JobSet, Trainer, MpiJob, LeaderWorkerSet, KubeRay];
+    let controllers = [
+        JobSet,
+        Trainer,
+        MpiJob,
+        LeaderWorkerSet,
+        KubeRay,
+        TrainingOperator,
+        VolcanoWebhooks,
+        VolcanoScheduler,
+        VolcanoJob,
+    ];
     let s = scenario(shared, options().controllers(controllers).kueue(kueue).config(kueue_mode(mode)));
     for role in sandbox::tools::kustomize(&repository().join("config/more-kinds")).unwrap() {
         s.cluster().api().apply(&role).unwrap();
@@ -67,11 +75,7 @@ pub fn assert_pods_are_the_admitted(s: &Scenario, aw: &AppWrapper, expected: &[u
         assert!(items(&pod["spec"]["tolerations"]).iter().any(|toleration| toleration["key"] == TAINT), "{pod}");
         let set =
             items(&workload["spec"]["podSets"]).iter().find(|it| it["name"] == pod.label("kueue.x-k8s.io/podset"));
-        let counted = items(&set.unwrap()["template"]["spec"]["containers"]);
-        for container in items(&pod["spec"]["containers"]).iter().filter(|it| it["name"] != RAYS_OWN) {
-            let counted = counted.iter().find(|it| it["name"] == container["name"]).expect("it is in the Workload");
-            assert_eq!(requests_of(container), requests_of(counted), "{pod}");
-        }
+        assert_eq!(requests_of(&pod["spec"]), requests_of(&set.unwrap()["template"]["spec"]), "{pod}");
         *made.entry(pod.label("kueue.x-k8s.io/podset").to_owned()).or_insert(0) += 1;
     }
     let sets = items(&workload["spec"]["podSets"]);
@@ -81,10 +85,16 @@ pub fn assert_pods_are_the_admitted(s: &Scenario, aw: &AppWrapper, expected: &[u
     assert_eq!(s.list("Workload").len(), 1);
 }
 
+/// Those of each container that has any, in an order of their own, as a stand-in has another name than its container.
 /// A limit stands in for a missing request.
-fn requests_of(container: &Value) -> BTreeMap<&String, String> {
-    let bounds = ["limits", "requests"].into_iter().filter_map(|bound| container["resources"][bound].as_object());
-    bounds.flatten().map(|(name, amount)| (name, amount.to_string().replace('"', ""))).collect()
+fn requests_of(pod: &Value) -> Vec<BTreeMap<&String, String>> {
+    let each = items(&pod["containers"]).iter().map(|container| {
+        let bounds = ["limits", "requests"].into_iter().filter_map(|bound| container["resources"][bound].as_object());
+        BTreeMap::from_iter(bounds.flatten().map(|(name, amount)| (name, amount.to_string().replace('"', ""))))
+    });
+    let mut all = Vec::from_iter(each.filter(|requests| !requests.is_empty()));
+    all.sort();
+    all
 }
 
 /// The GPUs that Kueue has charged, by pod set.

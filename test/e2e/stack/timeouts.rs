@@ -1,4 +1,4 @@
-//! What Kueue v0.18 and v0.19 change, as far as v0.17 can be made to show it.
+//! Kueue's limits and timeouts, as v0.19 has them.
 
 use sandbox::prelude::*;
 
@@ -34,7 +34,7 @@ fn a_hold_outlasts_the_recovery_timeout_and_the_limit_of_pod_sets_follows_the_cr
     let wide = |sets: usize| {
         appwrapper("wide", (0..sets).map(|number| pod(&format!("pod-{number}"), runs_forever()))).queued()
     };
-    assert!(s.refusal(wide(9)).contains("Kueue admits at most 8"));
+    assert!(s.refusal(wide(19)).contains("Kueue admits at most 18"));
     let limit = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/podSets/maxItems";
     s.patch(
         "CustomResourceDefinition",

@@ -15,9 +15,13 @@ use crate::object::Object;
 use crate::tools::go::{self, Installed};
 use crate::wait;
 
+const VOLCANO_PATHS: &str = "/jobs/mutate,/jobs/validate,/podgroups/validate,/queues/mutate,/queues/validate,/hypernodes/validate,/cronjobs/validate";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Controller {
     PyTorchJob,
+    /// The same operator, also for TFJob, XGBoostJob, JAXJob and PaddleJob.
+    TrainingOperator,
     JobSet,
     /// With the runtimes that it ships. It needs JobSet.
     Trainer,
@@ -25,18 +29,25 @@ pub enum Controller {
     LeaderWorkerSet,
     /// With a [stand-in](ray_dashboard) for Ray's dashboard.
     KubeRay,
+    /// Volcano is these three, in this order.
+    VolcanoWebhooks,
+    VolcanoScheduler,
+    VolcanoJob,
 }
 
 impl Controller {
     /// Its program, and the namespace and name of its ServiceAccount.
     pub(super) fn parts(self) -> (go::Controller, &'static str, &'static str) {
         match self {
-            Self::PyTorchJob => (go::PYTORCH_JOB, "kubeflow", "training-operator"),
+            Self::PyTorchJob | Self::TrainingOperator => (go::PYTORCH_JOB, "kubeflow", "training-operator"),
             Self::JobSet => (go::JOB_SET, "jobset-system", "jobset-controller-manager"),
             Self::Trainer => (go::TRAINER, "default", "kubeflow-trainer-controller-manager"),
             Self::MpiJob => (go::MPI_JOB, "mpi-operator", "mpi-operator"),
             Self::LeaderWorkerSet => (go::LEADER_WORKER_SET, "lws-system", "lws-controller-manager"),
             Self::KubeRay => (go::KUBERAY, "default", "kuberay-operator"),
+            Self::VolcanoWebhooks => (go::VOLCANO_WEBHOOKS, "volcano-system", "volcano-admission"),
+            Self::VolcanoScheduler => (go::VOLCANO_SCHEDULER, "volcano-system", "volcano-scheduler"),
+            Self::VolcanoJob => (go::VOLCANO_JOB, "volcano-system", "volcano-controllers"),
         }
     }
 }
@@ -58,6 +69,10 @@ impl TrainingController {
         let later = manifests.extract_if(.., |object| object.kind() == "ClusterTrainingRuntime").collect();
         match controller {
             Controller::PyTorchJob => keep_only_pytorch(&mut manifests),
+            // The MPI operator has the CRD of that name.
+            Controller::TrainingOperator => manifests.retain(|object| object.name() != "mpijobs.kubeflow.org"),
+            // That Job makes a certificate.
+            Controller::VolcanoWebhooks => manifests.retain(|object| object.kind() != "Job"),
             Controller::Trainer => manifests.iter_mut().for_each(|object| put_in_namespace(object, namespace)),
             _ => {}
         }
@@ -83,7 +98,8 @@ impl TrainingController {
         let given_certificate =
             json!({"internalCertManagement": {"enable": false}, "webhook": {"certDir": certificates}});
         let probe = match controller {
-            Controller::PyTorchJob => {
+            Controller::PyTorchJob | Controller::TrainingOperator => {
+                command.args((controller == Controller::TrainingOperator).then_some("--all-kinds"));
                 command.arg("--cert-dir").arg(certificates).arg(format!("--webhook-port={port}"));
                 command.args(plane.limit_flags());
                 Some(pytorch_job("probe", 1, runs_forever()))
@@ -112,6 +128,30 @@ impl TrainingController {
             Controller::KubeRay => {
                 command.args(["--metrics-addr=0", "--health-probe-bind-address=0", "--enable-leader-election=false"]);
                 command.env("HTTP_PROXY", format!("http://127.0.0.1:{}", ray_dashboard::start(plane)?));
+                None
+            }
+            Controller::VolcanoWebhooks => {
+                for (flag, file) in [("tls-cert", "tls.crt"), ("ca-cert", "tls.crt"), ("tls-private-key", "tls.key")] {
+                    command.arg(format!("--{flag}-file")).arg(certificates.join(file));
+                }
+                command.args([
+                    "--listen-address=127.0.0.1",
+                    "--webhook-url=https://127.0.0.1",
+                    &format!("--port={port}"),
+                ]);
+                command.arg(format!("--enabled-admission={VOLCANO_PATHS}")).args(plane.limit_flags());
+                Some(object("batch.volcano.sh/v1alpha1", "Job", "probe", json!({})))
+            }
+            Controller::VolcanoScheduler => {
+                let shipped = plane.api.get("ConfigMap", namespace, "volcano-scheduler-configmap")?.unwrap_or_default();
+                let file = plane.host.write("volcano.conf", text(&shipped["data"]["volcano-scheduler.conf"]))?;
+                command.arg("--scheduler-conf").arg(file).args(["--leader-elect=false", "--cache-dumper=false"]);
+                command.env("DEBUG_SOCKET_DIR", plane.host.path("volcano")).args(plane.limit_flags());
+                None
+            }
+            Controller::VolcanoJob => {
+                command.args(["--leader-elect=false", "--controllers=job-controller,queue-controller,gc-controller"]);
+                command.args(plane.limit_flags());
                 None
             }
         };

@@ -27,7 +27,9 @@ async fn forward(proxy: &Shared, request: Request) -> anyhow::Result<Response> {
     let credentials = head.headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()).unwrap_or_default();
     let sender = proxy.replicas.lock().get(credentials).and_then(|replica| replica.upgrade());
 
-    let fault = proxy.rules.fault(&call, false);
+    // A test that stages the failure of a write does not mean the webhook's trial of it.
+    let is_trial = call.resource != "appwrappers" && head.uri.query().is_some_and(|query| query.contains("dryRun="));
+    let fault = if is_trial { None } else { proxy.rules.fault(&call, false) };
     match fault {
         Some(Fault::Refuse(code)) => return refusal(code),
         Some(Fault::Delay(delay)) => tokio::time::sleep(delay).await,
@@ -37,6 +39,9 @@ async fn forward(proxy: &Shared, request: Request) -> anyhow::Result<Response> {
         head.headers.remove(header);
     }
     let response = proxy.upstream.send(Request::from_parts(head, body.to_vec())).await?;
+    if is_trial {
+        return Ok(response);
+    }
     if call.is_write() {
         proxy.writes.lock().push(Write {
             call: call.clone(),

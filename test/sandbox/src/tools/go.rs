@@ -12,6 +12,8 @@ use super::{cache, conda, kustomize, output};
 use crate::object::Object;
 
 const MANIFESTS: &str = "manifests.json";
+/// Any recent Go fetches this one as a module. `.ci/run` names the same.
+const TOOLCHAIN: &str = "go1.27.3";
 
 pub struct Controller {
     pub name: &'static str,
@@ -95,13 +97,33 @@ pub const LEADER_WORKER_SET: Controller = Controller {
     manifests: Source::Kustomization("config/default"),
 };
 
-/// It needs newer Kubernetes libraries than Trainer and LeaderWorkerSet compile with.
 pub const KUBERAY: Controller = Controller {
     name: "kuberay",
-    pinned_in: "ray",
+    pinned_in: "stack",
     module: "github.com/ray-project/kuberay/ray-operator",
     package: "github.com/ray-project/kuberay/ray-operator",
     manifests: Source::Kustomization("config/default"),
+};
+
+pub const VOLCANO_WEBHOOKS: Controller = Controller {
+    name: "volcano-webhooks",
+    pinned_in: "volcano",
+    module: "volcano.sh/volcano",
+    package: "volcano.sh/volcano/cmd/webhook-manager",
+    manifests: Source::Files(&["installer/volcano-development.yaml"]),
+};
+
+pub const VOLCANO_SCHEDULER: Controller = Controller {
+    name: "volcano-scheduler",
+    package: "volcano.sh/volcano/cmd/scheduler",
+    manifests: Source::Files(&[]),
+    ..VOLCANO_WEBHOOKS
+};
+
+pub const VOLCANO_JOB: Controller = Controller {
+    name: "volcano-controllers",
+    package: "volcano.sh/volcano/cmd/controller-manager",
+    ..VOLCANO_SCHEDULER
 };
 
 pub struct Installed {
@@ -126,7 +148,8 @@ impl Controller {
         let pins = fs::read_to_string(self.pins().join("go.mod"))?;
         let version = pins
             .lines()
-            .find_map(|line| line.trim().strip_prefix(self.module)?.strip_prefix(' ')?.split(' ').next())
+            .map(|line| line.trim().trim_start_matches("require "))
+            .find_map(|line| line.strip_prefix(self.module)?.strip_prefix(' ')?.split(' ').next())
             .with_context(|| format!("go.mod does not pin {}", self.module))?;
         let mut key = format!("{}-{version}", self.name);
         if self.package.starts_with('.') {
@@ -138,10 +161,10 @@ impl Controller {
     }
 
     fn build(&self, folder: &Path) -> Result<()> {
-        let compiler = self.compiler()?;
+        let compiler = compiler()?;
         let go = || {
             let mut command = Command::new(&compiler);
-            command.current_dir(self.pins());
+            command.current_dir(self.pins()).env("GOTOOLCHAIN", TOOLCHAIN);
             command
         };
         fs::create_dir_all(folder)?;
@@ -153,15 +176,16 @@ impl Controller {
         manifests.iter_mut().filter(|object| object.kind() == "CustomResourceDefinition").for_each(drop_descriptions);
         Ok(fs::write(folder.join(MANIFESTS), serde_json::to_vec(&manifests)?)?)
     }
+}
 
-    /// The machine's Go if it can read the module, else conda-forge's.
-    fn compiler(&self) -> Result<PathBuf> {
-        if output(Command::new("go").current_dir(self.pins()).args(["list", "-m"])).is_ok() {
-            return Ok("go".into());
-        }
-        let environment = conda::environment("go-1.26", &["go-nocgo=1.26"], &["go"]);
-        Ok(environment.context("installing Go; or else put Go 1.26 on the PATH")?.join("go"))
+/// The machine's Go if it can fetch the toolchain, else conda-forge's.
+fn compiler() -> Result<PathBuf> {
+    let version = output(Command::new("go").env("GOTOOLCHAIN", TOOLCHAIN).arg("version"));
+    if version.is_ok_and(|version| version.contains(TOOLCHAIN)) {
+        return Ok("go".into());
     }
+    let environment = conda::environment("go-1.26", &["go-nocgo=1.26"], &["go"]);
+    Ok(environment.context("installing Go; or else put Go 1.21 or later on the PATH")?.join("go"))
 }
 
 impl Source {

@@ -1,4 +1,4 @@
-// Runs Kubeflow's PyTorchJob reconciler and webhook. Their own main program listens on every
+// Runs the training operator's reconcilers and webhooks. Their own main program listens on every
 // interface and waits for a certificate at a fixed path, and a sandbox can allow neither.
 package main
 
@@ -9,8 +9,12 @@ import (
 	kubeflow "github.com/kubeflow/training-operator/pkg/apis/kubeflow.org/v1"
 	"github.com/kubeflow/training-operator/pkg/config"
 	"github.com/kubeflow/training-operator/pkg/controller.v1/common"
+	"github.com/kubeflow/training-operator/pkg/controller.v1/jax"
+	"github.com/kubeflow/training-operator/pkg/controller.v1/paddlepaddle"
 	"github.com/kubeflow/training-operator/pkg/controller.v1/pytorch"
-	pytorchwebhook "github.com/kubeflow/training-operator/pkg/webhooks/pytorch"
+	"github.com/kubeflow/training-operator/pkg/controller.v1/tensorflow"
+	"github.com/kubeflow/training-operator/pkg/controller.v1/xgboost"
+	"github.com/kubeflow/training-operator/pkg/webhooks"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/util/flowcontrol"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -30,6 +34,7 @@ func main() {
 	// The defaults are those of their own main program.
 	qps := flag.Int("kube-api-qps", 20, "requests a second")
 	burst := flag.Int("kube-api-burst", 30, "requests at once")
+	allKinds := flag.Bool("all-kinds", false, "serve TFJob, XGBoostJob, JAXJob and PaddleJob too")
 	flag.Parse()
 	ctrl.SetLogger(zap.New())
 
@@ -47,8 +52,17 @@ func main() {
 		WebhookServer: webhook.NewServer(serving),
 	})
 	must(err)
-	must(pytorch.NewReconciler(manager, common.GenNonGangSchedulerSetupFunc()).SetupWithManager(manager, workers))
-	must(pytorchwebhook.SetupWebhook(manager))
+	noGangs := common.GenNonGangSchedulerSetupFunc()
+	must(pytorch.NewReconciler(manager, noGangs).SetupWithManager(manager, workers))
+	if *allKinds {
+		must(tensorflow.NewReconciler(manager, noGangs).SetupWithManager(manager, workers))
+		must(xgboost.NewReconciler(manager, noGangs).SetupWithManager(manager, workers))
+		must(jax.NewReconciler(manager, noGangs).SetupWithManager(manager, workers))
+		must(paddlepaddle.NewReconciler(manager, noGangs).SetupWithManager(manager, workers))
+	}
+	for _, setUp := range webhooks.SupportedSchemeWebhook {
+		must(setUp(manager))
+	}
 	must(manager.Start(ctrl.SetupSignalHandler()))
 }
 
