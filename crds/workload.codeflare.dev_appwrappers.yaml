@@ -174,6 +174,10 @@ spec:
                       good.
                     format: date-time
                     type: string
+                  deployedBy:
+                    description: The attempt that made the pods, if this one is a restart in place.
+                    format: int32
+                    type: integer
                   firstFailure:
                     description: >-
                       The first sign of trouble, kept while a grace period runs because its pod may
@@ -192,7 +196,7 @@ spec:
                       disruption:
                         description: |-
                           For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
-                          Obstructed, Stalled, Interrupted or AgentWithdrawn.
+                          Obstructed, Stalled, Interrupted, AgentWithdrawn or UnstableRestart.
                         type: string
                       exitCode:
                         description: The container's exit code.
@@ -251,7 +255,7 @@ spec:
                           retry never lapses.
                         type: boolean
                       remedy:
-                        description: "What was done about it: Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases."
+                        description: "What was done about it: RestartInPlace, Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases."
                         type: string
                       startedAt:
                         description: When the attempt started.
@@ -294,6 +298,12 @@ spec:
                     type: string
                   removedAt:
                     description: When the last of the attempt's resources had gone.
+                    format: date-time
+                    type: string
+                  restartableFrom:
+                    description: >-
+                      From this time on, the agents keep their containers running after a crash, for
+                      a restart in place.
                     format: date-time
                     type: string
                   silentSince:
@@ -544,7 +554,7 @@ spec:
                     disruption:
                       description: |-
                         For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
-                        Obstructed, Stalled, Interrupted or AgentWithdrawn.
+                        Obstructed, Stalled, Interrupted, AgentWithdrawn or UnstableRestart.
                       type: string
                     exitCode:
                       description: The container's exit code.
@@ -603,7 +613,7 @@ spec:
                         retry never lapses.
                       type: boolean
                     remedy:
-                      description: "What was done about it: Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases."
+                      description: "What was done about it: RestartInPlace, Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases."
                       type: string
                     startedAt:
                       description: When the attempt started.

@@ -14,9 +14,9 @@ use py_spy::config::LockingStrategy;
 use py_spy::{Config, Frame, PythonSpy};
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
-use crate::api::names::AGENT_FOLDER;
+use crate::api::names::{AGENT_FOLDER, ATTEMPT_VARIABLE, LAST_CAUSE_VARIABLE};
 use crate::model::agents::injection::SETUP;
-use crate::model::agents::protocol::{Stand, decode, encode};
+use crate::model::agents::protocol::{Run, Stand, decode, encode};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(700);
 const LONGEST_LOOK: Duration = Duration::from_secs(5);
@@ -38,12 +38,16 @@ fn receive<T: serde::de::DeserializeOwned>(stream: &mut BufReader<UnixStream>) -
 
 impl Keeper {
     /// Returns the program too. After an error it has not been started.
-    pub fn start(command: &[OsString]) -> Result<(Self, Pid)> {
+    pub fn start(command: &[OsString], run: Option<&Run>) -> Result<(Self, Pid)> {
         let _ = fs::remove_file(socket());
         let listener = UnixListener::bind(socket())?;
         listener.set_nonblocking(true)?;
         // The command goes by the socket, so that a search for the program by its words does not find the keeper.
-        let mut keeper = Command::new(std::env::current_exe()?).arg("keep").env_remove(SETUP).spawn()?;
+        let mut keeper = Command::new(std::env::current_exe()?);
+        if let Some(Run { attempt, last_cause }) = run {
+            keeper.env(ATTEMPT_VARIABLE, attempt.to_string()).env(LAST_CAUSE_VARIABLE, last_cause);
+        }
+        let mut keeper = keeper.arg("keep").env_remove(SETUP).spawn()?;
         let stream = loop {
             match listener.accept() {
                 Ok((stream, _)) => break stream,

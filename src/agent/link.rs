@@ -4,17 +4,20 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use rustix::process::{Signal, kill_process};
 
 use super::api_server::connect;
 use super::state::{Shared, State, now};
 use crate::model::agents::injection::{Setup, TOKEN_FOLDER};
-use crate::model::agents::protocol::{BEAT, Hello, LINE_LIMIT, Reply, VERSION, decode, encode};
+use crate::model::agents::protocol::{BEAT, Hello, LINE_LIMIT, Millis, Order, Reply, VERSION, decode, encode};
 
 /// Witnesses renew the lease meanwhile, so a leader that is only slow need not be given up early.
 const PATIENCE: Duration = Duration::from_secs(8);
 /// A Service leads to any replica, so the first few tries come quickly.
 const BETWEEN_TRIES: (u64, u64) = (100, 3_000);
+/// An order to hold outlasts a change of leader.
+const HOLD: u64 = 45_000;
+/// For so long after its program has gone, an agent asks as often as it may, since the order to start is near.
+const EAGER: u64 = 15_000;
 
 pub(super) fn talk(shared: &Shared, setup: &Setup) {
     let mut pause = BETWEEN_TRIES.0;
@@ -45,16 +48,21 @@ fn converse(shared: &Shared, setup: &Setup, mut answered: impl FnMut()) -> Resul
         let reply: Reply = decode(&line)?;
         answered();
         // Most replies only renew, and wake nobody.
-        if report.ended || reply != (Reply { renewed: true, ..Reply::default() }) {
-            shared.change(|state| obey(state, reply, asked, report.ended));
+        let is_routine =
+            Reply { renewed: true, order: reply.order.clone().filter(|it| *it == Order::Hold), ..Reply::default() };
+        shared.lock().held_until = if reply.order.is_some() { asked + HOLD } else { 0 };
+        if report.ended || reply != is_routine {
+            shared.change(|state| obey(state, reply, asked, report.ended, setup.grace));
         } else {
             shared.lock().memory.lease.take_reply(&reply, asked);
         }
-        shared.wait((asked + u64::from(BEAT)).saturating_sub(now()), |state| state.has_news);
+        let is_eager = shared.lock().empty_since.is_some_and(|since| asked < since + EAGER);
+        let next = asked + if is_eager { 0 } else { u64::from(BEAT) };
+        shared.wait(next.saturating_sub(now()), |state| state.has_news);
     }
 }
 
-fn obey(state: &mut State, reply: Reply, asked: u64, told_of_end: bool) {
+fn obey(state: &mut State, reply: Reply, asked: u64, told_of_end: bool, own_grace: Millis) {
     // A witness that left without confirming its close would cost the gang a further lease.
     let must_confirm = reply.close && !state.memory.lease.report(asked).closed;
     state.memory.lease.take_reply(&reply, asked);
@@ -65,12 +73,16 @@ fn obey(state: &mut State, reply: Reply, asked: u64, told_of_end: bool) {
         state.memory.authorities = authorities;
     }
     if let Some(grace) = reply.stop {
-        let due = now() + u64::from(grace);
-        (state.memory.stopped, state.kill_at) = (true, Some(state.kill_at.map_or(due, |at| at.min(due))));
-        if let Some(program) = state.program.filter(|_| state.told_to_stop.is_none()) {
-            state.told_to_stop = Some(now());
-            let _ = kill_process(program, Signal::TERM);
+        state.memory.stopped = true;
+        state.stop_program(grace);
+    }
+    match reply.order {
+        Some(Order::Halt(grace)) if !state.memory.halted => {
+            (state.memory.halted, state.has_news) = (true, true);
+            state.stop_program(grace.unwrap_or(own_grace));
         }
+        Some(Order::Start(run)) if state.memory.halted && !state.ended && !state.memory.stopped => state.begin(run),
+        _ => {}
     }
     state.remember();
 }

@@ -55,7 +55,8 @@ pub(super) fn own() -> Option<(u32, bool)> {
 
 pub(super) fn watch(shared: &Shared, program: Pid) {
     let (mut looks, mut watched) = (BTreeMap::<i32, u8>::new(), BTreeMap::<i32, (u32, OwnedFd)>::new());
-    loop {
+    let run = shared.lock().memory.run.clone();
+    while shared.lock().program == Some(program) {
         let present = BTreeSet::from_iter(processes().filter(|pid| *pid >= program.as_raw_pid()));
         looks.retain(|pid, _| present.contains(pid));
         let is_foreign = |pid: &i32| Pid::from_raw(*pid).is_some_and(|pid| test_kill_process(pid) == Err(Errno::PERM));
@@ -79,7 +80,7 @@ pub(super) fn watch(shared: &Shared, program: Pid) {
             let (exit, time) = (Stat::of(pid).and_then(|stat| stat.exit), now());
             watched.remove(&pid);
             shared.change(|state| {
-                if state.told_to_stop.is_none() {
+                if state.told_to_stop.is_none() && state.memory.run == run {
                     state.ends.ended(rank, exit, time);
                     state.has_news = true;
                 }

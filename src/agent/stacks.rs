@@ -2,17 +2,22 @@
 
 use std::fs;
 
+use rustix::process::Pid;
+
 use super::keeper::Keeper;
 use super::ranks::{self, Stat};
 use super::state::{Shared, State, now};
 use crate::model::agents::protocol::{MOST_RANKS, Stand};
 use crate::util::text::one_line;
 
-pub(super) fn serve(shared: &Shared, mut keeper: Keeper) {
+/// Ends with that program, since the next has a keeper of its own.
+pub(super) fn serve(shared: &Shared, mut keeper: Keeper, program: Pid) {
     let may_be_stuck = |state: &State| state.peer_is_lost && state.told_to_stop.is_some() && state.kill_at != Some(0);
+    let has_ended = |state: &State| state.program != Some(program);
     loop {
-        if !shared.wait(u32::MAX.into(), |state| state.wants_stands || may_be_stuck(state)) {
-            continue;
+        while !shared.wait(u32::MAX.into(), |state| state.wants_stands || may_be_stuck(state) || has_ended(state)) {}
+        if has_ended(&shared.lock()) {
+            return;
         }
         let (ranks, is_wanted) = (targets(shared), std::mem::take(&mut shared.lock().wants_stands));
         let written = || Vec::from_iter(ranks.iter().map(|(pid, _)| bytes_written(*pid)));

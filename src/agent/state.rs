@@ -5,14 +5,14 @@ use std::fs;
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal, kill_process};
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
 use super::ends::Ends;
 use crate::api::names::AGENT_FOLDER;
 use crate::model::agents::lease::{Lease, age};
-use crate::model::agents::protocol::{Output, Report, Stand};
+use crate::model::agents::protocol::{HeldExit, Millis, Output, Report, Run, Stand};
 use crate::util::lock;
 
 /// Milliseconds on a clock that also runs while the machine is suspended.
@@ -30,6 +30,10 @@ pub(super) struct Memory {
     pub authorities: String,
     /// The operator has stopped the program for good.
     pub stopped: bool,
+    /// The attempt, unless it is the one that the pod was made for.
+    pub run: Option<Run>,
+    /// The program is not to run again before the order to start.
+    pub halted: bool,
 }
 
 impl Memory {
@@ -56,6 +60,14 @@ pub(super) struct State {
     output: Option<(u64, u64, u64)>,
     pub wants_stands: bool,
     pub stands: Option<Vec<Stand>>,
+    /// The kubelet has told the container to stop.
+    pub is_leaving: bool,
+    /// Until then, the operator's last order keeps the container running without its program.
+    pub held_until: u64,
+    /// The code with which the program failed by itself, and when.
+    pub held_exit: Option<(u8, u64)>,
+    /// Since when no process of the program has been left, in a container that is kept running.
+    pub empty_since: Option<u64>,
     /// When the program was told to stop.
     pub told_to_stop: Option<u64>,
     pub kill_at: Option<u64>,
@@ -73,6 +85,22 @@ impl State {
         self.output = Some((first, now.max(last), longest.max(now.saturating_sub(last))));
     }
 
+    /// Tells the program to stop, and has it killed after the grace.
+    pub fn stop_program(&mut self, grace: Millis) {
+        let due = now() + u64::from(grace);
+        self.kill_at = Some(self.kill_at.map_or(due, |at| at.min(due)));
+        if let Some(program) = self.program.filter(|_| self.told_to_stop.is_none()) {
+            self.told_to_stop = Some(now());
+            let _ = kill_process(program, Signal::TERM);
+        }
+    }
+
+    /// Nothing that was seen of the last attempt says anything of the next.
+    pub fn begin(&mut self, run: Run) {
+        let memory = Memory { run: Some(run), halted: false, ..self.memory.clone() };
+        *self = Self { memory, is_leaving: self.is_leaving, has_news: true, ..Self::default() };
+    }
+
     pub fn report(&mut self, now: u64) -> Report {
         self.has_news = false;
         let output =
@@ -83,6 +111,9 @@ impl State {
             stands: self.stands.take(),
             ended: self.ended,
             cannot_freeze: self.cannot_freeze && !self.ended,
+            attempt: self.memory.run.as_ref().map(|run| run.attempt),
+            held_exit: self.held_exit.map(|(code, time)| HeldExit { code, age: age(time, now) }),
+            idle: self.memory.halted && self.empty_since.is_some() && !self.ended,
             ..self.memory.lease.report(now)
         }
     }

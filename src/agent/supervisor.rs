@@ -27,6 +27,10 @@ const TERMINATED: u8 = 143;
 const NOT_STARTED: u8 = 128;
 /// A gang that has lacked a rank and the operator for so long is dead, and its pods must not hold their GPUs for ever.
 const LONGEST_FREEZE: u64 = 10 * 60_000;
+/// A crash that has drawn no halt for so long is left to the kubelet.
+const LONGEST_HOLD: u64 = 120_000;
+/// A container that starts while the job is halted waits so long for the operator.
+const FIRST_WORD: u64 = 10_000;
 /// How long the end of the container waits for the last report.
 const FAREWELL: u64 = 1_500;
 
@@ -60,29 +64,45 @@ fn supervise(setup: &Setup, command: &[OsString]) -> Result<u8> {
     spawn(Box::new(move |shared| witnesses::vouch(shared, &socket)))?;
     spawn(Box::new(witnesses::ask))?;
     spawn(Box::new(guard))?;
-    // A container that is started again has to be granted its lease anew.
-    while !shared.wait(100, |state| state.memory.lease.may_run(now()) && !state.memory.stopped) {
-        if shared.lock().memory.stopped || signals.pending().any(|it| it.signal == SIGTERM) {
-            return Ok(TERMINATED);
-        }
-    }
     let copiers = output::copy(&shared, setup.progress_pattern.as_deref())?;
-    let (keeper, program) = Keeper::start(command)?;
-    shared.lock().program = Some(program);
-
-    // The program runs, so nothing from here on may fail.
-    let _ = spawn(Box::new(move |shared| ranks::watch(shared, program)));
-    let _ = spawn(Box::new(move |shared| stacks::serve(shared, keeper)));
-    let code = match outlive(&shared, &mut signals, program) {
-        Exit::Code(0) if shared.lock().told_to_stop.is_some() => {
-            let words = format!("{AGENT}: the program exited 0 when told to stop, which is no success");
-            let _ = std::fs::write(&setup.termination_log, words);
-            TERMINATED
+    let (mut code, mut has_run) = (TERMINATED, false);
+    if shared.lock().memory.halted {
+        shared.lock().held_until = now() + FIRST_WORD;
+    }
+    while await_turn(&shared, &mut signals, has_run) {
+        let run = shared.lock().memory.run.clone();
+        if has_run {
+            let _ = std::fs::write(&setup.termination_log, "");
         }
-        Exit::Code(code) => code,
-        Exit::Signal(signal) => signal.saturating_add(128),
-    };
-    signal_all(Signal::KILL);
+        let (keeper, program) = match Keeper::start(command, run.as_ref()) {
+            Ok(started) => started,
+            Err(error) if run.is_none() => return Err(error),
+            // Without an agent, it would be told the number of an earlier attempt.
+            Err(_) => {
+                code = NOT_STARTED;
+                break;
+            }
+        };
+        shared.change(|state| {
+            state.program = Some(program);
+            // The halt came while it was being started, and found nothing to signal.
+            if state.memory.halted {
+                state.stop_program(0);
+            }
+        });
+
+        // The program runs, so nothing from here on may fail.
+        let _ = spawn(Box::new(move |shared| ranks::watch(shared, program)));
+        let _ = spawn(Box::new(move |shared| stacks::serve(shared, keeper, program)));
+        (code, has_run) = (code_of(outlive(&shared, &mut signals, program), &shared, setup), true);
+        signal_all(Signal::KILL);
+        shared.change(|state| {
+            state.program = None;
+            state.held_exit =
+                (code != 0 && state.told_to_stop.is_none() && now() < state.held_until).then(|| (code, now()));
+            state.has_news = true;
+        });
+    }
     drop(copiers);
     shared.change(|state| (state.ended, state.has_news) = (true, true));
     let was_told = shared.lock().told_to_stop.is_some();
@@ -92,10 +112,61 @@ fn supervise(setup: &Setup, command: &[OsString]) -> Result<u8> {
     Ok(code)
 }
 
+/// Returns whether to start the program, and otherwise the container ends. A container that is started again has to be
+/// granted its lease anew.
+fn await_turn(shared: &Shared, signals: &mut Signals, has_run: bool) -> bool {
+    let last_run = shared.lock().memory.run.clone();
+    loop {
+        // What was killed holds its ports and its GPU's memory until it can be reaped.
+        let is_empty = loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some(_)) => {}
+                reaped => break reaped.is_err(),
+            }
+        };
+        let (mut state, now) = (shared.lock(), now());
+        state.is_leaving |= signals.pending().any(|it| it.signal == SIGTERM);
+        let is_due = !state.memory.halted && (!has_run || state.memory.run != last_run);
+        let awaits_verdict = state.held_exit.is_some_and(|(_, since)| now < since + LONGEST_HOLD);
+        let is_held = now < state.held_until && (state.memory.halted || awaits_verdict);
+        if state.is_leaving || state.memory.stopped || !(is_due || is_held) {
+            return false;
+        } else if is_due && state.memory.lease.may_run(now) {
+            return true;
+        }
+        let has_emptied = is_held && is_empty && state.empty_since.is_none();
+        drop(state);
+        if has_emptied {
+            shared.change(|state| (state.empty_since, state.has_news) = (Some(now), true));
+        }
+        shared.wait(if is_empty { 100 } else { 5 }, |state| {
+            state.memory.run != last_run && state.memory.lease.may_run(now)
+        });
+    }
+}
+
+fn code_of(exit: Exit, shared: &Shared, setup: &Setup) -> u8 {
+    match exit {
+        Exit::Code(0) if shared.lock().told_to_stop.is_some() => {
+            let words = format!("{AGENT}: the program exited 0 when told to stop, which is no success");
+            let _ = std::fs::write(&setup.termination_log, words);
+            TERMINATED
+        }
+        Exit::Code(code) => code,
+        Exit::Signal(signal) => signal.saturating_add(128),
+    }
+}
+
 fn first_memory(setup: &Setup) -> Result<Memory> {
     let mut secret = [0; 16];
     ensure!(SystemRandom::new().fill(&mut secret).is_ok(), "there is no source of chance");
-    Ok(Memory { secret, authorities: setup.authorities.clone(), ..Memory::default() })
+    Ok(Memory {
+        secret,
+        authorities: setup.authorities.clone(),
+        run: setup.run.clone(),
+        halted: setup.halted,
+        ..Memory::default()
+    })
 }
 
 /// Reaps and forwards until the program has ended.
@@ -114,7 +185,9 @@ fn outlive(shared: &Shared, signals: &mut Signals, program: Pid) -> Exit {
         for origin in signals.wait().filter(|it| it.signal != SIGCHLD) {
             // A sender outside the container has no number in it.
             if origin.signal == SIGTERM && origin.process.is_none_or(|sender| sender.pid == 0) {
-                shared.change(|state| state.told_to_stop = state.told_to_stop.or(Some(now())));
+                shared.change(|state| {
+                    (state.is_leaving, state.told_to_stop) = (true, state.told_to_stop.or(Some(now())))
+                });
             }
             Signal::from_named_raw(origin.signal).map(|signal| kill_process(program, signal));
         }

@@ -7,13 +7,20 @@ use super::Time;
 use super::failure::Failure;
 use crate::util::json::is_default;
 
-/// One deployment of the components.
+/// One run of the workload: a deployment of the components, or a restart of the programs in their pods.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Attempt {
     /// Counts from 1, across retries, disruptions and preemptions.
     #[schemars(with = "i32")]
     pub number: i64,
+    /// The attempt that made the pods, if this one is a restart in place.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<i32>")]
+    pub deployed_by: Option<i64>,
+    /// From this time on, the agents keep their containers running after a crash, for a restart in place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub restartable_from: Option<Time>,
     /// When the attempt began.
     #[serde(skip_serializing_if = "is_default")]
     pub started_at: Option<Time>,
@@ -56,6 +63,13 @@ pub(crate) struct Attempt {
     /// The last output, while the job has been silent for far longer than ever before.
     #[serde(skip_serializing_if = "is_default")]
     pub silent_since: Option<Time>,
+}
+
+impl Attempt {
+    /// A pod that was made under this number is one of the attempt's.
+    pub fn has_pods_of(&self, number: i64) -> bool {
+        (self.deployed_by.unwrap_or(self.number)..=self.number).contains(&number)
+    }
 }
 
 /// The terms under which an attempt's ranks may run while they cannot reach the operator.

@@ -32,7 +32,7 @@ pub(crate) struct Failure {
     /// The party at fault: Workload, Disruption or Preemption.
     #[schemars(with = "String")]
     pub cause: Cause,
-    /// What was done about it: Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases.
+    /// What was done about it: RestartInPlace, Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub remedy: Option<Remedy>,
@@ -41,7 +41,7 @@ pub(crate) struct Failure {
     /// What happened, in at most 1 KiB. The end of a log keeps its lines.
     pub message: String,
     /// For a Disruption, its kind: NodeFlagged, NodeLost, NodeFault, Evicted, Drained, Deleted, Unschedulable,
-    /// Obstructed, Stalled, Interrupted or AgentWithdrawn.
+    /// Obstructed, Stalled, Interrupted, AgentWithdrawn or UnstableRestart.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub disruption: Option<Disruption>,
@@ -171,7 +171,7 @@ impl fmt::Display for Failure {
     }
 }
 
-/// What can be done about a fault, from the least to the most. Only the last three end an attempt.
+/// What can be done about a fault, from the least to the most. Only the last four end an attempt.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 pub(crate) enum Remedy {
     /// The workload runs on.
@@ -180,6 +180,8 @@ pub(crate) enum Remedy {
     Await,
     /// The one pod is removed and made again.
     ReplacePod,
+    /// The programs are stopped and started again, in the same pods.
+    RestartInPlace,
     /// Everything is deleted and made again, under the same quota.
     Reset,
     /// Everything is deleted, and the quota is given up for a while.
@@ -220,11 +222,13 @@ pub(crate) enum Disruption {
     Interrupted,
     /// The agent kept a pod from starting, and the job goes on without it.
     AgentWithdrawn,
+    /// A restart in place failed before it was stable, which what the last attempt left in the pods may have caused.
+    UnstableRestart,
 }
 
 impl Disruption {
     /// The disruption is routine, so it counts against no limit and makes no job back off.
     pub fn is_free(self) -> bool {
-        matches!(self, Self::Drained | Self::Interrupted | Self::AgentWithdrawn)
+        matches!(self, Self::Drained | Self::Interrupted | Self::AgentWithdrawn | Self::UnstableRestart)
     }
 }

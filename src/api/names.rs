@@ -65,3 +65,5 @@ pub(crate) const SUB_GROUP_COUNT: &str = "workload.codeflare.dev.appwrapper/tas-
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub(crate) const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+pub(crate) const ATTEMPT_VARIABLE: &str = "APPWRAPPER_ATTEMPT";
+pub(crate) const LAST_CAUSE_VARIABLE: &str = "APPWRAPPER_LAST_CAUSE";

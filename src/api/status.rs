@@ -166,8 +166,16 @@ impl Status {
 
     /// The last attempt has ended in a requeue, and the next has not begun.
     pub fn is_requeued(&self) -> bool {
-        let last = self.failures.last().filter(|last| last.attempt == self.attempt.number);
-        last.is_some_and(|last| last.remedy == Some(Remedy::Requeue))
+        self.pending_remedy() == Some(Remedy::Requeue)
+    }
+
+    /// The agents are stopping the programs, and the pods stay for the next attempt.
+    pub fn is_restarting_in_place(&self) -> bool {
+        self.phase == Phase::Resetting && self.pending_remedy() == Some(Remedy::RestartInPlace)
+    }
+
+    fn pending_remedy(&self) -> Option<Remedy> {
+        self.failures.last().filter(|last| last.attempt == self.attempt.number)?.remedy
     }
 }
 

@@ -44,6 +44,9 @@ pub(crate) struct Policy {
     pub progress_pattern: Option<String>,
     /// The program keeps an old attempt's writes from doing harm, so no successor waits for one to stop.
     pub fenced: bool,
+    pub restarts_in_place: bool,
+    /// The time that the other ranks have to stop after a crash or a hang, before a restart in place.
+    pub restart_grace: TimeDelta,
     pub retry_pause: TimeDelta,
     pub(super) retry_pause_growth: f64,
     pub ceiling: TimeDelta,
@@ -95,6 +98,7 @@ impl Policy {
             completion_grace: period("completionGracePeriodDuration", defaults.completion_grace_period),
             node_flag_grace: period("nodeFlagGracePeriodDuration", defaults.node_flag_grace_period).min(failure_grace),
             progress_timeout: unless_off(period("progressTimeoutDuration", defaults.progress_timeout)),
+            restart_grace: period("restartGracePeriodDuration", GoDuration(TimeDelta::seconds(5))),
             retry_pause: period("retryPausePeriodDuration", defaults.reset_pause),
             retry_window: unless_off(reader.duration("retryWindowDuration").unwrap_or(defaults.retry_window).0),
             success_ttl: (reader.duration("successTTLDuration").filter(|ttl| ttl.0 > TimeDelta::zero()))
@@ -125,6 +129,7 @@ impl Policy {
             progress_pattern: (reader.read("progressPattern", |text| progress_pattern(text).map(|_| text.to_owned())))
                 .filter(|pattern| !pattern.is_empty()),
             fenced: reader.switch("fenced").unwrap_or(false),
+            restarts_in_place: reader.switch("restartInPlace").unwrap_or(false),
             terminal_exit_codes: reader.exit_codes("terminalExitCodes"),
             retryable_exit_codes: reader.exit_codes("retryableExitCodes"),
             ceiling,

@@ -12,6 +12,7 @@ pub(crate) struct Metrics {
     pub phase_total: IntCounterVec,
     pub appwrappers: IntGaugeVec,
     pub resets: IntCounterVec,
+    pub restarts_in_place: IntCounterVec,
     pub refunds: IntCounter,
     pub dropped_events: IntCounter,
     pub gpu_seconds: CounterVec,
@@ -49,6 +50,11 @@ impl Metrics {
         let metrics = Self {
             phase_total: new.counters("appwrapper_phase_total", "Times a phase was entered", &["namespace", "phase"]),
             appwrappers: new.gauges("appwrapper_appwrappers", "AppWrappers in each phase", &["phase"]),
+            restarts_in_place: new.counters(
+                "appwrapper_restarts_in_place_total",
+                "Resets that kept the pods",
+                &["cause"],
+            ),
             resets: new.counters("appwrapper_resets_total", "Attempts that ended in a reset", &["cause", "reason"]),
             refunds: new.add(IntCounter::new("appwrapper_refunds_total", "Retries that were given back")),
             dropped_events: new

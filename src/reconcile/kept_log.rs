@@ -11,7 +11,7 @@ use super::requests;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::kept_log::{KeptLog, PodLog};
 use crate::api::meta::Key;
-use crate::api::status::Failure;
+use crate::api::status::{Failure, Remedy};
 use crate::decide::plan::Event;
 use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::request::{Collection, Query, Verb, Write};
@@ -121,6 +121,7 @@ fn run_that_failed<'a>(pod: &'a Value, failure: &Failure) -> Option<(&'a str, Ru
     let status = statuses.find(|status| status["name"] == wanted)?;
     let (state, has_ended_before) = (&status["state"], status["lastState"]["terminated"].is_object());
     let run = match failure.exit_code {
+        _ if failure.remedy == Some(Remedy::RestartInPlace) => Run::Current,
         Some(_) if state["running"].is_object() && has_ended_before => Run::Previous,
         Some(_) if !has_ended_before && pod["spec"]["restartPolicy"] != "Never" => Run::First,
         _ => Run::Current,

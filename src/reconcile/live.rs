@@ -152,7 +152,8 @@ async fn await_unseen_pods(io: &impl Io, key: &Key, appwrapper: &AppWrapper, obj
     let has_failed = |it: &ComponentStatus| objects.iter().any(|object| object.is(it) && object.has_failed());
     let Some(index) = status.component_status.iter().position(has_failed) else { return };
     let is_its = |pod: &Pod| {
-        pod.component.is_none_or(|own| own == index) && pod.attempt.is_none_or(|number| number == status.attempt.number)
+        pod.component.is_none_or(|own| own == index)
+            && pod.attempt.is_none_or(|number| status.attempt.has_pods_of(number))
     };
     let is_explained = || {
         let world = io.world();

@@ -1,6 +1,7 @@
 //! The leader's answer to one report.
 
 use super::fence::{Fence, has_witnesses};
+use super::orders::order;
 use crate::api::Time;
 use crate::api::status::{DELETING_RESOURCES, Disruption, Status, Supervision};
 use crate::model::agents::protocol::{Fallback, Hello, Millis, Reply, Report, Terms, Witness};
@@ -17,6 +18,7 @@ pub(crate) struct Caller<'a> {
     pub kubelet_is_silent: bool,
     /// The program keeps an old attempt's writes from doing harm.
     pub fences_itself: bool,
+    pub restart_grace: Millis,
     pub steady_since: Time,
     pub now: Time,
 }
@@ -25,7 +27,11 @@ impl Caller<'_> {
     /// Notes the report, and returns the reply and whether the job needs a pass.
     pub fn answer(&self, agents: &mut JobAgents, hello: &Hello, stream: u64, report: Report) -> (Reply, bool) {
         let (Self { pod, status, now, steady_since, .. }, epoch) = (self, report.epoch);
-        let supervision = status.attempt.supervision.as_ref().filter(|_| pod.attempt == Some(status.attempt.number));
+        let supervision = status
+            .attempt
+            .supervision
+            .as_ref()
+            .filter(|_| pod.attempt.is_some_and(|it| status.attempt.has_pods_of(it)));
         let is_ending = status.conditions.is_true(DELETING_RESOURCES);
         let fence = supervision.map(|supervision| Fence { supervision, agents, steady_since: *steady_since });
         // Only such a pod is forced out on its lease. Any other that comes late may yet finish saving.
@@ -35,6 +41,7 @@ impl Caller<'_> {
         let is_fenced =
             may_be_forced_out && fence.and_then(|fence| fence.stops(pod)).is_some_and(|stopped| stopped <= *now);
         let is_unneeded = report.vouched.is_none_or(|age| i64::from(age) >= SILENCE.num_milliseconds() / 2);
+        let order = order(status, pod, &report, self.restart_grace, *now);
         let is_news = agents.hear(pod, hello, stream, report, *now);
         // The pod may already have been forced out, and its successor be on its way.
         if is_fenced {
@@ -49,6 +56,7 @@ impl Caller<'_> {
             // A rank that only the witnesses can reach keeps its time to save.
             close: is_ending && has_lost_rank && is_unneeded,
             stop: self.grace(),
+            order,
             peer_is_lost: supervision.is_some_and(|it| has_witnesses(it, pod))
                 && record.is_some_and(|record| record.disruption == Some(Disruption::NodeLost)),
             ..Reply::default()

@@ -1,5 +1,6 @@
 //! The entry to the decision.
 
+use super::held_exits::with_held_exits;
 use super::observation::Observation;
 use super::ownership::own_pods;
 use super::phases::Decision;
@@ -10,6 +11,8 @@ use crate::decide::plan::Plan;
 pub(crate) fn decide(seen: &Observation) -> Plan {
     let own_pods = own_pods(seen);
     let seen = &Observation { pods: own_pods.as_ref().unwrap_or(seen.pods), ..*seen };
+    let with_held_exits = with_held_exits(seen);
+    let seen = &Observation { pods: with_held_exits.as_ref().unwrap_or(seen.pods), ..*seen };
     let (appwrapper, mut decision) = (seen.appwrapper, Decision::new(seen));
     if appwrapper.is_ours() && appwrapper.unreadable.is_none() {
         decision.judge_again();

@@ -9,6 +9,7 @@ mod decide;
 mod diagnosis;
 mod finding;
 pub(crate) mod forecast;
+mod held_exits;
 pub(crate) mod observation;
 mod ownership;
 mod phases;

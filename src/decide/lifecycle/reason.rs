@@ -19,6 +19,8 @@ pub(super) enum Reason {
     LeaseRunning, MayStillWrite, NoWriterLeft,
     // What is said of a long silence.
     UnusualSilence, OutputResumed,
+    // An attempt has kept the pods of the last.
+    RestartedInPlace,
     // How a tear-down stands.
     DeletionComplete, DeletionInitiated, DeletionPaused,
     // How a component stands.

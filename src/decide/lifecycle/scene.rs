@@ -242,8 +242,16 @@ impl Scene {
     pub fn answers(&mut self, name: &str, report: Report, now: Time) -> Option<Reply> {
         let (pod, status, pods) = (self.pods.get(name)?, &self.appwrapper.status, &self.pods);
         let kubelet_is_silent = self.fleet.is_dead(pod.node.as_ref()?);
-        let caller =
-            Caller { pod, status, pods, kubelet_is_silent, fences_itself: false, steady_since: self.steady_since, now };
+        let caller = Caller {
+            pod,
+            status,
+            pods,
+            kubelet_is_silent,
+            fences_itself: false,
+            restart_grace: 5_000,
+            steady_since: self.steady_since,
+            now,
+        };
         Some(caller.answer(&mut self.agents, &Hello::default(), 1, report).0)
     }
 

@@ -119,9 +119,14 @@ impl<'a, 's> View<'a, 's> {
     /// A lagging watch can still be telling of an earlier attempt's pods. Those of the Go operator have no number.
     pub fn is_of_this_attempt(self, pod: &Pod) -> bool {
         match pod.attempt {
-            Some(number) => number == self.status.attempt.number,
+            Some(number) => self.status.attempt.has_pods_of(number),
             None => pod.deletion.as_ref().is_none_or(|deletion| Some(deletion.began) >= self.status.attempt.started_at),
         }
+    }
+
+    /// The pod ran in that attempt, which may have had the pods of an earlier one.
+    pub fn was_in(self, pod: &Pod, attempt: i64) -> bool {
+        pod.attempt.is_some_and(|own| own == attempt || (own < attempt && self.status.attempt.has_pods_of(own)))
     }
 
     /// When a grace ends. It waits for other controllers, so it starts afresh once they can work again.

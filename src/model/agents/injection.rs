@@ -5,8 +5,9 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::protocol::AUDIENCE;
+use super::protocol::{AUDIENCE, Millis, Run};
 use crate::api::names::{AGENT, AGENT_FOLDER, UNSUPERVISED};
+use crate::api::status::Status;
 use crate::util::json::{items, list_at, map_at, normalized, text};
 
 /// The variable that holds an agent's [`Setup`].
@@ -36,6 +37,12 @@ pub(crate) struct Setup {
     pub authorities: String,
     pub progress_pattern: Option<String>,
     pub termination_log: String,
+    /// The pod's own time to stop.
+    pub grace: Millis,
+    /// The pod joins an attempt that is a restart in place, so its template's variables are out of date.
+    pub run: Option<Run>,
+    /// The pod is made while the others are halted, so its program must wait for the order to start.
+    pub halted: bool,
 }
 
 /// Why a pod is left as it is. The names are reasons of `Supervised`.
@@ -83,7 +90,13 @@ pub(crate) fn target(pod: &Value) -> Result<usize, Unfit> {
 }
 
 /// Gives the pod its agent, or else an annotation that says why not.
-pub(crate) fn inject(pod: &mut Value, access: &Access, authorities: &str, progress_pattern: Option<&str>) {
+pub(crate) fn inject(
+    pod: &mut Value,
+    access: &Access,
+    authorities: &str,
+    progress_pattern: Option<&str>,
+    status: &Status,
+) {
     if items(&pod["spec"]["initContainers"]).iter().any(|container| container["name"] == AGENT) {
         return;
     }
@@ -96,6 +109,7 @@ pub(crate) fn inject(pod: &mut Value, access: &Access, authorities: &str, progre
     // Without this, kubectl would remark on the init container at every `logs` and `exec`.
     annotations.entry(DEFAULT_CONTAINER).or_insert(first_name);
 
+    let grace = pod["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or(30).saturating_mul(1000);
     let container = &mut pod["spec"]["containers"][index];
     let (installer, program) = (installer(container, &access.image), format!("{AGENT_FOLDER}/agent"));
     let setup = Setup {
@@ -104,6 +118,9 @@ pub(crate) fn inject(pod: &mut Value, access: &Access, authorities: &str, progre
         authorities: authorities.into(),
         progress_pattern: progress_pattern.map(str::to_owned),
         termination_log: text(&container["terminationMessagePath"]).into(),
+        grace: grace.try_into().unwrap_or(Millis::MAX),
+        run: Run::of(status),
+        halted: status.is_restarting_in_place(),
     };
     let container = map_at(container, &[]);
     list_at(container, "command").splice(..0, [program.into(), "run".into()]);
@@ -187,7 +204,7 @@ mod tests {
         let main = json!({"name": "main", "command": ["a"], "resources": {"requests": amounts, "limits": amounts}});
         let (mut pod, pattern) = (pod(json!({"containers": [main]})), "^$(HOME) step$$");
         let access = Access { image: "operator".into(), address: ([10, 0, 0, 1], 9444).into(), host: "host".into() };
-        (0..2).for_each(|_| inject(&mut pod, &access, "", Some(pattern)));
+        (0..2).for_each(|_| inject(&mut pod, &access, "", Some(pattern), &Status::default()));
         let (main, own) = (&pod["spec"]["containers"][0], json!({"cpu": "1999m", "memory": "1Gi"}));
         assert_eq!(main["command"], json!(["/.appwrapper/agent", "run", "a"]));
         assert_eq!(pod["spec"]["initContainers"][0]["resources"], json!({"requests": own, "limits": own}));

@@ -8,6 +8,7 @@ use std::net::SocketAddr;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::api::status::Status;
 use crate::util::json::is_default;
 use crate::util::text::one_line;
 
@@ -65,6 +66,50 @@ pub(crate) struct Report {
     /// No process of the program is left.
     #[serde(skip_serializing_if = "is_default")]
     pub ended: bool,
+    /// The attempt that it runs, unless that is the one that its pod was made for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub attempt: Option<i64>,
+    /// The program has failed, and the container has been kept running.
+    #[serde(skip_serializing_if = "is_default")]
+    pub held_exit: Option<HeldExit>,
+    /// The agent has obeyed a halt. No process is left, and none starts without an order, even in a new container.
+    #[serde(skip_serializing_if = "is_default")]
+    pub idle: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub(crate) struct HeldExit {
+    pub code: u8,
+    pub age: Millis,
+}
+
+/// What becomes of the program in a job that restarts in place. Without an order, the container ends with the program.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) enum Order {
+    /// If the program fails, the container is to keep running.
+    Hold,
+    /// The program is to stop within this grace, or else within its pod's own, and the container to keep running.
+    Halt(Option<Millis>),
+    /// Every agent of the job is idle.
+    Start(Run),
+}
+
+/// What a program is told of its attempt.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Run {
+    pub attempt: i64,
+    pub last_cause: String,
+}
+
+impl Run {
+    /// None unless the attempt is a restart in place, since otherwise its pods' own variables say the same.
+    pub fn of(status: &Status) -> Option<Self> {
+        let last =
+            status.attempt.deployed_by.and(status.failures.iter().rfind(|it| it.attempt < status.attempt.number))?;
+        Some(Self { attempt: status.attempt.number, last_cause: <&str>::from(last.cause).into() })
+    }
 }
 
 /// The output that counts as progress.
@@ -124,6 +169,8 @@ pub(crate) struct Reply {
     /// The operator asks where the ranks stand.
     #[serde(skip_serializing_if = "is_default")]
     pub gather: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub order: Option<Order>,
     /// The CAs to trust from now on, in PEM.
     #[serde(skip_serializing_if = "is_default")]
     pub authorities: Option<String>,

@@ -111,8 +111,10 @@ impl JobAgents {
             None => self.heard.entry(pod.uid.clone()).or_insert(Heard { pod: pod.name.clone(), ..Heard::default() }),
         };
         let is_first = std::mem::replace(&mut heard.stream, stream) != stream;
-        let facts =
-            |it: &Report| (it.epoch, it.closed, it.ended, it.output.is_some(), it.first_end.map(|end| end.rank));
+        let facts = |it: &Report| {
+            let of_program = (it.ended, it.held_exit.is_some(), it.idle, it.output.is_some());
+            (it.epoch, it.closed, of_program, it.first_end.map(|end| end.rank))
+        };
         let is_news = is_first || facts(&heard.report) != facts(&report) || report.stands.is_some();
         let has_come_back = now >= heard.at + SILENCE;
         heard.stands = report.stands.take().or(heard.stands.take());

@@ -178,8 +178,8 @@ fn prepare_container(container: &mut Value, capture_log_tail: bool) {
 fn tell_of_attempt(container: &mut Value, AppWrapper { metadata, status, .. }: &AppWrapper) {
     let variables = [
         ("APPWRAPPER_NAME", Some(metadata.name.clone())),
-        ("APPWRAPPER_ATTEMPT", Some(status.attempt.number.to_string())),
-        ("APPWRAPPER_LAST_CAUSE", status.failures.last().map(|last| <&str>::from(last.cause).to_owned())),
+        (names::ATTEMPT_VARIABLE, Some(status.attempt.number.to_string())),
+        (names::LAST_CAUSE_VARIABLE, status.failures.last().map(|last| <&str>::from(last.cause).to_owned())),
     ];
     let own = list_at(map_at(container, &[]), "env");
     let unset = variables.into_iter().filter(|(name, _)| own.iter().all(|variable| variable["name"] != *name));

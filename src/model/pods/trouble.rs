@@ -34,6 +34,8 @@ pub(crate) struct Trouble {
     pub deleted: bool,
     /// The pod's own spec or memory use caused it.
     pub node_is_blameless: bool,
+    /// The program has failed, and its agent keeps the container running, so no controller knows.
+    pub held: bool,
     /// The pod was lost, but by its node's clock it had failed just before that.
     pub earlier_exit: Option<Box<Trouble>>,
 }

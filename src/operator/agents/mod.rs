@@ -20,7 +20,7 @@ use tokio_rustls::server::TlsStream;
 use super::budget::{Budgets, Limit};
 use super::cluster_io::ClusterIo;
 use crate::decide::agents::reply::Caller;
-use crate::model::agents::protocol::{Hello, LINE_LIMIT, Reply, Report, VERSION, decode, encode};
+use crate::model::agents::protocol::{Hello, LINE_LIMIT, Millis, Reply, Report, VERSION, decode, encode};
 use crate::model::agents::table::SILENCE;
 use crate::model::wakeups::Priority;
 use crate::reconcile::io::Io;
@@ -170,11 +170,14 @@ impl AgentServer {
         let appwrapper = world.appwrappers.get(key)?;
         let lacks_terms =
             appwrapper.status.attempt.supervision.as_ref().is_some_and(|it| report.epoch < Some(it.epoch));
+        // The policy is parsed anew each time, and only an offer or a halt needs it.
+        let must_halt = appwrapper.status.is_restarting_in_place() && !report.idle;
+        let policy = (lacks_terms || must_halt).then(|| world.rules.policy(appwrapper));
         let caller = Caller {
             pod: &pod,
             status: &appwrapper.status,
-            // The policy is parsed anew each time, and only an offer needs it.
-            fences_itself: lacks_terms && world.rules.policy(appwrapper).fenced,
+            fences_itself: policy.as_ref().is_some_and(|it| it.fenced),
+            restart_grace: policy.map_or(0, |it| it.restart_grace.num_milliseconds().try_into().unwrap_or(Millis::MAX)),
             pods: world.pods.of(key),
             kubelet_is_silent: world.fleet.is_dead(node) || world.node_leases.lately_overdue(now).any(|it| it == node),
             steady_since: world.steady_since,

@@ -32,10 +32,10 @@ async fn answer(State((io, authorities)): State<Injector>, Json(review): Json<Va
     let wanted = {
         let world = io.world();
         let job = world.appwrappers.get(&key).filter(|job| !job.status.agent_withdrawn);
-        job.map(|job| world.rules.policy(job).progress_pattern).zip(world.agents.access.clone())
+        job.map(|job| (job.clone(), world.rules.policy(job).progress_pattern)).zip(world.agents.access.clone())
     };
-    if let Some((pattern, access)) = wanted {
-        inject(&mut pod, &access, &authorities.borrow(), pattern.as_deref());
+    if let Some(((job, pattern), access)) = wanted {
+        inject(&mut pod, &access, &authorities.borrow(), pattern.as_deref(), &job.status);
     }
     let patch =
         base64::engine::general_purpose::STANDARD.encode(json_patch::diff(&request["object"], &pod).to_string());

@@ -53,6 +53,9 @@ pub(super) fn next(facts: &Facts) -> Option<Next> {
         (Phase::Succeeded | Phase::Failed, _) if status.conditions.is_true(DELETING_RESOURCES) => {
             "Its resources are being deleted.".into()
         }
+        _ if facts.appwrapper.status.is_restarting_in_place() => {
+            "The next attempt starts in the same pods, once every program has stopped.".into()
+        }
         (Phase::Running, _) if facts.pods.is_none() => return None,
         (Phase::Running | Phase::Resetting | Phase::Succeeded | Phase::Failed, _) => return run_forward(facts),
     };

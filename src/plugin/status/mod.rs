@@ -21,7 +21,7 @@ use super::why::{queue_of, sentences, shown_phase, stop_of, why};
 use crate::api::Time;
 use crate::api::condition::Truth;
 use crate::api::quantity::Resources;
-use crate::api::status::{Cause, Failure, Phase, SUPERVISED};
+use crate::api::status::{Cause, Failure, Phase, Remedy, SUPERVISED};
 use crate::util::text::counted;
 use facts::Facts;
 
@@ -169,7 +169,8 @@ fn render(report: &Report, page: &mut Page) {
             span(*time - failure.time),
             <&str>::from(failure.cause)
         );
-        page.paragraph(PLAIN, &lead, &sentences(&[&failure.to_string()]));
+        let rung = if failure.remedy == Some(Remedy::RestartInPlace) { "Restarted in place" } else { "" };
+        page.paragraph(PLAIN, &lead, &sentences(&[&failure.to_string(), rung]));
     }
     report.last_words.iter().for_each(|words| last_words::render(words, page));
     page.gaps(&report.unreadable);

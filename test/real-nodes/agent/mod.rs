@@ -3,6 +3,7 @@
 mod blame;
 mod fence;
 mod harmless;
+mod in_place;
 
 use sandbox::prelude::*;
 

@@ -53,9 +53,9 @@ impl<'a> Evidence<'a> {
         let mut has_failed_pod = troubles.iter().any(|(pod, trouble)| {
             pod.state == State::Failed && exists(pod) && (!view.is_replaceable(pod) || is_terminal(view, trouble))
         });
-        let mut calls_for_reset = troubles
-            .iter()
-            .any(|(pod, trouble)| calls_for_reset(view, pod, trouble, with_crashes.contains(&pod.component)));
+        let mut calls_for_reset = troubles.iter().any(|(pod, trouble)| {
+            trouble.held || calls_for_reset(view, pod, trouble, with_crashes.contains(&pod.component))
+        });
 
         for pod in pods.restarted().chain(recent()).filter(matters) {
             let restart = pod.restart.as_deref().filter(|restart| now - restart.trouble.time < RESTART_MEMORY);

@@ -44,7 +44,7 @@ pub(in crate::decide::lifecycle) fn reconsider(
 /// A kubelet can report the first failure after its victims', and always does so after a reboot.
 fn of_earlier_rank(view: View, record: &Failure, provisional: &Provisional) -> Option<Failure> {
     let ranks =
-        view.seen.pods.troubled().filter(|pod| pod.attempt == Some(record.attempt) && view.role_of(pod) == Role::Gang);
+        view.seen.pods.troubled().filter(|pod| view.was_in(pod, record.attempt) && view.role_of(pod) == Role::Gang);
     let troubles = ranks.filter_map(|pod| {
         let trouble = pod.trouble.as_deref()?;
         Some((pod, if trouble.deleted { trouble.earlier_exit.as_deref()? } else { trouble }))
@@ -64,7 +64,7 @@ fn of_earlier_rank(view: View, record: &Failure, provisional: &Provisional) -> O
 /// The ranks that miss a peer fail long before its node is known to be dead, and may fail before it is flagged.
 fn of_stranded_peer(view: View, record: &Failure) -> Option<Failure> {
     let was_at_work = |pod: &Pod| pod.live && pod.deletion.as_ref().is_none_or(|it| it.began >= record.time);
-    let was_missed = |pod: &Pod| pod.attempt == Some(record.attempt) && was_at_work(pod) && !view.is_replaceable(pod);
+    let was_missed = |pod: &Pod| view.was_in(pod, record.attempt) && was_at_work(pod) && !view.is_replaceable(pod);
     let dead = view.pods_on_dead_nodes().map(|pod| (pod, Disruption::NodeLost, NODE_IS_DEAD));
     let silent = view.pods_on_silent_nodes().map(|pod| (pod, Disruption::NodeLost, NODE_IS_SILENT));
     let silent = silent.chain(view.pods_with_lost_agents().map(|pod| (pod, Disruption::NodeLost, AGENT_IS_SILENT)));

@@ -29,6 +29,7 @@ impl Decision<'_> {
             if finding.failure.is_plain_deletion() && finding.remedy != Remedy::Fail {
                 finding.failure.excuse(Disruption::Deleted);
             }
+            self.excuse_unstable_restart(&mut finding);
             let ruling = rule(&finding, self.seen.policy, &self.status, *has_run, self.seen.now);
             if finding.failure.disruption == Some(Disruption::AgentWithdrawn) && !matches!(ruling, Ruling::Wait(_)) {
                 self.withdraw_agent(&finding.failure);
@@ -40,6 +41,7 @@ impl Decision<'_> {
                 Ruling::Apply(Remedy::Fail) => return self.fail(finding, None),
                 Ruling::UsedUp(cause) => return self.fail(finding, Some(cause)),
                 Ruling::Apply(remedy) => {
+                    let remedy = if remedy == Remedy::Reset { self.least_reset(&finding.failure) } else { remedy };
                     self.end_attempt(finding, remedy);
                     return self.begin_resetting();
                 }
@@ -51,7 +53,9 @@ impl Decision<'_> {
     pub(super) fn begin_resetting(&mut self) {
         self.enter(Phase::Resetting);
         self.set(PODS_READY, false, Phase::Resetting, "");
-        self.begin_teardown();
+        if !self.status.is_restarting_in_place() {
+            self.begin_teardown();
+        }
     }
 
     fn fail(&mut self, finding: Finding, used_up: Option<Cause>) {

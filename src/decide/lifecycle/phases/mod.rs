@@ -9,6 +9,7 @@ mod supervised;
 mod teardown;
 
 mod helpers;
+mod in_place;
 mod kept_log;
 mod leftovers;
 mod queued;

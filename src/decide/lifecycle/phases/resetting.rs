@@ -13,6 +13,9 @@ const MARK_POLL: TimeDelta = TimeDelta::milliseconds(200);
 
 impl Decision<'_> {
     pub(in crate::decide::lifecycle) fn resetting(&mut self) {
+        if self.status.is_restarting_in_place() && self.await_halt() {
+            return;
+        }
         if self.must_suspend() {
             return self.begin_suspending();
         }

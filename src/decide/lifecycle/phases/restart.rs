@@ -2,7 +2,7 @@
 
 use super::decision::Decision;
 use crate::api::condition::RESTARTED;
-use crate::api::status::{Cause, Failure, Phase, UNHEALTHY};
+use crate::api::status::{Cause, Failure, Phase, Remedy, UNHEALTHY};
 use crate::decide::plan::{Event, Gate};
 
 const WORDS: &str = "Restarted on request";
@@ -19,7 +19,8 @@ impl Decision<'_> {
         }
         self.confirm();
         let (reason, message) = (RESTARTED.into(), WORDS.into());
-        self.record(Failure { cause: Cause::Preemption, reason, message, ..Failure::default() });
+        let remedy = self.can_restart_in_place().then_some(Remedy::RestartInPlace);
+        self.record(Failure { cause: Cause::Preemption, reason, message, remedy, ..Failure::default() });
         self.emit(Event::normal(RESTARTED, WORDS));
         self.status.attempt.troubled_at = self.stamp();
         self.status.conditions.restart(UNHEALTHY, false, RESTARTED, WORDS, self.seen.now);

@@ -22,6 +22,7 @@ impl Decision<'_> {
             Completion::Unfinished if self.must_suspend() => return self.begin_suspending(),
             Completion::Unfinished => self.report_readiness(),
         }
+        self.arm_agents();
         let diagnosis = diagnose(self.view());
         match &diagnosis.unhealthy {
             Some(failure) => self.report_unhealthy(failure),

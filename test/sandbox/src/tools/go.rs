@@ -165,6 +165,8 @@ impl Controller {
         let go = || {
             let mut command = Command::new(&compiler);
             command.current_dir(self.pins()).env("GOTOOLCHAIN", TOOLCHAIN);
+            // The compiler spends much of its time collecting garbage otherwise.
+            command.env("GOGC", "400");
             command
         };
         fs::create_dir_all(folder)?;

@@ -1,0 +1,25 @@
+//! What an agent is to do with its program, in a job that restarts in place. The stored status alone says so.
+
+use crate::api::Time;
+use crate::api::status::{Cause, Phase, Status};
+use crate::model::agents::protocol::{Millis, Order, Report, Run};
+use crate::model::pods::pod::Pod;
+
+/// `grace` is for a halt that is not planned.
+pub(super) fn order(status: &Status, pod: &Pod, report: &Report, grace: Millis, now: Time) -> Option<Order> {
+    let made_for = pod.attempt.filter(|number| status.attempt.has_pods_of(*number))?;
+    let (own, current) = (report.attempt.unwrap_or(made_for), status.attempt.number);
+    match status.phase {
+        // A new leader's cache may lag, and must neither stop nor release a later attempt.
+        _ if own > current => Some(Order::Hold),
+        _ if status.is_restarting_in_place() => {
+            let is_planned = status.failures.last().is_some_and(|record| record.cause == Cause::Preemption);
+            Some(Order::Halt((!is_planned).then_some(grace)))
+        }
+        Phase::Running if own < current && report.idle => Run::of(status).map(Order::Start),
+        Phase::Running => {
+            (report.idle || status.attempt.restartable_from.is_some_and(|from| from <= now)).then_some(Order::Hold)
+        }
+        _ => None,
+    }
+}
