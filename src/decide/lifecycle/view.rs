@@ -124,9 +124,10 @@ impl<'a, 's> View<'a, 's> {
         }
     }
 
-    /// The pod ran in that attempt, which may have had the pods of an earlier one.
+    /// That attempt is the last in which the pod has run, since one that went on to the next cannot have ended it.
     pub fn was_in(self, pod: &Pod, attempt: i64) -> bool {
-        pod.attempt.is_some_and(|own| own == attempt || (own < attempt && self.status.attempt.has_pods_of(own)))
+        let current = &self.status.attempt;
+        pod.attempt.is_some_and(|own| attempt == if current.has_pods_of(own) { current.number } else { own })
     }
 
     /// When a grace ends. It waits for other controllers, so it starts afresh once they can work again.
