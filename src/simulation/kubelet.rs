@@ -93,7 +93,7 @@ impl Cluster {
         let main =
             json!({"name": "main", "state": {"running": {"startedAt": start}}, "lastState": {"terminated": end}});
         self.server.merge(pod, json!({"status": {"containerStatuses": [main]}}));
-        self.reach("restart in place");
+        self.reach("container restart");
     }
 
     /// As on SIGTERM.

@@ -55,7 +55,7 @@ const STATES: &[&str] = &[
     "dead node",
     "Lease of a dead node read",
     "victim",
-    "restart in place",
+    "container restart",
     "slow pull",
     "flapping flag",
     "pod refused",

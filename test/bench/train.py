@@ -20,6 +20,7 @@ dist.init_process_group("gloo")
 torch.set_num_threads(1)
 model = nn.Sequential(nn.Linear(8, 64), nn.Tanh(), nn.Linear(64, 1))
 checkpoint = folder / f"{name}.pt"
+order_to_raise = folder / f"{name}.raise"
 draft = folder / f"{attempt}.pt"
 if checkpoint.exists():
     model.load_state_dict(torch.load(checkpoint))
@@ -35,6 +36,9 @@ while True:
     optimizer.zero_grad()
     nn.functional.mse_loss(shared_model(inputs), inputs.sin().sum(1, True)).backward()
     optimizer.step()
+    if dist.get_rank() == 3 and order_to_raise.exists():
+        order_to_raise.unlink()
+        raise ValueError("the batch is torn")
     if dist.get_rank() == 0:
         torch.save(model.state_dict(), draft)
         draft.replace(checkpoint)

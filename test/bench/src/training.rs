@@ -17,7 +17,9 @@ const LONGEST_RECOVERY: Duration = Duration::from_mins(25);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trouble {
     Flag,
+    /// The container is killed, as for a lack of memory.
     Crash,
+    Exception,
     PowerCut,
 }
 
@@ -88,14 +90,17 @@ impl Training {
         sandbox::wait::until_true("its pods to go", || Ok(api.list("Pod", NAMESPACE, "")?.is_empty()))
     }
 
+    fn file(&self, name: &str, extension: &str) -> std::path::PathBuf {
+        self.cluster.real_nodes().shared_folder().join(format!("checkpoints/{name}.{extension}"))
+    }
+
     pub fn steps(&self, name: &str) -> Vec<Step> {
-        let log = self.cluster.real_nodes().shared_folder().join(format!("checkpoints/{name}.steps"));
         let step = |line: &str| {
             let mut words = line.split(' ');
             let attempt = words.next()?.to_owned();
             Some(Step { attempt, began: words.next()?.parse().ok()?, ended: words.next()?.parse().ok()? })
         };
-        fs::read_to_string(log).unwrap_or_default().lines().filter_map(step).collect()
+        fs::read_to_string(self.file(name, "steps")).unwrap_or_default().lines().filter_map(step).collect()
     }
 
     /// The first step of another attempt than this.
@@ -120,6 +125,7 @@ impl Training {
         match trouble {
             Trouble::Flag => self.set_health(pod.node(), "EVICT"),
             Trouble::Crash => self.cluster.real_nodes().crash(pod),
+            Trouble::Exception => Ok(fs::write(self.file(name, "raise"), "")?),
             Trouble::PowerCut => self.cluster.real_nodes().cut_power(pod.node()),
         }?;
         Ok(Some(pod.node().to_owned()))
@@ -128,7 +134,7 @@ impl Training {
     pub fn mend(&self, node: &str, trouble: Trouble) -> Result<()> {
         match trouble {
             Trouble::Flag => self.set_health(node, "PASS"),
-            Trouble::Crash => Ok(()),
+            Trouble::Crash | Trouble::Exception => Ok(()),
             Trouble::PowerCut => self.cluster.real_nodes().power_on(node),
         }
     }

@@ -84,7 +84,7 @@ fn the_manual_shows_the_same_table() {
         let row = format!("| `{role:?}` |{}", String::from_iter(cells));
         assert!(page.contains(&row), "fault-tolerance.md lacks {row}");
     }
-    assert!(page.contains("| Role | Crash | Restart in place | Deletion | Disruption | Bad node |"));
+    assert!(page.contains("| Role | Crash | Container restart | Deletion | Disruption | Bad node |"));
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn the_message_comes_from_whoever_knows_best() {
 }
 
 #[test]
-fn a_restart_in_place_is_seen() {
+fn a_container_restart_is_seen() {
     let on_failure = || a().with(json!({"spec": {"restartPolicy": "OnFailure"}}));
     let init = |policy, code| with_init(on_failure(), policy, end(0, "Completed", 2), end(code, "Error", 1));
     let cases = [
