@@ -10,7 +10,7 @@ import (
 	"github.com/kubeflow/training-operator/pkg/config"
 	"github.com/kubeflow/training-operator/pkg/controller.v1/common"
 	"github.com/kubeflow/training-operator/pkg/controller.v1/jax"
-	"github.com/kubeflow/training-operator/pkg/controller.v1/paddlepaddle"
+	paddle "github.com/kubeflow/training-operator/pkg/controller.v1/paddlepaddle"
 	"github.com/kubeflow/training-operator/pkg/controller.v1/pytorch"
 	"github.com/kubeflow/training-operator/pkg/controller.v1/tensorflow"
 	"github.com/kubeflow/training-operator/pkg/controller.v1/xgboost"
@@ -58,7 +58,7 @@ func main() {
 		must(tensorflow.NewReconciler(manager, noGangs).SetupWithManager(manager, workers))
 		must(xgboost.NewReconciler(manager, noGangs).SetupWithManager(manager, workers))
 		must(jax.NewReconciler(manager, noGangs).SetupWithManager(manager, workers))
-		must(paddlepaddle.NewReconciler(manager, noGangs).SetupWithManager(manager, workers))
+		must(paddle.NewReconciler(manager, noGangs).SetupWithManager(manager, workers))
 	}
 	for _, setUp := range webhooks.SupportedSchemeWebhook {
 		must(setUp(manager))
