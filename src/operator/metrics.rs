@@ -94,6 +94,12 @@ impl Metrics {
         for cause in ["Workload", "Disruption"] {
             metrics.pod_replacements.with_label_values(&[cause]);
         }
+        for cause in ["Workload", "Preemption"] {
+            metrics.restarts_in_place.with_label_values(&[cause]);
+        }
+        for reason in ["busy", "unproven"] {
+            metrics.refused_agents.with_label_values(&[reason]);
+        }
         metrics.reconcile_errors.with_label_values(&[KIND]);
         metrics.reconciles.with_label_values(&[KIND, "error"]);
         for webhook in ["mutating", "validating"] {

@@ -25,7 +25,7 @@ const MOST_TRIES: usize = 5;
 #[derive(Subcommand)]
 pub(super) enum Verb {
     /// Take a node out of use, and say why
-    #[command(override_usage = "kubectl appwrapper nodes flag <NODE> <--effect <EFFECT>|--dead> --reason <TEXT>")]
+    #[command(override_usage = "kubectl appwrapper nodes flag NODE (--effect E | --dead) --reason TEXT")]
     Flag {
         /// The node's name
         #[arg(value_parser = node_name)]

@@ -173,6 +173,7 @@ fn writers_each_holding_the_lease(s: &Scenario) -> BTreeSet<String> {
     let log = std::fs::read_to_string(s.cluster().logs().join("audit.log")).unwrap();
     let mut writes: Vec<Value> = log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     writes.retain(|event| !matches!(text(&event["verb"]), "get" | "list" | "watch"));
+    writes.retain(|event| !text(&event["requestURI"]).contains("dryRun="));
     writes.sort_by(|a, b| text(&a["requestReceivedTimestamp"]).cmp(text(&b["requestReceivedTimestamp"])));
     let (mut holder, mut writers) = ("", BTreeSet::new());
     for write in &writes {

@@ -93,7 +93,7 @@ fn what_the_cluster_would_refuse_after_admission() {
     let of = |pod: Value| appwrapper("aw", [job("job", pod)]).with("/spec/suspend", true);
     assert_warns(of(runs_forever().with("/containers/0/name", "Not_A_Name")), &["would be refused", "Not_A_Name"]);
     assert_warns(
-        of(runs_forever().with("/serviceAccountName", "absent")),
+        of(runs_forever().with("/priorityClassName", "absent")),
         &["a pod of template.spec.template", "absent"],
     );
 }

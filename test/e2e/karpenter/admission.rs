@@ -201,7 +201,9 @@ fn room_is_held_where_the_volume_is() {
 fn what_stands_in_the_way_is_named() {
     let impossible = json!({"key": "node.kubernetes.io/instance-type", "operator": "In", "values": ["none"]});
     let s = gang_pool(&[json!({"template": {"spec": {"requirements": [impossible]}}})], 32);
-    let claims = json!([{"name": "gpu", "resourceClaimName": "gpu"}]);
+    // Kueue admits a claim only by a template, and this one asks for no device that it would have to count.
+    s.create(object("resource.k8s.io/v1", "ResourceClaimTemplate", "gpu", json!({"spec": {}})));
+    let claims = json!([{"name": "gpu", "resourceClaimTemplateName": "gpu"}]);
     let dynamic = s.submit(gang_of("dynamic", runs_forever().gpus(1).with("/resourceClaims", claims)).queued());
     assert!(text(&dynamic.wait_event("CapacityRejected")["message"]).contains("resourceClaims"));
     wait_message(&s.submit(single("train")), &["0/1", s.namespace(), "filtered out all compatible"]);

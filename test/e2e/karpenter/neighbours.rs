@@ -50,7 +50,7 @@ fn a_long_pause_holds_no_nodes() {
 fn volumes_that_multiply_the_selector_terms_are_refused() {
     let s = with_nodes(1);
     let (tenant, size, modes) = (Tenant::of(&s), json!({"storage": "1Gi"}), ["ReadWriteOnce"]);
-    let mut spec = runs_forever();
+    let mut spec = runs_forever().gpus(1);
     for name in (0..30).map(|number| s.unique(&format!("v{number}"))) {
         let terms =
             ["a", "b"].map(|value| json!({"matchExpressions": [{"key": name, "operator": "In", "values": [value]}]}));

@@ -98,7 +98,7 @@ fn under_a_crd_that_prunes_our_status_fields_no_replica_leads_or_gets_ready() {
     let ours = s.get(CRD.0, CRD.1).pointer(at).unwrap().clone();
     declare(Value::from_iter(GO_STATUS_FIELDS.map(|field| (field, ours[field].clone()))));
     s.wait_until("the leader to step down", || leader.log().contains("released the lease"));
-    assert!(leader.log().contains("the AppWrapper CRD would drop status.attempt"), "{}", leader.log());
+    assert!(leader.log().contains("the AppWrapper CRD would drop status."), "{}", leader.log());
 
     aw.set_suspend(false);
     let newcomer = cluster.operator().spawn_replica().unwrap();

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::manifests::Edit;
+
 /// A namespaced kind with a status subresource, whose CRD accepts any content.
 #[derive(Clone, Copy)]
 pub struct Kind {
@@ -47,6 +49,8 @@ impl Kind {
             }],
         });
         let name = format!("{}.{}", self.plural(), self.group);
-        crate::manifests::object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name, spec)
+        // A group under k8s.io, such as Spark's, is refused without this.
+        let crd = crate::manifests::object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name, spec);
+        crd.annotated("api-approved.kubernetes.io", "unapproved, for tests")
     }
 }

@@ -79,7 +79,12 @@ impl TrainingController {
         let port = apply(plane, manifests)?;
 
         let (mut command, certificates) = (plane.host.command(binary), plane.certificate_folder());
-        command.env("KUBECONFIG", plane.account_kubeconfig(namespace, account)?);
+        let kubeconfig = plane.account_kubeconfig(namespace, account)?;
+        // Volcano does not read the variable.
+        match namespace {
+            "volcano-system" => command.arg("--kubeconfig").arg(kubeconfig),
+            _ => command.env("KUBECONFIG", kubeconfig),
+        };
         let configure = |command: &mut Command, api_version: &str, own: Value| -> Result<()> {
             let mut config = json!({
                 "apiVersion": api_version,
