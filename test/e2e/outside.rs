@@ -22,6 +22,11 @@ fn with_their_kinds() -> Scenario {
     s
 }
 
+/// No scheduler of the configured name runs here.
+fn schedulable(made: Value, template: &str) -> Value {
+    made.with(&format!("{template}/spec/schedulerName"), "default-scheduler")
+}
+
 fn role(replicas: u32) -> Value {
     json!({"replicas": replicas, "template": {"spec": runs_forever().gpus(1)}})
 }
@@ -45,7 +50,8 @@ fn a_spark_application_is_sized_by_its_fields_and_outlives_its_executors() {
         json!([[1, each], [2, each]])
     );
 
-    let made = s.wait_exists(SPARK.name, "pi");
+    let made =
+        schedulable(schedulable(s.wait_exists(SPARK.name, "pi"), "/spec/driver/template"), "/spec/executor/template");
     let state = |state| s.patch_status(SPARK.name, "pi", json!({"applicationState": {"state": state}}));
     s.create_pod_for(&made, "/spec/driver/template", "driver");
     state("RUNNING");
@@ -63,7 +69,7 @@ fn a_spark_application_is_sized_by_its_fields_and_outlives_its_executors() {
 fn a_notebook_carries_what_its_pod_needs_and_has_succeeded_once_it_is_stopped() {
     let s = with_their_kinds();
     let aw = s.submit(appwrapper("aw", [NOTEBOOK.object("lab", json!({"template": {"spec": runs_forever()}}))]));
-    let made = s.wait_exists(NOTEBOOK.name, "lab");
+    let made = schedulable(s.wait_exists(NOTEBOOK.name, "lab"), "/spec/template");
     assert_eq!(made["spec"]["template"].get("metadata"), None);
     // Its controller hands both on to the pod.
     let inherited = json!({"labels": made["metadata"]["labels"], "annotations": made["metadata"]["annotations"]});

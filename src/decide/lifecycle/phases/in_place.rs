@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chrono::TimeDelta;
 
 use super::decision::Decision;
-use crate::api::status::{Attempt, Cause, Disruption, Failure, Phase, Remedy, UNHEALTHY};
+use crate::api::status::{Attempt, Cause, Disruption, Failure, Phase, RESOURCES_DEPLOYED, Remedy, UNHEALTHY};
 use crate::decide::lifecycle::finding::Finding;
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::roles::Role;
@@ -147,6 +147,14 @@ impl<'a> Decision<'a> {
         };
         self.enter(Phase::Running);
         let words = format!("Attempt {} starts in the same pods", self.status.attempt.number);
+        // A status whose attempt did not begin when this condition last changed is taken for another operator's.
+        self.status.conditions.restart(
+            RESOURCES_DEPLOYED,
+            true,
+            Reason::RestartedInPlace.name(),
+            &words,
+            self.seen.now,
+        );
         self.set(UNHEALTHY, false, Reason::RestartedInPlace, &words);
         self.emit(Event::normal(Reason::RestartedInPlace.name(), words));
     }

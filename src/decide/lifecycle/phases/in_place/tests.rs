@@ -1,6 +1,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use crate::api::appwrapper::AppWrapper;
 use crate::api::status::Phase;
 use crate::decide::lifecycle::scene::{Scene, job, sweep};
 use crate::model::agents::protocol::{HeldExit, Order, Report};
@@ -178,4 +179,12 @@ fn no_rank_runs_beside_one_of_another_attempt_wherever_the_operator_is_killed() 
         restarts += scene.appwrapper.status.attempt.number - 1;
     }
     assert!(restarts >= 100, "too few restarts in place to show anything: {restarts}");
+}
+
+#[test]
+fn the_attempt_reads_back_as_it_was_stored() {
+    let stored = restarted().appwrapper.status;
+    let read =
+        AppWrapper::read(&json!({"metadata": {}, "spec": {"components": []}, "status": stored}).to_string()).unwrap();
+    assert_eq!((read.status.attempt.deployed_by, read.status.attempt), (Some(1), stored.attempt));
 }
