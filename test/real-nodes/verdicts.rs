@@ -106,7 +106,7 @@ fn a_kubelets_refusal_is_a_disruption() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_restart_in_place_is_a_failure() {
+fn a_container_restart_is_a_failure() {
     let s = real(1);
     // Only its first run fails, so it never shows CrashLoopBackOff.
     let fails_once = |name: &str, pods| {

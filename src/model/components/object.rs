@@ -1,8 +1,8 @@
 //! A wrapped resource, cut down to what decisions read.
 
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::kinds::{Kinds, Outcome, succeeded_at};
 use super::pod_sets::RESOLVED;
@@ -50,7 +50,13 @@ impl Object {
         let report = kinds.get(api_version, kind).map(|profile| {
             let parse = |part: Option<&RawValue>| part.and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
             let outline = metadata.annotations.get(names::RESOLVED).and_then(|json| serde_json::from_str(json).ok());
-            let resource = Value::from_iter([("spec", parse(spec)), ("status", parse(status)), (RESOLVED, outline)]);
+            let own = Some(json!({"annotations": metadata.annotations}));
+            let resource = Value::from_iter([
+                ("metadata", own),
+                ("spec", parse(spec)),
+                ("status", parse(status)),
+                (RESOLVED, outline),
+            ]);
             (Outcome::of(&resource, profile), succeeded_at(&resource, profile), Shape::of(&resource, profile))
         });
         let (outcome, succeeded_at, shape) = report.unwrap_or_default();

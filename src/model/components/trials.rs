@@ -54,6 +54,7 @@ impl Trials {
     /// The refusal is only for the lack of something that will exist by then: a component, or a new namespace's account.
     pub fn will_supply(&self, refusal: &str) -> bool {
         let mut names = self.components.iter().map(|trial| text(&trial.object["metadata"]["name"])).chain(["default"]);
+        let refusal = refusal.replace('\'', "\"");
         names.any(|name| refusal.contains(&format!("{name:?} not found")))
     }
 
