@@ -62,7 +62,7 @@ fn an_orphan_gives_up_its_port_and_a_stale_file_costs_one_free_reset() {
     let s = real(1);
     let folder = Folder::new(&s, "notes");
     // The server leaves its session, and fails if its port is taken. The third attempt trips over a file in its pod.
-    let script = "busybox httpd -p 8080 || exit 9; [ $APPWRAPPER_ATTEMPT = 3 -a -e /tmp/stale ] && exit 8; touch /tmp/stale; \
+    let script = "busybox httpd -p 8080 || exit 9; [ $APPWRAPPER_ATTEMPT = 3 -a -e /stale ] && exit 8; touch /stale; \
         until [ -e /shared/end-$APPWRAPPER_ATTEMPT ]; do echo $APPWRAPPER_ATTEMPT >>/shared/steps; sleep 0.5; done; \
         exit $(cat /shared/end-$APPWRAPPER_ATTEMPT)";
     let aw = s.submit(
