@@ -33,7 +33,7 @@ pub(super) enum Verb {
         /// NoExecute, NoSchedule or PreferNoSchedule
         #[arg(long, value_parser = effect, required_unless_present = "dead")]
         effect: Option<Effect>,
-        /// The node is switched off, so jobs need not wait for its pods
+        /// The node is off, so no job need wait for its pods
         #[arg(long, conflicts_with = "effect")]
         dead: bool,
         /// Shown by `nodes`, and to the jobs moved

@@ -76,6 +76,8 @@ fn a_notebook_carries_what_its_pod_needs_and_has_succeeded_once_it_is_stopped() 
     s.create_pod_for(&made.with("/spec/template/metadata", inherited), "/spec/template", "lab-0");
     aw.wait_running_pods(1);
     s.patch(NOTEBOOK.name, "lab", json!({}).annotated("kubeflow-resource-stopped", "2026-01-01T00:00:00Z"));
+    // Its controller then scales it to nothing.
+    s.delete("Pod", "lab-0");
     assert_eq!(aw.wait_phase("Succeeded").retries(), 0);
 }
 

@@ -61,8 +61,9 @@ impl Story {
     }
 }
 
+/// It does not replace its pod, which would race with an operator that has been killed.
 pub fn generated_job() -> Value {
-    job("", runs_forever()).with("/metadata", json!({"generateName": "job-"}))
+    job("", runs_forever()).fails_at_once().with("/metadata", json!({"generateName": "job-"}))
 }
 
 /// The only step that needs our webhooks, and so must wait if the operator is dead. A slow machine causes no reset.

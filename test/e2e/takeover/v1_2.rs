@@ -104,7 +104,7 @@ fn under_a_crd_that_prunes_our_status_fields_no_replica_leads_or_gets_ready() {
     let newcomer = cluster.operator().spawn_replica().unwrap();
     let readiness = || newcomer.get(newcomer.ports.health, "/readyz").map(|(_, words)| words).unwrap_or_default();
     s.wait_until("the new replica to wait", || readiness().contains("CRD"));
-    assert!(Shell::admin(&s).fails(1, "kubectl appwrapper doctor").contains("does not lead"));
+    assert!(Shell::admin(&s).fails(1, "kubectl appwrapper doctor -o json").contains("does not lead"));
     assert_eq!(aw.get().phase(), "Suspended");
 
     declare(ours);
