@@ -87,17 +87,16 @@ pub fn blame(options: &Options, crashes: usize) -> Result<Vec<Figure>> {
             let pod = aw.wait_running_pods(2).remove(rank / 2);
             folder.wait_more(&s, "steps", 1, 4);
             folder.write(&format!("fault-1-{rank}"), if round % 5 == 4 { "kill" } else { "raise" });
-            let found = aw.wait("to be torn down", |it| it.phase() == "Resetting" && !it.is("ResourcesDeployed"));
-            let (record, logs) =
-                (&found["status"]["failures"][0], s.list("workload.codeflare.dev/v1beta2/AppWrapperLog"));
-            let has_exception = round % 5 == 4
-                || logs.iter().any(|log| {
-                    log.name().starts_with(&format!("crash-{round}-"))
-                        && log.to_string().contains(&format!("[rank{rank}]: ValueError"))
-                });
+            let found = aw.wait("to end an attempt", |it| it["status"]["failures"][0].is_object());
+            let is_its = |log: &Value| log.name().starts_with(&format!("crash-{round}-"));
+            let log = s.wait_for("its log", || {
+                s.list("workload.codeflare.dev/v1beta2/AppWrapperLog").into_iter().find(is_its)
+            });
+            let record = &found["status"]["failures"][0];
+            let has_exception = round % 5 == 4 || log.to_string().contains(&format!("[rank{rank}]: ValueError"));
             let is_named =
                 record["rank"] == rank && record["pod"] == pod.name() && record["node"] == pod.node() && has_exception;
-            eprintln!("{launch:?} {round}: rank {rank}, named {is_named}: {}", found.message("Unhealthy"));
+            eprintln!("{launch:?} {round}: rank {rank}, named {is_named}: {}", record["message"]);
             aw.delete();
             aw.wait_gone();
             is_named
