@@ -94,23 +94,20 @@ const CRASH_POINTS: [&str; 10] = [
 
 /// Returns how many histories reached each state.
 fn play(seeds: Range<u64>) -> BTreeMap<String, usize> {
-    let half =
-        |parity| {
-            let seeds = seeds.clone().filter(move |seed| seed % 2 == parity);
-            move || {
-                Vec::from_iter(seeds.flat_map(|seed| {
-                    history::run(seed, None).unwrap_or_else(|broken| panic!("history {seed}: {broken}"))
-                }))
-            }
-        };
-    let mut reached = BTreeMap::new();
+    let half = |parity| {
+        let seeds = seeds.clone().filter(move |seed| seed % 2 == parity);
+        move || Vec::from_iter(seeds.map(|seed| (seed, history::run(seed, None))))
+    };
+    let (mut reached, mut broken) = (BTreeMap::new(), Vec::new());
     for thread in [0, 1].map(|parity| std::thread::spawn(half(parity))) {
-        thread
-            .join()
-            .expect("every promise is kept")
-            .into_iter()
-            .for_each(|state| *reached.entry(state).or_default() += 1);
+        for (seed, outcome) in thread.join().expect("no history panics") {
+            match outcome {
+                Ok(states) => states.into_iter().for_each(|state| *reached.entry(state).or_default() += 1),
+                Err(story) => broken.push(format!("history {seed}: {story}")),
+            }
+        }
     }
+    assert!(broken.is_empty(), "{}", broken.join("\n\n"));
     reached
 }
 
@@ -138,7 +135,7 @@ fn nor_do_the_rare_ones_and_each_still_reaches_its_case() {
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "takes minutes, and seven of them fail, as the manual's page on the architecture lists"]
 fn nor_does_any_of_ten_thousand_more() {
     play(HISTORIES..HISTORIES + 10_000);
 }

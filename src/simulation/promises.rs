@@ -145,8 +145,9 @@ impl Cluster {
                 }
             }
             (Phase::Succeeded, _) => {
-                let has_finished = facts.finished.len()
-                    == sweep_size(after).unwrap_or(new.component_status[0].expected_pods() as usize);
+                // An elastic job can do without one of its ranks.
+                let ranks = new.component_status[0].expected_pods() as usize - usize::from(is_elastic(after));
+                let has_finished = facts.finished.len() >= sweep_size(after).unwrap_or(ranks);
                 require(
                     has_finished || (facts.deletion_may_be_unseen && sweep_size(after).is_none()),
                     "no false success",

@@ -64,7 +64,11 @@ fn interruption(view: View, evidence: &Evidence, index: usize) -> Option<Failure
     let patient = LazyCell::new(|| view.patient_batches(index));
     let is_its = |pod: &Pod| {
         let is_of_component = view.is_of_this_attempt(pod) && view.component_of(pod).is_none_or(|own| own == index);
-        is_of_component && !patient.iter().any(|batch| view.is_in(pod, index, batch))
+        // The others have done an elastic job's work, so the verdict need not rest on the memory of this pod.
+        let part = &view.parts[index];
+        let is_surplus =
+            || part.min_pods.is_some_and(|least| part.counts.succeeded >= least) && view.role_of(pod) == Role::Elastic;
+        is_of_component && !is_surplus() && !patient.iter().any(|batch| view.is_in(pod, index, batch))
     };
     let reports = view.profile_of(index).is_some_and(|profile| !profile.succeeded.is_empty());
     let trusts_exit_codes = (reports || status.is_pod()) && view.parts[index].finite;

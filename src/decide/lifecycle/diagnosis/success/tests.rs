@@ -67,6 +67,19 @@ fn a_pod_that_was_told_to_stop_has_not_succeeded_whatever_its_controller_says() 
 }
 
 #[test]
+fn an_elastic_job_has_succeeded_if_its_minimum_finished_by_itself() {
+    let elastic =
+        || drained(Scene::new(job(3), &["a", "b", "c"]).component_setting("minPods", "2")).sees(pod("b").exited(0, 20));
+    let finished = || elastic().sees(pod("c").exited(0, 20)).reports("Complete", 21);
+    let too_few = elastic().sees(pod("c").evicted(20).exited(0, 20)).reports("Complete", 21);
+    assert_verdicts([
+        ("two of three", finished(), 22, "Succeeded"),
+        ("the same, under an operator that never saw the third", finished().restarts_operator(), 22, "Succeeded"),
+        ("one of three", too_few, 22, "Resetting InsufficientPodsReady Evicted a"),
+    ]);
+}
+
+#[test]
 fn finished_work_is_a_success_whatever_befalls_its_pods() {
     let collected =
         |scene: Scene| scene.sees(pod("a").exited(0, 5)).sees(pod("a").exited(0, 5).removed(6)).loses("a", 6);
