@@ -14,9 +14,7 @@ use crate::report::Figure;
 use crate::usage;
 
 const REST: Duration = Duration::from_secs(60);
-const STEPS_TO_STABLE: usize = 115;
-const LANES: usize = 3;
-const BETWEEN_LANES: Duration = Duration::from_secs(12);
+const STEPS_IN_HALF_A_MINUTE: usize = 60;
 const STARTS: usize = 7;
 const MEGABYTES: u32 = 200;
 
@@ -82,14 +80,17 @@ pub fn cost(options: &Options) -> Result<Vec<Figure>> {
 /// Each crash is of another rank than the last, and every fifth is a SIGKILL. All ranks take 5 s to save.
 pub fn blame(options: &Options, crashes: usize) -> Result<Vec<Figure>> {
     let cluster = with_every_kind(options)?;
-    let named = |launch, lane: usize| {
+    let named = |launch| {
         let s = Scenario::with_nodes(&cluster, 2);
         let is_named = |round: &usize| {
             let (job, folder) = manifest(&s, launch, &format!("crash-{round}"), "lines");
             let (aw, rank) = (s.submit(job), round % 4);
             let pod = aw.wait_running_pods(2).remove(rank / 2);
             // A kind whose containers restart gets over a crash until its attempt is stable.
-            folder.wait_more(&s, "steps", 1, if launch == Launch::Job { 4 } else { STEPS_TO_STABLE });
+            if launch != Launch::Job {
+                (0..2).for_each(|_| folder.wait_more(&s, "steps", 1, STEPS_IN_HALF_A_MINUTE));
+            }
+            folder.wait_more(&s, "steps", 1, 4);
             folder.write(&format!("fault-1-{rank}"), if round % 5 == 4 { "kill" } else { "raise" });
             let found = aw.wait("to end an attempt", |it| it["status"]["failures"][0].is_object());
             let is_its = |log: &Value| log.name().starts_with(&format!("crash-{round}-"));
@@ -105,20 +106,11 @@ pub fn blame(options: &Options, crashes: usize) -> Result<Vec<Figure>> {
             aw.wait_gone();
             is_named
         };
-        (lane..crashes).step_by(LANES).filter(is_named).count()
+        Figure::count(format!("As a {launch:?}, of {crashes}"), (0..crashes).filter(is_named).count())
     };
     thread::scope(|scope| {
-        let start = |launch, lane| {
-            // Jobs that load PyTorch all at once would starve the control plane.
-            thread::sleep(BETWEEN_LANES);
-            scope.spawn(move || named(launch, lane))
-        };
-        let kinds = Launch::ALL.map(|launch| (launch, Vec::from_iter((0..LANES).map(|lane| start(launch, lane)))));
-        let figure = |(launch, lanes): (Launch, Vec<thread::ScopedJoinHandle<usize>>)| {
-            let named = lanes.into_iter().map(|lane| lane.join().ok()).sum::<Option<usize>>();
-            Ok(Figure::count(format!("As a {launch:?}, of {crashes}"), named.context("a job did not run")?))
-        };
-        kinds.into_iter().map(figure).collect()
+        let kinds = Launch::ALL.map(|launch| scope.spawn(move || named(launch)));
+        kinds.into_iter().map(|kind| kind.join().ok().context("a job did not run")).collect()
     })
 }
 
