@@ -165,8 +165,8 @@ impl Controller {
         let go = || {
             let mut command = Command::new(&compiler);
             command.current_dir(self.pins()).env("GOTOOLCHAIN", TOOLCHAIN);
-            // The compiler spends much of its time collecting garbage otherwise.
-            command.env("GOGC", "400");
+            // The compiler spends much of its time otherwise on collecting garbage, and on debug data that is stripped.
+            command.env("GOGC", "400").env("GOFLAGS", "-gcflags=all=-dwarf=false");
             command
         };
         fs::create_dir_all(folder)?;
