@@ -158,6 +158,8 @@ impl<T: PartialEq> Store<T> {
 pub(crate) trait Inventory {
     fn identity(&self, key: &Key) -> Option<Identity>;
     fn count(&self) -> usize;
+    /// How many lists have begun.
+    fn lists(&self) -> u32;
 }
 
 impl<T> Inventory for Store<T> {
@@ -167,6 +169,10 @@ impl<T> Inventory for Store<T> {
 
     fn count(&self) -> usize {
         self.entries.len()
+    }
+
+    fn lists(&self) -> u32 {
+        self.epoch
     }
 }
 

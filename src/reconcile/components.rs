@@ -18,7 +18,7 @@ use crate::model::components::references::References;
 use crate::model::components::render::{Additions, render};
 use crate::model::components::{own_claims, protection, runtime_copy};
 use crate::model::error::{ApiError, Refusal, Result, Unusable};
-use crate::model::request::{Collection, Verb, Write};
+use crate::model::request::{Collection, Query, Verb, Write};
 use crate::model::resource::volume_claims;
 use crate::model::ruleset::Ruleset;
 use crate::model::store::Update;
@@ -123,7 +123,8 @@ async fn create_unless_present(io: &impl Io, collection: Collection, key: Key, o
         Err(error) if error.is(Refusal::AlreadyExists) => {}
         sent => return sent.map(|()| None),
     }
-    let found = requests::get(io, &write.collection, &write.key).await?;
+    let query = Query::Get(write.collection.clone(), write.key);
+    let found = requests::read_for_world(io, &write.collection, query).await?.pop();
     let gone = Meta { deletion_timestamp: Some(io.now()), ..Meta::default() };
     let present = found.as_ref().map_or(Ok(gone), |found| Meta::read(found.json()))?;
     if let Some(found) = found.filter(|_| present.labels.contains_key(names::APPWRAPPER_LABEL)) {

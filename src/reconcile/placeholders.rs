@@ -42,7 +42,7 @@ pub(super) async fn create(
 pub(super) async fn refresh(io: &impl Io, namespace: &str, reservation: &str) -> Result<()> {
     let query =
         Query::List(Collection::Placeholders, Selection::labelled(namespace, &format!("{LABEL}={reservation}")));
-    for placeholder in io.read(query, |json| serde_json::from_str(json)).await? {
+    for placeholder in requests::read_for_world(io, &Collection::Placeholders, query).await? {
         requests::note(io, &Collection::Placeholders, Update::Replied(&placeholder));
     }
     Ok(())

@@ -37,11 +37,26 @@ pub(super) async fn events(io: &impl Io, namespace: &str, fields: &str) -> Resul
 /// Reads an object live, and brings the world up to date with it.
 pub(super) async fn refresh(io: &impl Io, collection: &Collection, key: &Key) -> Result<Option<Raw>> {
     let held = io.world().inventory(collection).and_then(|store| store.identity(key));
-    let latest = get(io, collection, key).await?;
+    let latest = read_for_world(io, collection, Query::Get(collection.clone(), key.clone())).await?.pop();
     if let Some(update) = latest.as_ref().map(Update::Replied).or(held.map(|held| Update::Gone(key, held))) {
         note(io, collection, update);
     }
     Ok(latest)
+}
+
+/// A list that overtakes a reply may have found its object gone, and no watch would ever take that away again.
+pub(super) async fn read_for_world(io: &impl Io, collection: &Collection, query: Query) -> Result<Vec<Raw>> {
+    loop {
+        let before = lists(io, collection);
+        let found = io.read(query.clone(), |json| serde_json::from_str(json)).await?;
+        if lists(io, collection) == before {
+            return Ok(found);
+        }
+    }
+}
+
+fn lists(io: &impl Io, collection: &Collection) -> Option<u32> {
+    io.world().inventory(collection).map(|store| store.lists())
 }
 
 pub(super) fn note(io: &impl Io, collection: &Collection, update: Update) {
@@ -51,7 +66,11 @@ pub(super) fn note(io: &impl Io, collection: &Collection, update: Update) {
 
 /// Any refusal is an error.
 pub(crate) async fn send(io: &impl Io, write: &Write) -> Result<()> {
+    let before = lists(io, &write.collection);
     let reply = io.write(write).await?;
+    if lists(io, &write.collection) != before {
+        return refresh(io, &write.collection, &write.key).await.map(drop);
+    }
     let metadata = || reply.as_ref().and_then(|reply| Meta::read(reply.json()).ok());
     let gone = match &write.verb {
         Verb::Delete { uid, .. } => metadata().is_none_or(|left| !left.is_deleting()).then(|| Identity::of(uid)),

@@ -12,6 +12,7 @@ use super::cluster::{Cluster, SERVICES, appwrapper_of, is_flagged};
 use super::server::{Stored, refused};
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
+use crate::api::meta::Key;
 use crate::config::settings::Mode;
 use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::kueue::catalog::Kind;
@@ -176,6 +177,17 @@ impl SimIo {
         Ok(())
     }
 
+    /// A reply takes its time, in which its object may go and the watch may start afresh.
+    async fn deliver_reply(&self, collection: &Collection, key: &Key) {
+        let lists = || self.world().inventory(collection).map(|store| store.lists());
+        let exists = || self.cluster.borrow().server.get(collection, key).is_some();
+        let (before, existed) = (lists(), exists());
+        pause().await;
+        if existed && !exists() && lists() != before {
+            self.cluster.borrow_mut().reach("a list overtakes the reply about an object that has gone");
+        }
+    }
+
     fn answer(&self, query: &Query) -> Vec<String> {
         let mut cluster = self.cluster.borrow_mut();
         let found = match query {
@@ -273,7 +285,10 @@ impl Io for SimIo {
     async fn read<T>(&self, query: Query, decode: impl Fn(&str) -> serde_json::Result<T>) -> Result<Vec<T>> {
         self.send().await?;
         let answer = self.answer(&query);
-        pause().await;
+        match &query {
+            Query::Get(collection, key) => self.deliver_reply(collection, key).await,
+            _ => pause().await,
+        }
         Ok(answer.iter().map(|json| decode(json)).collect::<Result<_, _>>()?)
     }
 
@@ -295,7 +310,7 @@ impl Io for SimIo {
             Some(Mishap::Killed(others)) => self.mishap.set(Some(Mishap::Killed(others - 1))),
             _ => self.mishap.set(mishap),
         }
-        pause().await;
+        self.deliver_reply(&write.collection, &write.key).await;
         if mishap == Some(Mishap::ReplyLost(0)) { Err(ApiError::Unanswered("no reply".into())) } else { Ok(reply) }
     }
 
