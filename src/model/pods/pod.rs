@@ -188,9 +188,8 @@ impl Pod {
         let ends = || wire.containers().filter_map(|container| container.status.state.terminated.as_ref());
         let started = wire.containers().any(|container| container.status.state.running.is_some())
             || ends().any(|end| end.finished_at.is_some());
-        let held = wire.metadata.has_finalizer(names::POD_FINALIZER);
         // The last step of a deletion hides when it began, so an end that it caused looks like an earlier one.
-        let was_deleted_unseen = held && deletion.is_some() && !wire.is_live() && state != State::Lost;
+        let was_deleted_unseen = deletion.is_some() && !wire.is_live() && state != State::Lost;
         // An agent turns such an exit 0 into a failure, but cannot say who sent the signal.
         let exited_zero = state == State::Succeeded
             || (deletion.is_none() && !wire.is_live() && ends().any(|end| end.message.starts_with(names::AGENT)));
@@ -258,7 +257,7 @@ impl Pod {
             },
             started,
             hidden_stop,
-            held,
+            held: wire.metadata.has_finalizer(names::POD_FINALIZER),
             containers: wire.spec.containers.into_iter().map(|container| container.name).collect(),
             node: wire.spec.node_name.filter(|node| !node.is_empty()),
             name: wire.metadata.name,

@@ -74,7 +74,8 @@ impl Decision<'_> {
 
 fn by_the_pods(view: View, index: usize, batch: &Batch) -> Vec<Range<i64>> {
     let pods = view.seen.pods.iter().take_while(|_| view.parts[index].counts.succeeded > 0);
-    let succeeded = pods.filter(|pod| pod.state == State::Succeeded && view.is_in(pod, index, batch));
+    // The Job no longer counts a pod that is marked for eviction. It runs that work again, which needs its quota.
+    let succeeded = pods.filter(|pod| pod.state == State::Succeeded && !pod.evicted && view.is_in(pod, index, batch));
     if batch.is_indexed {
         return succeeded.filter_map(|pod| batch.index_of(pod.slot)).map(|index| index..index + 1).collect();
     }

@@ -40,6 +40,7 @@ fn only_work_that_ended_by_itself_and_needs_no_peer_is_stored() {
         ("a gang", running(job(2)).sees(own()), ""),
         ("a crash", running(indexed(2, 4)).sees(trial(1).exited(1, 5)), ""),
         ("an eviction", running(indexed(2, 4)).sees(trial(1).evicted(5).exited(0, 6)), ""),
+        ("marked for eviction", running(indexed(2, 4)).sees(own().targeted("EvictionFromFlaggedNode", 4)), ""),
         ("a shutdown", running(indexed(2, 4)).sees(trial(1).shut_down(0, 5)), ""),
         ("out of memory", running(indexed(2, 4)).sees(trial(1).ended(0, "OOMKilled", 5)), ""),
         ("on the Job's word alone", running(indexed(2, 4)).has_status(json!({"completedIndexes": "2"})), ""),
@@ -86,7 +87,8 @@ fn a_pod_that_finishes_as_the_tear_down_begins_still_counts() {
 #[test]
 fn nothing_is_concluded_from_an_end_before_its_events_are_read() {
     let probed = json!({"spec": {"containers": [{"name": "main", "livenessProbe": {}}]}});
-    for doubtful in [trial(1).with(probed).exited(0, 5), trial(1).exited(0, 5).removed(6)] {
+    let collected = |pod: TestPod| pod.exited(0, 5).removed(6);
+    for doubtful in [trial(1).with(probed).exited(0, 5), collected(trial(1)), collected(trial(1).of_job(true))] {
         let mut scene = running(indexed(2, 4)).sees(doubtful).restarts_operator().decides(7);
         assert_eq!((&scene.plan.reads[..], &*finished(&scene)), (&[Read::Stops(vec!["t1".into()])][..], ""));
         scene.stops.insert("t1".into(), None);
