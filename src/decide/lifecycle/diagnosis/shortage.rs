@@ -3,6 +3,7 @@
 
 use super::agents::refusal;
 use super::blame::{Suspect, why_not_started};
+use crate::api::Time;
 use crate::api::status::{Cause, Disruption, Failure, PODS_READY, Remedy};
 use crate::decide::lifecycle::component::Component;
 use crate::decide::lifecycle::finding::Finding;
@@ -11,6 +12,7 @@ use crate::decide::lifecycle::roles::Role;
 use crate::decide::lifecycle::view::View;
 use crate::model::components::obstacle::{Obstacle, ObstacleKind};
 use crate::model::pods::holdup::Holdup;
+use crate::model::pods::pod::Pod;
 
 /// A webhook may refuse an object because it has yet to see the one that was created just before.
 const SECOND_OPINION: chrono::TimeDelta = chrono::TimeDelta::seconds(10);
@@ -37,13 +39,16 @@ pub(super) fn shortage(view: View, suspect: Option<&Suspect>) -> Option<Finding>
         let has_lost_pods = attempt.was_ready && attempt.progressed_at < attempt.readiness_changed_at;
         let replaces = short().all(|part| part.role == Role::Independent || part.shape.is_restarting);
         let grace = if has_lost_pods && !replaces { policy.failure_grace } else { policy.warmup_grace };
-        let fell_short = view.end_of_grace(attempt.readiness_changed_at.max(attempt.progressed_at), grace);
+        let stopped = last_stop(view).map(|stop| stop.min(ceiling));
+        let fell_short = view.end_of_grace(attempt.readiness_changed_at.max(attempt.progressed_at).max(stopped), grace);
         return Some(match suspect {
             Some(suspect) => suspect
                 .finding(Reason::InsufficientPodsReady)
                 .explained_by(&counted("some do not exist"))
                 .due_at(fell_short),
-            None if has_lost_pods => finding(Remedy::Reset).excused(Disruption::Deleted).due_at(after(grace)),
+            None if has_lost_pods => {
+                finding(Remedy::Reset).excused(Disruption::Deleted).due_at(after(grace).max(fell_short))
+            }
             // A controller that has a backlog gets to every component in the end.
             None if pods.all == 0 && short().all(|part| part.shape.is_unreached) => {
                 finding(Remedy::Requeue).excused(Disruption::Stalled).due_at(ceiling)
@@ -70,6 +75,20 @@ pub(super) fn shortage(view: View, suspect: Option<&Suspect>) -> Option<Finding>
     let failure = Failure { message: counted(&failure.message), ..failure };
     let resources = (failure.cause == Cause::Workload).then(|| pod.resources.clone());
     Some(Finding { resources, ..Finding::new(Reason::InsufficientPodsReady, failure, remedy).due_at(due) })
+}
+
+/// When the last of a sweep's deleted pods has stopped, or will be made to. Its Job replaces it only then, and no
+/// reset would hasten that.
+fn last_stop(view: View) -> Option<Time> {
+    let is_of_sweep = |pod: &&Pod| {
+        view.is_of_this_attempt(pod) && view.part_of(pod).is_some_and(|it| it.finite && it.role == Role::Independent)
+    };
+    let pods = view.seen.pods.troubled().chain(view.seen.pods.departed()).filter(is_of_sweep);
+    let stops = pods.filter_map(|pod| pod.deletion.as_ref()).map(|deletion| match deletion.forced {
+        true => deletion.began,
+        false => deletion.killed_by().max(deletion.began + view.seen.policy.forceful_deletion_grace),
+    });
+    stops.max()
 }
 
 /// What comes of an obstacle to the creation of components or pods, if it lasts.

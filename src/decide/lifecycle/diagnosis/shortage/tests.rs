@@ -156,3 +156,26 @@ fn the_status_says_what_is_lacking_and_the_events_are_read_ever_more_seldom() {
         message.ends_with("No node that the cluster has now is large enough for the pods of template.spec.template")
     );
 }
+
+#[test]
+fn a_sweep_lacks_a_pod_only_from_when_the_one_before_it_has_stopped() {
+    let saving = |grace: i64| {
+        let deletion = json!({"deletionTimestamp": at(10 + grace), "deletionGracePeriodSeconds": grace});
+        pod("a").evicted(10).with(json!({"metadata": deletion}))
+    };
+    let draining = |pod| Scene::new(sweep(1, 9), &["a"]).sees(pod).decides(10);
+    let stopped = draining(saving(900)).runs_until(400).sees(saving(900).exited(143, 400).removed(400)).loses("a", 400);
+    let cases = [
+        ("it has stopped", stopped.decides(400), 700),
+        ("it has a long time to save", draining(saving(900)), 1213),
+        ("it outlasts a short one", draining(saving(30)), 910),
+    ];
+    for (case, scene, second) in cases {
+        let scene = scene.runs_until(DAY);
+        assert_eq!(
+            (scene.second(), &*scene.verdict()),
+            (second, "Resetting InsufficientPodsReady Evicted a"),
+            "{case}"
+        );
+    }
+}
