@@ -124,7 +124,8 @@ impl Cluster {
 
     pub fn target_for_disruption(&mut self, pod: &Stored, reason: &str) {
         let target = json!({"type": "DisruptionTarget", "status": "True", "reason": reason, "lastTransitionTime": self.server.stamp()});
-        let conditions = [items(&pod["status"]["conditions"]), &[target]].concat();
+        let others = items(&pod["status"]["conditions"]).iter().filter(|other| other["type"] != target["type"]);
+        let conditions = Vec::from_iter(others.chain([&target]));
         self.server.merge(pod, json!({"status": {"conditions": conditions}}));
     }
 

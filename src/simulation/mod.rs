@@ -127,6 +127,7 @@ fn nor_do_the_rare_ones_and_each_still_reaches_its_case() {
         (10, "a pod comes and goes unseen"),
         (142, "a cleared flag is seen after a later pod"),
         (63, "old retry forgiven"),
+        (10_077, "a list overtakes the reply about an object that has gone"),
     ];
     for (seed, case) in cases {
         let reached = history::run(seed, None).unwrap_or_else(|broken| panic!("history {seed}: {broken}"));
@@ -135,7 +136,7 @@ fn nor_do_the_rare_ones_and_each_still_reaches_its_case() {
 }
 
 #[test]
-#[ignore = "takes minutes, and seven of them fail, as the manual's page on the architecture lists"]
+#[ignore = "takes minutes"]
 fn nor_does_any_of_ten_thousand_more() {
     play(HISTORIES..HISTORIES + 10_000);
 }

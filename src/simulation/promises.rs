@@ -84,7 +84,9 @@ impl Cluster {
                     let has_succeeded = status_of(&appwrapper).component_status[0].has_succeeded();
                     appwrapper.is(DELETING_RESOURCES) || !appwrapper.is(RESOURCES_DEPLOYED) || has_succeeded
                 });
-                let is_replaced = target["status"]["conditions"].to_string().contains("EvictionFromFlaggedNode");
+                // A kubelet that stops the pod meanwhile overwrites the operator's mark.
+                let mut states = self.server.log(&Collection::Pods).iter().filter(|state| state.uid() == uid);
+                let is_replaced = states.any(|state| state.raw.json().contains("EvictionFromFlaggedNode"));
                 let is_overdue = *force && target.is_deleting();
                 require(is_due || is_replaced || is_overdue, "only ours: it deleted from an attempt that goes on")
             }
@@ -92,12 +94,11 @@ impl Cluster {
                 self.reach("work handed over");
                 require(job["spec"]["suspend"] == true, "finished work is kept: a Job that runs was handed some")
             }
-            (Verb::PatchStatus(Patch::Strategic(_)), Some(pod)) => {
+            (Verb::PatchStatus(Patch::Strategic(mark)), Some(_)) => {
                 self.reach("hidden stop found");
-                require(
-                    self.stops.iter().any(|event| event.contains(&format!("\"{}\"", pod.uid()))),
-                    "a stop has a cause",
-                )
+                // The server refuses the mark for a successor of the same name.
+                let uid = mark["metadata"]["uid"].to_string();
+                require(self.stops.iter().any(|event| event.contains(&uid)), "a stop has a cause")
             }
             (Verb::PatchStatus(_), Some(pod)) => {
                 self.reach("pod replaced");
