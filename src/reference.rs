@@ -1,15 +1,19 @@
-//! Keeps the manual true to the code: the API page and the defaults are generated, and the rest is checked.
+//! Keeps the manual true to the code: the reference of the API, the configuration and kind profiles is generated, and the rest is checked.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use crate::api::Strings;
 use crate::api::names::ANNOTATION_PREFIX;
+use crate::config::file::Config;
 use crate::config::parse::parse;
 use crate::config::policy::Policy;
-use crate::config::settings::{FaultTolerance, Settings};
+use crate::config::profile::Profile;
+use crate::config::settings::FaultTolerance;
 use crate::model::components::kinds::Kinds;
 use crate::util::generated::assert_current;
 use crate::util::json::{items, text};
@@ -28,7 +32,8 @@ fn describe(path: &str, schema: &Value, seen: &mut Vec<(Value, String)>, page: &
     *page += &format!("\n## `{path}`\n\n| Field | Type | Meaning |\n|---|---|---|\n");
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let (element, list) = field.get("items").map_or((field, ""), |element| (element, "list of "));
-        let mut kind = match text(&element["type"]) {
+        // An optional field has `null` as a second type, and an enum with described variants has none.
+        let mut kind = match element["type"].get(0).unwrap_or(&element["type"]).as_str().unwrap_or("string") {
             _ if element["format"] == "date-time" => "time".to_owned(),
             _ if element["additionalProperties"].is_object() => "map".to_owned(),
             kind => kind.to_owned(),
@@ -48,6 +53,20 @@ fn describe(path: &str, schema: &Value, seen: &mut Vec<(Value, String)>, page: &
     inner.into_iter().for_each(|(path, schema)| describe(&path, schema, seen, page));
 }
 
+fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<T>().into()
+}
+
+/// Keeps the tables of a page current, which stand after its written part.
+fn assert_tables(file: &str, root: &str, schema: &Value) {
+    const MARK: &str = "<!-- The rest is generated from src/config. Do not edit. -->\n";
+    let mut page = read(file).split(MARK).next().unwrap().to_owned() + MARK;
+    describe(root, schema, &mut Vec::new(), &mut page);
+    assert!(!page.contains("|  |\n"), "a key of {file} has no comment");
+    assert_current(file, &page);
+}
+
 #[test]
 fn the_api_page_is_current() {
     let root = &crate::api::crd::crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
@@ -64,15 +83,12 @@ fn the_api_page_is_current() {
 }
 
 #[test]
-fn the_defaults_are_current_and_each_key_is_explained() {
-    let defaults = std::collections::BTreeMap::from([("appwrapper", Settings::default())]);
-    assert_current("site/src/reference/defaults.yaml", &serde_saphyr::to_string(&defaults).unwrap());
+fn the_configuration_page_is_current() {
+    assert_current("site/src/reference/defaults.yaml", &serde_saphyr::to_string(&Config::default()).unwrap());
+    assert_tables("site/src/reference/configuration.md", "config", &schema_of::<Config>());
     let pages = read("site/src/reference/configuration.md") + &read("site/src/reference/annotations.md");
-    for (key, value) in json!(Settings::default()).as_object().unwrap() {
-        let names = value.as_object().map_or(vec![key], |section| section.keys().collect());
-        for name in names {
-            assert!(pages.contains(&format!("{name}`")), "reference/configuration.md does not explain {name}");
-        }
+    for name in json!(FaultTolerance::default()).as_object().unwrap().keys() {
+        assert!(pages.contains(&format!("`{name}`")), "reference/annotations.md does not explain {name}");
     }
 }
 
@@ -93,11 +109,17 @@ fn the_annotations_are_listed_with_their_defaults() {
 }
 
 #[test]
-fn the_page_on_writing_names_every_kind_and_its_profile_is_valid() {
-    let page = read("site/src/writing.md");
+fn every_kind_is_named() {
+    let page = read("site/src/kinds.md");
     for profile in Kinds::new(&[]).all() {
-        assert!(page.contains(&format!("`{}`", profile.kind)), "writing.md lacks {}", profile.kind);
+        assert!(page.contains(&format!("`{}`", profile.kind)), "kinds.md lacks {}", profile.kind);
     }
+}
+
+#[test]
+fn the_page_on_kind_profiles_is_current_and_its_example_is_valid() {
+    assert_tables("site/src/reference/kind-profiles.md", "profile", &schema_of::<Profile>());
+    let page = read("site/src/reference/kind-profiles.md");
     let example = page.split("```yaml\n").find(|block| block.starts_with("appwrapper:")).unwrap();
     let parsed = parse(example.split("```").next().unwrap()).unwrap();
     assert_eq!((parsed.config.appwrapper.kinds.len(), parsed.unknown_keys.len()), (1, 0));

@@ -19,12 +19,14 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
-# Only events say why a pod is not created or does not start, such as a full ResourceQuota or a missing Secret.
+# Only events say why a pod is not created, does not start or was stopped. One can put a deadline off, at most to
+# `gracePeriodCeiling`.
 - apiGroups: [""]
   resources: [events]
   verbs: [list]
 
-# The kinds that an AppWrapper may wrap. extra-kinds.yaml says how to add more.
+# The kinds that an AppWrapper may wrap. extra-kinds.yaml says how to add more. `create` also serves dry runs for a
+# submitter who may create the same. Pods are also held until their end is stored, and hold room for a gang.
 - apiGroups: [""]
   resources: [pods, services, persistentvolumeclaims]
   verbs: [get, list, watch, create, patch, delete]
@@ -55,6 +57,8 @@ rules:
 - apiGroups: [trainer.kubeflow.org]
   resources: [trainjobs, trainingruntimes]
   verbs: [get, list, watch, create, patch, delete]
+
+# A kind may be installed later.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]
@@ -80,7 +84,7 @@ rules:
   resources: [pods/status]
   verbs: [patch]
 
-# Logs are kept, and show hangs; node health is mirrored into a label.
+# Logs are kept, and show hangs; node health is mirrored into a label, and nodes are fenced for a gang.
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
@@ -93,7 +97,7 @@ rules:
   resources: [nodeclaims]
   verbs: [get, list, watch]
 
-# Kueue's job side, and the slack queue.
+# Kueue's job side, the check for gang capacity, and the slack queue.
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads]
   verbs: [get, list, watch, create, update, patch, delete]
@@ -109,9 +113,11 @@ rules:
 - apiGroups: [kueue.x-k8s.io]
   resources: [localqueues, admissionchecks, resourceflavors, workloadpriorityclasses]
   verbs: [get, list, watch]
+# Which namespaces Kueue manages, and which are being deleted.
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch]
+# Workloads and placeholders need the overhead and the priority of these classes.
 - apiGroups: [node.k8s.io]
   resources: [runtimeclasses]
   verbs: [get, list, watch]
@@ -143,7 +149,7 @@ rules:
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations]
   verbs: [list]
-# Those of the nodes, and of other installs.
+# The Leases of the nodes show a silent one, and those of other installs a rival.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [list]

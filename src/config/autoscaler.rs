@@ -1,16 +1,19 @@
 //! The `appwrapper.autoscaler` settings.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::scalars::{lenient, spelt};
 use crate::api::duration::GoDuration;
 use crate::util::text::is_dns_subdomain;
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Autoscaler {
+    /// The pods of workloads that can finish are shielded from autoscalers.
     #[serde(deserialize_with = "lenient")]
     pub protect_pods: bool,
+    /// The admission check that finds room for a whole gang.
     pub gang_capacity: GangCapacity,
 }
 
@@ -20,23 +23,31 @@ impl Default for Autoscaler {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct GangCapacity {
+    /// The operator serves the check.
     #[serde(deserialize_with = "lenient")]
     pub enabled: bool,
+    /// How long a gang may collect nodes. Waiting for its turn does not count.
     pub timeout: GoDuration,
+    /// Further tries after a time-out.
     #[serde(deserialize_with = "lenient")]
     pub retry_limit: u32,
-    /// Doubles with each retry.
+    /// The pause before the first retry, which doubles with each.
     pub backoff: GoDuration,
+    /// The longest pause.
     pub backoff_ceiling: GoDuration,
+    /// Gangs that collect at once, by priority and then age. More than one can each hold half of a limit.
     #[serde(deserialize_with = "lenient")]
     pub gangs_per_flavor: usize,
+    /// A new node is fenced as it registers, against [stray pods](../autoscaling.md#stray-pods).
     #[serde(deserialize_with = "lenient")]
     pub fence_booting_nodes: bool,
+    /// Any image that can run `sleep infinity` as user 65534.
     #[serde(deserialize_with = "spelt")]
     pub placeholder_image: String,
+    /// The placeholders' class.
     #[serde(deserialize_with = "spelt")]
     pub priority_class_name: String,
 }

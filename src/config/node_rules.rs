@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::scalars::{lenient, spelt};
@@ -11,7 +12,9 @@ use crate::api::duration::GoDuration;
 pub(crate) const GPU: &str = "nvidia.com/gpu";
 
 /// The names of the variants are also the values of our labels on nodes.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, strum::IntoStaticStr, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Deserialize, Eq, strum::IntoStaticStr, JsonSchema, Ord, PartialEq, PartialOrd, Serialize,
+)]
 pub(crate) enum Effect {
     PreferNoSchedule,
     NoSchedule,
@@ -25,24 +28,29 @@ impl Effect {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Autopilot {
+    /// New pods get a node affinity that keeps them off flagged nodes, for every rule.
     #[serde(deserialize_with = "lenient")]
     pub inject_anti_affinities: bool,
+    /// Nodes are watched. Without this, nothing is moved, marked or excused for a node's state.
     #[serde(deserialize_with = "lenient")]
     pub monitor_nodes: bool,
-    /// Despite the name, these are matched against node labels.
+    /// By resource, a list of `key`, `value` and `effect`, matched against node **labels**. An entry replaces that
+    /// resource's default.
     #[serde(deserialize_with = "over_default_taints")]
     pub resource_taints: ResourceTaints,
+    /// The weight of a `PreferNoSchedule` affinity, from 1 to 100.
     #[serde(deserialize_with = "lenient")]
     pub prefer_no_schedule_weight: i32,
+    /// `admission` writes the affinities into the stored spec. `creation` leaves that as submitted, for GitOps tools.
     pub inject_at: InjectAt,
 }
 
 type ResourceTaints = BTreeMap<String, Vec<ResourceTaint>>;
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 pub(crate) struct ResourceTaint {
     pub key: String,
     #[serde(default, deserialize_with = "spelt")]
@@ -50,7 +58,7 @@ pub(crate) struct ResourceTaint {
     pub effect: Effect,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum InjectAt {
     Admission,
@@ -86,17 +94,20 @@ fn over_default_taints<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Res
     Ok(taints)
 }
 
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct NodeHealth {
+    /// The [health checkers](../node-health.md#rules-and-presets) whose signals are read.
     pub presets: Vec<Preset>,
+    /// Each rule matches one label, taint or condition.
     pub rules: Vec<Rule>,
     /// How long new attempts keep off a node after its NoExecute signal has cleared.
     pub hold_period: GoDuration,
+    /// Nothing is moved while most nodes are flagged, since the checker is then the likelier fault.
     pub circuit_breaker: CircuitBreaker,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Preset {
     Nvsentinel,
@@ -108,37 +119,45 @@ pub(crate) enum Preset {
 }
 
 /// Exactly one of `label`, `taint` and `condition` is given.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 pub(crate) struct Rule {
+    /// A label of the node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<KeyMatch>,
+    /// A taint of the node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub taint: Option<KeyMatch>,
+    /// A condition of the node.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub condition: Option<ConditionMatch>,
-    /// Absent means the whole node.
+    /// The rule concerns only pods that use this resource. Without it, it concerns all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
+    /// `PreferNoSchedule`, `NoSchedule` or `NoExecute`.
     pub effect: Effect,
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 pub(crate) struct KeyMatch {
+    /// The whole key.
     pub key: String,
-    /// Absent matches any value.
+    /// Without this, any value matches.
     #[serde(default, deserialize_with = "spelt", skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct ConditionMatch {
+    /// The condition's type.
     pub r#type: String,
+    /// `True`, `False` or `Unknown`.
     #[serde(deserialize_with = "spelt")]
     pub status: String,
-    /// Empty matches any reason.
+    /// The reason is one of these. Without them, any reason matches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reasons: Vec<String>,
+    /// The reason is none of these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub except_reasons: Vec<String>,
     /// The condition's message contains this.
@@ -171,14 +190,17 @@ impl Rule {
 }
 
 /// Keeps a broken health checker from restarting the cluster.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct CircuitBreaker {
+    /// The breaker needs so many nodes to be flagged NoExecute, or all of a smaller cluster of three or more.
     #[serde(deserialize_with = "lenient")]
     pub min_nodes: usize,
+    /// The breaker also needs more than this share of the nodes that offer the resource to be flagged.
     #[serde(deserialize_with = "lenient")]
     pub max_fraction: f64,
-    /// How long a new flag waits to see whether it is the first of a flood.
+    /// How long a flag waits for a second one. After a second, flags wait for ten times this much quiet. A node that
+    /// flaps counts once.
     pub settle_period: GoDuration,
 }
 

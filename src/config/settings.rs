@@ -1,7 +1,9 @@
 //! The `appwrapper` section of the operator's configuration.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::{Map, Value};
 
 use super::autoscaler::Autoscaler;
 use super::node_rules::{Autopilot, NodeHealth};
@@ -13,29 +15,43 @@ use crate::api::duration::GoDuration;
 use crate::util::json::is_default;
 use crate::util::text::is_dns_subdomain;
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Settings {
+    /// How nodes are watched and avoided, and the labels of Autopilot.
     pub autopilot: Autopilot,
+    /// Other [signals of a bad node](../node-health.md).
     pub node_health: NodeHealth,
-    /// The resource that the devices of each DeviceClass count as.
+    /// By DeviceClass, the resource that [claimed devices](../kinds.md#gpus-by-claim) count as. It replaces the
+    /// default.
     pub device_classes: Strings,
+    /// See [Autoscaling](../autoscaling.md).
     pub autoscaler: Autoscaler,
+    /// The defaults of the [annotations](annotations.md), and `gracePeriodCeiling`, the longest period allowed.
+    #[schemars(with = "Map<String, Value>")]
     pub fault_tolerance: FaultTolerance,
-    /// The image that agents are copied from. Empty means the operator's own.
+    /// The image that pods copy the agent from, of the operator's release. Empty means the operator's own.
     #[serde(deserialize_with = "spelt")]
     pub agent_image: String,
+    /// The webhook refuses a component that the submitting user may not create.
     #[serde(rename = "userRBACAdmissionCheck", deserialize_with = "lenient")]
     pub user_rbac_admission_check: bool,
+    /// The scheduler for pods that name none.
     #[serde(deserialize_with = "spelt")]
     pub scheduler_name: String,
+    /// The LocalQueue for AppWrappers that name none. If this is empty, one named `default` serves.
     #[serde(deserialize_with = "spelt")]
     pub default_queue_name: String,
+    /// The ClusterQueue whose `lendingLimit` follows the nodes' health.
     #[serde(deserialize_with = "spelt")]
     pub slack_queue_name: String,
+    /// See [Kueue](../kueue.md).
     pub kueue: Kueue,
+    /// With `false`, the operator writes no Workloads.
     #[serde(deserialize_with = "lenient_option", skip_serializing_if = "is_default")]
     pub enable_kueue_integrations: Option<bool>,
+    /// [Kind profiles](kind-profiles.md).
+    #[schemars(with = "Vec<Map<String, Value>>")]
     pub kinds: Vec<Profile>,
 }
 
@@ -128,25 +144,29 @@ impl Default for FaultTolerance {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Kueue {
-    /// None is `auto`.
+    /// Who makes the Workloads: `external` (the operator), `builtin` (Kueue) or `off`. With `auto`, the operator finds out.
     #[serde(with = "auto_mode")]
+    #[schemars(with = "String")]
     pub mode: Option<Mode>,
+    /// A label selector. AppWrappers in other namespaces need no quota.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Map<String, Value>")]
     pub managed_jobs_namespace_selector: Option<LabelSelector>,
+    /// An AppWrapper that names no queue waits. This is the default only if `enableKueueIntegrations: true` is written.
     #[serde(deserialize_with = "lenient")]
     pub manage_jobs_without_queue_name: bool,
     /// The labels that a Workload takes from its AppWrapper.
     pub label_keys_to_copy: Vec<String>,
-    /// Delete an AppWrapper this long after Kueue itself deactivated its Workload.
+    /// An AppWrapper is deleted this long after Kueue itself deactivated its Workload.
     #[serde(skip_serializing_if = "is_default")]
     pub after_deactivated_by_kueue: Option<GoDuration>,
-    /// With this, Workloads carry their pods' `resourceClaims`.
+    /// Workloads carry their pods' `resourceClaims`, for Kueue to [count](../kinds.md#quota).
     #[serde(deserialize_with = "lenient")]
     pub count_claims: bool,
-    /// What Kueue's `waitForPodsReady` allows, for warnings. Zero means that it is off.
+    /// The timeout of Kueue's `waitForPodsReady`, or `0s` if that is off. The webhook warns of longer waits.
     pub pods_ready_timeout: GoDuration,
 }
 

@@ -77,3 +77,20 @@ appwrapper:
     countClaims: true
     podsReadyTimeout: 30m
   kinds: []
+certManagement:
+  certificateDir: /tmp/k8s-webhook-server/serving-certs
+  certificateName: appwrapper-ca
+  certificateOrg: appwrapper
+  mutatingWebhookConfigName: appwrapper-mutating-webhook-configuration
+  validatingWebhookConfigName: appwrapper-validating-webhook-configuration
+  webhookServiceName: appwrapper-webhook-service
+  webhookSecretName: appwrapper-webhook-server-cert
+controllerManager:
+  metrics:
+    bindAddress: ":8443"
+  health:
+    bindAddress: ":8081"
+  leaderElection: false
+  rivalNamespaces: []
+  enableHTTP2: false
+webhooksEnabled: true

@@ -78,11 +78,11 @@ fn the_decision_does_what_the_table_says() {
 
 #[test]
 fn the_manual_shows_the_same_table() {
-    let page = include_str!("../../../../site/src/fault-tolerance.md");
+    let page = include_str!("../../../../site/src/failures.md");
     for role in Role::VARIANTS {
         let cells = Fault::VARIANTS.iter().map(|fault| format!(" `{:?}` |", role.remedy(*fault)));
         let row = format!("| `{role:?}` |{}", String::from_iter(cells));
-        assert!(page.contains(&row), "fault-tolerance.md lacks {row}");
+        assert!(page.contains(&row), "failures.md lacks {row}");
     }
     assert!(page.contains("| Role | Crash | Container restart | Deletion | Disruption | Bad node |"));
 }
