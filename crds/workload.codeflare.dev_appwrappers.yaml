@@ -255,7 +255,9 @@ spec:
                           retry never lapses.
                         type: boolean
                       remedy:
-                        description: "What was done about it: RestartInPlace, Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases."
+                        description: |-
+                          What was done about it: RestartInPlace, ReplacePod, Reset, Requeue or Fail. Absent for a preemption, and in
+                          records of earlier releases.
                         type: string
                       startedAt:
                         description: When the attempt started.
@@ -613,7 +615,9 @@ spec:
                         retry never lapses.
                       type: boolean
                     remedy:
-                      description: "What was done about it: RestartInPlace, Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases."
+                      description: |-
+                        What was done about it: RestartInPlace, ReplacePod, Reset, Requeue or Fail. Absent for a preemption, and in
+                        records of earlier releases.
                       type: string
                     startedAt:
                       description: When the attempt started.

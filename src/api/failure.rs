@@ -32,7 +32,8 @@ pub(crate) struct Failure {
     /// The party at fault: Workload, Disruption or Preemption.
     #[schemars(with = "String")]
     pub cause: Cause,
-    /// What was done about it: RestartInPlace, Reset, Requeue or Fail. Absent for a preemption, and in records of earlier releases.
+    /// What was done about it: RestartInPlace, ReplacePod, Reset, Requeue or Fail. Absent for a preemption, and in
+    /// records of earlier releases.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<String>")]
     pub remedy: Option<Remedy>,
@@ -171,14 +172,14 @@ impl fmt::Display for Failure {
     }
 }
 
-/// What can be done about a fault, from the least to the most. Only the last four end an attempt.
+/// What can be done about a fault, from the least to the most. The last four always end an attempt.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 pub(crate) enum Remedy {
     /// The workload runs on.
     Ignore,
     /// The component's own controller gets the failure grace to mend it, and a reset follows if it does not.
     Await,
-    /// The one pod is removed and made again.
+    /// The one pod is removed and made again. In a gang, the others restart in place.
     ReplacePod,
     /// The programs are stopped and started again, in the same pods.
     RestartInPlace,
@@ -187,6 +188,13 @@ pub(crate) enum Remedy {
     /// Everything is deleted, and the quota is given up for a while.
     Requeue,
     Fail,
+}
+
+impl Remedy {
+    /// An attempt that ends so leaves its sound pods to the next.
+    pub fn keeps_pods(self) -> bool {
+        matches!(self, Self::RestartInPlace | Self::ReplacePod)
+    }
 }
 
 /// The names of the variants reach users as `APPWRAPPER_LAST_CAUSE` and as a label of metrics.

@@ -169,9 +169,14 @@ impl Status {
         self.pending_remedy() == Some(Remedy::Requeue)
     }
 
-    /// The agents are stopping the programs, and the pods stay for the next attempt.
+    /// The agents are stopping the programs, and the sound pods stay for the next attempt.
     pub fn is_restarting_in_place(&self) -> bool {
-        self.phase == Phase::Resetting && self.pending_remedy() == Some(Remedy::RestartInPlace)
+        self.phase == Phase::Resetting && self.pending_remedy().is_some_and(Remedy::keeps_pods)
+    }
+
+    /// No crash or hang has ended the attempt, so its programs can still save, and get their whole grace for that.
+    pub fn halts_as_planned(&self) -> bool {
+        self.failures.last().is_some_and(|record| record.cause != Cause::Workload)
     }
 
     fn pending_remedy(&self) -> Option<Remedy> {

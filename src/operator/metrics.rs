@@ -94,7 +94,7 @@ impl Metrics {
         for cause in ["Workload", "Disruption"] {
             metrics.pod_replacements.with_label_values(&[cause]);
         }
-        for cause in ["Workload", "Preemption"] {
+        for cause in ["Workload", "Disruption", "Preemption"] {
             metrics.restarts_in_place.with_label_values(&[cause]);
         }
         for reason in ["busy", "unproven"] {

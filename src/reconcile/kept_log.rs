@@ -121,7 +121,7 @@ fn run_that_failed<'a>(pod: &'a Value, failure: &Failure) -> Option<(&'a str, Ru
     let status = statuses.find(|status| status["name"] == wanted)?;
     let (state, has_ended_before) = (&status["state"], status["lastState"]["terminated"].is_object());
     let run = match failure.exit_code {
-        _ if failure.remedy == Some(Remedy::RestartInPlace) => Run::Current,
+        _ if failure.remedy.is_some_and(Remedy::keeps_pods) => Run::Current,
         Some(_) if state["running"].is_object() && has_ended_before => Run::Previous,
         Some(_) if !has_ended_before && pod["spec"]["restartPolicy"] != "Never" => Run::First,
         _ => Run::Current,

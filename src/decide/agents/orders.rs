@@ -1,7 +1,7 @@
 //! What an agent is to do with its program, in a job that restarts in place. The stored status alone says so.
 
 use crate::api::Time;
-use crate::api::status::{Cause, Phase, Status};
+use crate::api::status::{Phase, Status};
 use crate::model::agents::protocol::{Millis, Order, Report, Run};
 use crate::model::pods::pod::Pod;
 
@@ -12,10 +12,7 @@ pub(super) fn order(status: &Status, pod: &Pod, report: &Report, grace: Millis, 
     match status.phase {
         // A new leader's cache may lag, and must neither stop nor release a later attempt.
         _ if own > current => Some(Order::Hold),
-        _ if status.is_restarting_in_place() => {
-            let is_planned = status.failures.last().is_some_and(|record| record.cause == Cause::Preemption);
-            Some(Order::Halt((!is_planned).then_some(grace)))
-        }
+        _ if status.is_restarting_in_place() => Some(Order::Halt((!status.halts_as_planned()).then_some(grace))),
         Phase::Running if own < current && report.idle => Run::of(status).map(Order::Start),
         Phase::Running => {
             (report.idle || status.attempt.restartable_from.is_some_and(|from| from <= now)).then_some(Order::Hold)

@@ -17,7 +17,7 @@ pub(super) fn with_held_exits(seen: &Observation) -> Option<PodGroup> {
     let failed = |(uid, heard): (&String, &Heard)| {
         let exit = heard.report.held_exit.filter(|exit| exit.code != 0)?;
         let pod = seen.pods.get(&heard.pod).filter(|pod| pod.uid == *uid && pod.state == State::Running)?;
-        let is_current = heard.report.attempt.or(pod.attempt) == Some(status.attempt.number);
+        let is_current = heard.report.attempt_of(pod) == Some(status.attempt.number);
         let trouble = Trouble {
             time: heard.ago(exit.age).trunc_subsecs(0).max(status.attempt.started_at.unwrap_or_default()),
             container: Some(pod.agent()?.container.clone()),

@@ -15,6 +15,7 @@ mod ownership;
 mod phases;
 mod reason;
 pub(crate) mod roles;
+mod roster;
 #[cfg(test)]
 mod scene;
 mod upkeep;

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::api::status::Status;
+use crate::model::pods::pod::Pod;
 use crate::util::json::is_default;
 use crate::util::text::one_line;
 
@@ -201,6 +202,11 @@ pub(crate) struct Witness {
 }
 
 impl Report {
+    /// The attempt that the agent of this pod runs.
+    pub fn attempt_of(&self, pod: &Pod) -> Option<i64> {
+        self.attempt.or(pod.attempt)
+    }
+
     /// A tenant has written the line, so what is kept of it is bounded, and is safe to show.
     pub fn read(line: &[u8]) -> serde_json::Result<Self> {
         let mut report: Self = decode(line)?;

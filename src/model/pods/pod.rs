@@ -299,6 +299,11 @@ impl Pod {
         }
     }
 
+    /// The program has failed, and its agent keeps the container running.
+    pub fn holds_exit(&self) -> bool {
+        self.trouble.as_ref().is_some_and(|trouble| trouble.held)
+    }
+
     /// The pod's work had not begun by then. A pod that has been restarted began long before its latest start.
     pub fn was_still_starting(&self, time: Time) -> bool {
         let has_begun = self.restart.as_ref().is_some_and(|restart| !restart.before_work);

@@ -54,7 +54,8 @@ pub(super) fn next(facts: &Facts) -> Option<Next> {
             "Its resources are being deleted.".into()
         }
         _ if facts.appwrapper.status.is_restarting_in_place() => {
-            "The next attempt starts in the same pods, once every program has stopped.".into()
+            "The next attempt starts in the same pods, once every program has stopped and any lost pod is replaced."
+                .into()
         }
         (Phase::Running, _) if facts.pods.is_none() => return None,
         (Phase::Running | Phase::Resetting | Phase::Succeeded | Phase::Failed, _) => return run_forward(facts),

@@ -169,7 +169,11 @@ fn render(report: &Report, page: &mut Page) {
             span(*time - failure.time),
             <&str>::from(failure.cause)
         );
-        let rung = if failure.remedy == Some(Remedy::RestartInPlace) { "Restarted in place" } else { "" };
+        let rung = match failure.remedy {
+            Some(Remedy::RestartInPlace) => "Restarted in place",
+            Some(Remedy::ReplacePod) => "The pods on good nodes were kept, and restarted in place",
+            _ => "",
+        };
         page.paragraph(PLAIN, &lead, &sentences(&[&failure.to_string(), rung]));
     }
     report.last_words.iter().for_each(|words| last_words::render(words, page));

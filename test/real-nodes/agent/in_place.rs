@@ -15,8 +15,8 @@ fn identities(aw: &AppWrapper) -> Vec<Value> {
     aw.pods().iter().map(|pod| json!([pod.uid(), pod["status"]["containerStatuses"][0]["restartCount"]])).collect()
 }
 
-fn assert_keeps_its_pods_through_a_crash_and_a_hang(launch: Launch) {
-    let s = real(2);
+fn assert_keeps_its_sound_pods(launch: Launch) {
+    let s = real(3);
     let (job, folder) = manifest(&s, launch, "train", "lines");
     let aw = s.submit(in_place(job));
     wait_leased(&aw);
@@ -34,26 +34,33 @@ fn assert_keeps_its_pods_through_a_crash_and_a_hang(launch: Launch) {
     let record = wait_record(&aw, 1);
     aw.set("progressTimeoutDuration", "0s");
     assert_eq!((text(&record["remedy"]), &record["rank"]), ("RestartInPlace", &json!(0)), "{record}");
-    folder.wait_more(&s, "steps", 3, 2);
-    assert_eq!((identities(&aw), folder.late_writes(), aw.get().retries()), (before, 0, 2));
+    folder.wait_more(&s, "steps", 3, 12);
+    assert_eq!(identities(&aw), before);
+
+    // The others meet at the first pod, so they must find its replacement.
+    s.set_gpu_health(aw.pods()[0].node(), "EVICT");
+    folder.wait_more(&s, "steps", 4, 2);
+    assert_eq!(wait_record(&aw, 2)["remedy"], "ReplacePod");
+    assert_eq!(Vec::from_iter(identities(&aw).iter().filter(|pod| before.contains(pod))), [&before[1]]);
+    assert_eq!((folder.late_writes(), aw.get().retries()), (0, 2));
 }
 
 #[test]
 #[ignore = "needs root"]
-fn a_job_keeps_its_pods_through_a_crash_and_a_hang() {
-    assert_keeps_its_pods_through_a_crash_and_a_hang(Launch::Job);
+fn a_job_keeps_its_sound_pods_through_a_crash_a_hang_and_a_bad_gpu() {
+    assert_keeps_its_sound_pods(Launch::Job);
 }
 
 #[test]
 #[ignore = "needs root"]
-fn a_train_job_keeps_its_pods_through_a_crash_and_a_hang() {
-    assert_keeps_its_pods_through_a_crash_and_a_hang(Launch::TrainJob);
+fn a_train_job_keeps_its_sound_pods_through_a_crash_a_hang_and_a_bad_gpu() {
+    assert_keeps_its_sound_pods(Launch::TrainJob);
 }
 
 #[test]
 #[ignore = "needs root"]
-fn a_pytorch_job_keeps_its_pods_through_a_crash_and_a_hang() {
-    assert_keeps_its_pods_through_a_crash_and_a_hang(Launch::PyTorchJob);
+fn a_pytorch_job_keeps_its_sound_pods_through_a_crash_a_hang_and_a_bad_gpu() {
+    assert_keeps_its_sound_pods(Launch::PyTorchJob);
 }
 
 #[test]
@@ -83,4 +90,29 @@ fn an_orphan_gives_up_its_port_and_a_stale_file_costs_one_free_reset() {
     let expected =
         json!([["RestartInPlace", null, 1], ["RestartInPlace", null, null], ["Reset", "UnstableRestart", 8]]);
     assert_eq!((Value::from_iter(records), done.retries()), (expected, 1));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_drain_costs_one_pod_and_every_rank_gets_its_time_to_save() {
+    let s = real(3);
+    let folder = Folder::new(&s, "notes");
+    let script = "trap 'sleep 7; echo $APPWRAPPER_ATTEMPT >>/shared/saves; exit 0' TERM; \
+        until [ -e /shared/end ]; do echo $APPWRAPPER_ATTEMPT >>/shared/writes; sleep 0.5; done";
+    let aw = s.submit(in_place(appwrapper("aw", [job("job", folder.mounted_in(runs(script).gpus(8))).ranks(2)])));
+    let pods = wait_leased(&aw);
+    folder.wait_more(&s, "writes", 1, 40);
+    let selector = "--pod-selector workload.codeflare.dev/appwrapper=aw";
+    shell(&s, &format!("kubectl drain {} --delete-emptydir-data {selector}", pods[1].node()));
+    folder.wait_more(&s, "writes", 2, 4);
+    assert_eq!(
+        (aw.running_pods()[0].uid(), folder.lines("saves"), folder.late_writes()),
+        (pods[0].uid(), vec!["1".into(); 2], 0)
+    );
+    assert!(shell(&s, "kubectl appwrapper status aw | tr -s ' \\n' ' '").contains("The pods on good nodes were kept"));
+
+    folder.write("end", "");
+    let done = aw.wait_phase("Succeeded");
+    let records = items(&done["status"]["failures"]).iter().map(|it| json!([it["remedy"], it["disruption"]]));
+    assert_eq!((Value::from_iter(records), done.retries()), (json!([["ReplacePod", "Drained"]]), 0));
 }

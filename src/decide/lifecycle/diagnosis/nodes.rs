@@ -135,7 +135,7 @@ fn is_drained(view: View, pod: &Pod) -> bool {
     pod.node.as_ref().and_then(|node| view.seen.fleet.get(node)).is_some_and(|node| node.cordoned)
 }
 
-fn longest_grace(view: View) -> TimeDelta {
+pub(in crate::decide::lifecycle) fn longest_grace(view: View) -> TimeDelta {
     let components = pod_sets::parse_all(view.seen.appwrapper, view.seen.kinds).unwrap_or_default();
     let pods = components.iter().flat_map(|component| component.pod_templates());
     let periods = pods.map(|(_, pod)| pod["spec"]["terminationGracePeriodSeconds"].as_i64());

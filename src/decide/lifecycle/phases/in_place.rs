@@ -1,16 +1,18 @@
-//! Restarting the programs and keeping the pods. A full reset is the answer to any doubt.
-
-use std::collections::BTreeSet;
+//! Restarting the programs and keeping the sound pods. A full reset is the answer to any doubt.
 
 use chrono::TimeDelta;
 
 use super::decision::Decision;
+use crate::api::Time;
 use crate::api::status::{Attempt, Cause, Disruption, Failure, Phase, RESOURCES_DEPLOYED, Remedy, UNHEALTHY};
+use crate::decide::lifecycle::diagnosis::nodes::longest_grace;
 use crate::decide::lifecycle::finding::Finding;
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::roles::Role;
+use crate::decide::lifecycle::roster::Roster;
 use crate::decide::plan::Event;
-use crate::model::pods::pod::{Pod, State};
+use crate::model::pods::intervention::release;
+use crate::model::pods::pod::Pod;
 
 /// Beyond their grace, the agents get this long to hear of a halt, to kill what is left and to say so.
 const TIME_TO_HALT: TimeDelta = TimeDelta::seconds(30);
@@ -53,83 +55,107 @@ impl<'a> Decision<'a> {
 
     /// The least that mends a failure for which a reset would do.
     pub(super) fn least_reset(&self, failure: &Failure) -> Remedy {
+        let Some(roster) = self.obedient_roster(failure) else { return Remedy::Reset };
         let is_of_programs = failure.reason == Reason::NoProgress.name()
-            || (failure.reason == Reason::FoundFailedPods.name() && self.working_pods().any(holds_exit));
+            || (failure.reason == Reason::FoundFailedPods.name() && roster.staying.iter().any(|pod| pod.holds_exit()));
         // A second crash on one node may be that node's doing, and only new pods can leave it.
         let last = self.status.failures.last().filter(|_| self.status.attempt.deployed_by.is_some());
         let repeats = failure.suspect_node().is_some_and(|node| last.and_then(Failure::suspect_node) == Some(node));
-        let is_mendable = failure.cause == Cause::Workload && is_of_programs && !repeats;
-        if is_mendable && self.can_restart_in_place() { Remedy::RestartInPlace } else { Remedy::Reset }
+        // Until then the peers of a lost rank would take their containers with them.
+        let holds_exits = self.status.attempt.restartable_from.is_some_and(|from| self.has_passed(from));
+        match (failure.cause, roster.replaces_none()) {
+            (Cause::Workload, true) if is_of_programs && !repeats => Remedy::RestartInPlace,
+            (Cause::Preemption, true) => Remedy::RestartInPlace,
+            (Cause::Disruption, false) if holds_exits => Remedy::ReplacePod,
+            _ => Remedy::Reset,
+        }
     }
 
-    pub(super) fn can_restart_in_place(&self) -> bool {
-        let obeys = |pod: &Pod| {
+    /// None unless every program that must be halted can be.
+    fn obedient_roster(&self, failure: &Failure) -> Option<Roster<'a>> {
+        let obeys = |pod: &&Pod| {
             self.seen.agents.get(&pod.uid).is_some_and(|it| it.is_alive(self.seen.now) && !it.report.cannot_freeze)
         };
-        self.status.attempt.restartable_from.is_some() && self.pods_can_stay() && self.working_pods().all(obeys)
-    }
-
-    fn working_pods(&self) -> impl Iterator<Item = &'a Pod> {
-        self.seen.pods.iter().filter(|pod| pod.state != State::Succeeded && self.view().matters(pod.component))
-    }
-
-    fn pods_can_stay(&self) -> bool {
-        let view = self.view();
-        let is_sound = |pod: &Pod| {
-            let runs =
-                (pod.state == State::Running || holds_exit(pod)) && pod.deletion.is_none() && pod.partly_done.is_none();
-            let has_good_node = !view.is_on_flagged_node(pod) && !pod.node.iter().any(|it| self.seen.fleet.is_dead(it));
-            runs && has_good_node && pod.agent().is_some() && view.is_of_this_attempt(pod)
-        };
-        // An earlier stage may have finished, but a rank that has could not start again.
-        let at_work = BTreeSet::from_iter(self.working_pods().map(|pod| (pod.component, pod.slot.pod_set)));
-        let has_finished_rank = self
-            .seen
-            .pods
-            .iter()
-            .any(|pod| pod.state == State::Succeeded && at_work.contains(&(pod.component, pod.slot.pod_set)));
-        let (headcount, holding) = (view.headcount(), self.working_pods().filter(|pod| holds_exit(pod)).count() as i64);
-        !at_work.is_empty()
-            && headcount.existing + holding >= headcount.expected
-            && !has_finished_rank
-            && self.working_pods().all(is_sound)
-            && view.pods_with_lost_agents().next().is_none()
+        let roster = self.status.attempt.restartable_from.and_then(|_| self.view().roster(failure))?;
+        let mut unstopped = roster.staying.iter().chain(&roster.leaving).filter(|it| it.live && it.deletion.is_none());
+        unstopped.all(obeys).then_some(roster)
     }
 
     /// Returns whether the restart in place goes on, or has ended. Otherwise it has turned into a reset.
     pub(super) fn await_halt(&mut self) -> bool {
-        let seen = self.seen;
-        let is_planned = self.status.failures.last().is_some_and(|record| record.cause == Cause::Preemption);
-        let grace = if is_planned { seen.policy.forceful_deletion_grace } else { seen.policy.restart_grace };
-        let deadline = self.view().end_of_grace(self.status.attempt.troubled_at, grace + TIME_TO_HALT);
-        let is_idle = |pod: &Pod| {
-            let heard = seen.agents.get(&pod.uid).filter(|heard| heard.is_alive(seen.now));
-            heard.is_some_and(|it| {
-                it.report.idle && it.report.attempt.or(pod.attempt) == Some(self.status.attempt.number)
-            })
-        };
-        let busy = self.working_pods().find(|pod| !is_idle(pod));
-        let doubt = match busy {
+        let roster = self.status.failures.last().and_then(|record| self.view().roster(record));
+        let doubt = match roster {
             _ if self.must_suspend() => "it is suspended".to_owned(),
-            _ if !self.pods_can_stay() => "a pod or its node is not sound".to_owned(),
-            Some(pod) if self.has_passed(deadline) => format!("the program in pod {} did not stop in time", pod.name),
-            Some(_) => {
-                self.wake_at(deadline);
-                return true;
-            }
-            None => {
-                let end_of_pause = seen.policy.end_of_pause(&self.status, &seen.appwrapper.metadata.uid);
-                match end_of_pause.filter(|end| !self.has_passed(*end)) {
-                    Some(end) => self.wake_at(end),
-                    None => self.begin_attempt_in_place(),
+            None => "a pod or its node is not sound".to_owned(),
+            Some(roster) => match self.awaited(&roster) {
+                Some((deadline, doubt)) if self.has_passed(deadline) => doubt,
+                Some((deadline, _)) => {
+                    self.wake_at(deadline);
+                    self.replace(&roster);
+                    return true;
                 }
-                return true;
-            }
+                None => {
+                    let end = self.seen.policy.end_of_pause(&self.status, &self.seen.appwrapper.metadata.uid);
+                    match end.filter(|end| !self.has_passed(*end)) {
+                        Some(end) => self.wake_at(end),
+                        None => self.begin_attempt_in_place(),
+                    }
+                    return true;
+                }
+            },
         };
-        self.status.failures.last_mut().into_iter().for_each(|record| record.remedy = Some(Remedy::Reset));
+        self.revise_remedy(Remedy::Reset);
         self.emit(Event::warning("RestartAbandoned", format!("The pods are not kept, since {doubt}")));
         self.begin_teardown();
         false
+    }
+
+    fn revise_remedy(&mut self, remedy: Remedy) {
+        self.status.failures.last_mut().into_iter().for_each(|record| record.remedy = Some(remedy));
+    }
+
+    /// Until when the next attempt waits, and what it lacks if that time passes.
+    fn awaited(&self, roster: &Roster) -> Option<(Time, String)> {
+        let (view, policy, attempt) = (self.view(), self.seen.policy, &self.status.attempt);
+        let busy = roster.leaving.iter().chain(roster.staying.iter().filter(|pod| !self.is_idle(pod))).next();
+        let moved = view.progressed_at().max(attempt.troubled_at);
+        let (since, grace, doubt) = if let Some(pod) = busy {
+            let grace = if self.status.halts_as_planned() { longest_grace(view) } else { policy.restart_grace };
+            let since = attempt.troubled_at.max(Some(pod.progressed_at()));
+            (since, grace.min(policy.ceiling) + TIME_TO_HALT, format!("the program in pod {} did not stop", pod.name))
+        } else if roster.is_short {
+            (moved, policy.failure_grace, "a pod was not replaced".to_owned())
+        } else {
+            (moved, policy.warmup_grace, format!("the new pod {} did not start", roster.starting.first()?.name))
+        };
+        Some((view.end_of_grace(since, grace), format!("{doubt} in time")))
+    }
+
+    fn is_idle(&self, pod: &Pod) -> bool {
+        let heard = self.seen.agents.get(&pod.uid).filter(|heard| heard.is_alive(self.seen.now));
+        heard.is_some_and(|it| it.report.idle && it.report.attempt_of(pod) == Some(self.status.attempt.number))
+    }
+
+    /// A pod goes once its program has stopped: with no finalizer and no grace, so that no controller sees it fail.
+    fn replace(&mut self, roster: &Roster) {
+        if !roster.replaces_none() {
+            self.revise_remedy(Remedy::ReplacePod);
+        }
+        for pod in &roster.leaving {
+            // The replacement could land on a node that is not marked yet. The mark brings another decision.
+            let is_unmarked = pod.node.iter().any(|node| self.seen.fleet.awaits_mark(node, self.seen.now));
+            if pod.live && (is_unmarked || !self.is_idle(pod)) {
+                let is_counted = pod.deletion.as_ref().is_some_and(|deletion| deletion.awaits_job());
+                self.plan.writes.extend(is_counted.then(|| release(pod, false, true)));
+            } else if pod.held || !pod.is_forced_out() {
+                self.confirm();
+                self.status.attempt.progressed_at = self.stamp();
+                match pod.held {
+                    true => self.plan.writes.push(release(pod, true, true)),
+                    false => self.delete(&(*pod).into(), true),
+                }
+            }
+        }
     }
 
     /// The stored number is the agents' order to start.
@@ -146,7 +172,7 @@ impl<'a> Decision<'a> {
             ..Attempt::default()
         };
         self.enter(Phase::Running);
-        let words = format!("Attempt {} starts in the same pods", self.status.attempt.number);
+        let words = format!("Attempt {} starts in place", self.status.attempt.number);
         // A status whose attempt did not begin when this condition last changed is taken for another operator's.
         self.status.conditions.restart(
             RESOURCES_DEPLOYED,
@@ -158,10 +184,6 @@ impl<'a> Decision<'a> {
         self.set(UNHEALTHY, false, Reason::RestartedInPlace, &words);
         self.emit(Event::normal(Reason::RestartedInPlace.name(), words));
     }
-}
-
-fn holds_exit(pod: &Pod) -> bool {
-    pod.trouble.as_ref().is_some_and(|trouble| trouble.held)
 }
 
 #[cfg(test)]

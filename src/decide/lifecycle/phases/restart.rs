@@ -2,7 +2,7 @@
 
 use super::decision::Decision;
 use crate::api::condition::RESTARTED;
-use crate::api::status::{Cause, Failure, Phase, Remedy, UNHEALTHY};
+use crate::api::status::{Cause, Failure, Phase, UNHEALTHY};
 use crate::decide::plan::{Event, Gate};
 
 const WORDS: &str = "Restarted on request";
@@ -19,8 +19,10 @@ impl Decision<'_> {
         }
         self.confirm();
         let (reason, message) = (RESTARTED.into(), WORDS.into());
-        let remedy = self.can_restart_in_place().then_some(Remedy::RestartInPlace);
-        self.record(Failure { cause: Cause::Preemption, reason, message, remedy, ..Failure::default() });
+        let time = self.stamp().unwrap_or_default();
+        let request = Failure { cause: Cause::Preemption, reason, message, time, ..Failure::default() };
+        let remedy = Some(self.least_reset(&request)).filter(|remedy| remedy.keeps_pods());
+        self.record(Failure { remedy, ..request });
         self.emit(Event::normal(RESTARTED, WORDS));
         self.status.attempt.troubled_at = self.stamp();
         self.status.conditions.restart(UNHEALTHY, false, RESTARTED, WORDS, self.seen.now);

@@ -2,6 +2,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::api::appwrapper::AppWrapper;
+use crate::api::names::POD_FINALIZER;
 use crate::api::status::Phase;
 use crate::decide::lifecycle::scene::{Scene, job, sweep};
 use crate::model::agents::protocol::{HeldExit, Order, Report};
@@ -10,7 +11,7 @@ use crate::model::pods::fixtures::{TestPod, at, pod};
 const GANG: [&str; 3] = ["a", "b", "c"];
 
 fn rank(name: &str) -> TestPod {
-    pod(name).supervised().with(json!({"metadata": {"annotations": {crate::api::names::ATTEMPT: "1"}}}))
+    pod(name).with_gpu().supervised()
 }
 
 fn all_say(scene: Scene, report: &Report, second: i64) -> Scene {
@@ -18,7 +19,8 @@ fn all_say(scene: Scene, report: &Report, second: i64) -> Scene {
 }
 
 fn stable(template: Value) -> Scene {
-    let scene = Scene::with_agents(template, GANG.map(rank)).setting("restartInPlace", "true").decides(1);
+    let mut scene = Scene::with_agents(template, GANG.map(rank)).setting("restartInPlace", "true").decides(1);
+    scene.lingering.push("Job");
     all_say(scene, &Report::default(), 100)
 }
 
@@ -66,7 +68,7 @@ fn a_crash_keeps_the_pods_unless_anything_is_in_doubt() {
         ),
         ("all are", restarted(), "Running 2 RestartInPlace 1"),
         ("one never is", all_say(halting(), &Report::default(), 135).decides(135), "Resetting 1 Reset 1 deleting"),
-        ("a pod goes meanwhile", halting().sees(rank("c").evicted(101)).decides(101), "Resetting 1 Reset 1 deleting"),
+        ("a pod goes meanwhile", halting().sees(rank("c").evicted(101)).decides(101), "Resetting 1 ReplacePod 1"),
         ("it is suspended meanwhile", suspended.decides(101), "Suspending 1 Reset 1 deleting"),
         (
             "a container has ended",
@@ -95,6 +97,74 @@ fn a_crash_keeps_the_pods_unless_anything_is_in_doubt() {
     for (case, scene, expected) in cases {
         assert_eq!(outcome(&scene), expected, "{case}");
     }
+}
+
+fn flag() -> Value {
+    json!({"metadata": {"labels": {"autopilot.ibm.com/gpuhealth": "EVICT"}}})
+}
+
+/// The node of pod `b` is flagged at second 100.
+fn moving() -> Scene {
+    stable(job(3)).decides(99).node("b", flag()).decides(100)
+}
+
+/// Every program has stopped, and pod `b` has gone at second 102.
+fn vacated() -> Scene {
+    all_say(moving(), &idle(), 102).decides(102).loses("b", 102)
+}
+
+fn idles(scene: Scene, names: &[&str], second: i64) -> Scene {
+    names.iter().fold(scene, |scene, name| scene.hears(name, idle(), second)).decides(second)
+}
+
+#[test]
+fn a_bad_node_costs_its_own_pod_unless_anything_is_in_doubt() {
+    const WAITS: &str = "Resetting 1 ReplacePod 0";
+    const RESET: &str = "Resetting 1 Reset 0 deleting";
+    let (new, kept) = (|| rank("d").created(103), ["a", "c"]);
+    let pending = || vacated().sees(new().waiting("ContainerCreating", ""));
+    let unreachable = json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}});
+    let evicted = || stable(job(3)).sees(rank("b").evicted(100)).decides(100);
+    let young = all_say(stable(job(3)), &Report::default(), 30).decides(29);
+    let cases = [
+        ("a flag", moving(), WAITS),
+        ("an eviction", evicted(), WAITS),
+        ("a deletion", stable(job(3)).sees(rank("b").deleted(100)).decides(100), WAITS),
+        ("the replacement is idle", idles(vacated().sees(new()), &["a", "c", "d"], 105), "Running 2 ReplacePod 0"),
+        ("it has yet to answer", idles(vacated().sees(new()), &kept, 105), WAITS),
+        ("the old pod still saves", idles(evicted().sees(new()), &["a", "c", "d"], 105), WAITS),
+        ("it never stops", idles(moving(), &kept, 160), RESET),
+        ("no replacement is made yet", idles(vacated(), &kept, 161), WAITS),
+        ("nor in time", idles(vacated(), &kept, 162), RESET),
+        ("it starts slowly", idles(pending(), &kept, 402), WAITS),
+        ("too slowly", idles(pending(), &kept, 403), RESET),
+        (
+            "it lands on the bad node",
+            idles(vacated().sees(new().with(json!({"spec": {"nodeName": "b"}}))), &kept, 105),
+            RESET,
+        ),
+        ("it has no agent", idles(vacated().sees(pod("d").created(103)), &kept, 105), RESET),
+        ("the Job fails meanwhile", idles(vacated().reports("Failed", 103), &kept, 105), RESET),
+        ("the node dies meanwhile", idles(moving().node("b", unreachable), &kept, 105), RESET),
+        ("every node is bad", idles(GANG.iter().fold(moving(), |it, node| it.node(node, flag())), &GANG, 102), RESET),
+        ("the attempt is not stable yet", young.node("b", flag()).decides(30), RESET),
+    ];
+    for (case, scene, expected) in cases {
+        assert_eq!(outcome(&scene), expected, "{case}");
+    }
+}
+
+#[test]
+fn a_pod_is_removed_only_when_idle_and_so_that_its_job_does_not_count_it() {
+    let finalizers = json!({"metadata": {"finalizers": ["batch.kubernetes.io/job-tracking", POD_FINALIZER]}});
+    let held = rank("b").with(finalizers);
+    let mut scene = moving().sees(held.clone()).decides(101);
+    assert_eq!(scene.plan.writes, []);
+    assert_eq!(scene.answers("b", Report::default(), at(101)).unwrap().order, Some(Order::Halt(None)));
+    let scene = idles(scene, &["b"], 102);
+    let released = scene.patched(held);
+    assert_eq!((&released.0["metadata"]["finalizers"], scene.deleted()), (&json!([]), vec![]));
+    assert_eq!(scene.sees(released).decides(102).deleted(), ["b"]);
 }
 
 #[test]
