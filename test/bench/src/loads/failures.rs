@@ -17,10 +17,9 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     let (count, mut most) = (|| Ok::<_, anyhow::Error>(stage.cluster.api().list("AppWrapperLog", LOAD, "")?.len()), 0);
     for index in 0..jobs {
         let name = format!("job-{index}");
-        stage.create(
-            LOAD,
-            appwrapper(&name, [pod(&name, runs("echo out of memory; exit 1"))]).setting("retryLimit", "0"),
-        )?;
+        let job = appwrapper(&name, [pod(&name, runs("echo out of memory; exit 1"))]).setting("retryLimit", "0");
+        // The grace would only leave the cluster idle for a minute in each batch.
+        stage.create(LOAD, job.setting("failureGracePeriodDuration", "0s"))?;
         if (index + 1) % AT_ONCE == 0 || index + 1 == jobs {
             ended.wait_for_count(index + 1)?;
             most = most.max(count()?);
