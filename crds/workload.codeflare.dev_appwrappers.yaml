@@ -324,7 +324,9 @@ spec:
                         format: date-time
                         type: string
                       closedAt:
-                        description: One of the witnesses has vouched for nobody after this time, and never will.
+                        description: >-
+                          One of the witnesses has vouched for no rank of this attempt after this time,
+                          and never will.
                         format: date-time
                         type: string
                       epoch:

@@ -41,6 +41,11 @@ impl Memory {
         format!("{AGENT_FOLDER}/memory")
     }
 
+    /// What a witness of this secret seals with, so that it vouches only for ranks of its own attempt.
+    pub fn key_for(&self, secret: &[u8]) -> Vec<u8> {
+        [secret, &self.run.as_ref().map_or(0, |run| run.attempt).to_le_bytes()].concat()
+    }
+
     pub fn recall() -> Option<Self> {
         let memory: Self = serde_json::from_slice(&fs::read(Self::path()).ok()?).ok()?;
         Some(Self { lease: memory.lease.after_restart(now()), ..memory })
@@ -97,7 +102,8 @@ impl State {
 
     /// Nothing that was seen of the last attempt says anything of the next.
     pub fn begin(&mut self, run: Run) {
-        let memory = Memory { run: Some(run), halted: false, ..self.memory.clone() };
+        let lease = self.memory.lease.clone().reopened();
+        let memory = Memory { lease, run: Some(run), halted: false, ..self.memory.clone() };
         *self = Self { memory, is_leaving: self.is_leaving, has_news: true, ..Self::default() };
     }
 

@@ -1,6 +1,6 @@
 //! Renewing the lease while the operator is silent, and vouching for peers that do so.
 //!
-//! A datagram is a nonce and its MAC under the witness's secret, for asking or for answering.
+//! A datagram is a nonce and its MAC under the witness's secret and the attempt's number, for asking or for answering.
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
@@ -49,13 +49,16 @@ pub(super) fn listen(memory: &mut Memory) -> Result<UdpSocket> {
 }
 
 pub(super) fn vouch(shared: &Shared, socket: &UdpSocket) {
-    let (secret, mut datagram) = (shared.lock().memory.secret, [0; LENGTH]);
+    let mut datagram = [0; LENGTH];
     loop {
-        if let Ok((length, peer)) = socket.recv_from(&mut datagram)
-            && let Some(nonce) = open(&secret, Purpose::Asking, &datagram[..length])
-            && shared.lock().memory.lease.vouch(now())
+        let Ok((length, peer)) = socket.recv_from(&mut datagram) else { continue };
+        // One lock covers both, or a peer of the last attempt could be vouched for in the next.
+        let memory = &mut shared.lock().memory;
+        let key = memory.key_for(&memory.secret);
+        if let Some(nonce) = open(&key, Purpose::Asking, &datagram[..length])
+            && memory.lease.vouch(now())
         {
-            let _ = socket.send_to(&seal(&secret, Purpose::Answering, nonce), peer);
+            let _ = socket.send_to(&seal(&key, Purpose::Answering, nonce), peer);
         }
     }
 }
@@ -79,7 +82,10 @@ pub(super) fn ask(shared: &Shared) {
 fn renew(shared: &Shared, terms: &Terms) {
     let asked = now();
     let answer = match &terms.fallback {
-        Fallback::Witnesses(witnesses) => all_vouch(witnesses),
+        Fallback::Witnesses(witnesses) => {
+            let keyed = |witness: &Witness| (witness.address, shared.lock().memory.key_for(&witness.secret));
+            all_vouch(witnesses.iter().map(keyed).collect())
+        }
         Fallback::ApiServer => api_server::accepts_the_pod(),
         Fallback::Free => return,
     };
@@ -93,19 +99,20 @@ fn renew(shared: &Shared, terms: &Terms) {
     }
 }
 
-fn all_vouch(witnesses: &[Witness]) -> Result<bool> {
-    let (socket, nonce, mut awaited) = (bind(0)?, fastrand::u128(..).to_le_bytes(), witnesses.to_vec());
+/// `awaited` has the address and the key of each witness.
+fn all_vouch(mut awaited: Vec<(SocketAddr, Vec<u8>)>) -> Result<bool> {
+    let (socket, nonce) = (bind(0)?, fastrand::u128(..).to_le_bytes());
     socket.set_read_timeout(Some(Duration::from_millis(ROUND / 4)))?;
     let (end, mut datagram) = (now() + ROUND, [0; LENGTH]);
     while !awaited.is_empty() && now() < end {
-        for witness in &awaited {
-            let _ = socket.send_to(&seal(&witness.secret, Purpose::Asking, &nonce), witness.address);
+        for (address, key) in &awaited {
+            let _ = socket.send_to(&seal(key, Purpose::Asking, &nonce), address);
         }
         while !awaited.is_empty()
             && now() < end
             && let Ok(length) = socket.recv(&mut datagram)
         {
-            awaited.retain(|it| open(&it.secret, Purpose::Answering, &datagram[..length]) != Some(&nonce));
+            awaited.retain(|(_, key)| open(key, Purpose::Answering, &datagram[..length]) != Some(&nonce));
         }
     }
     Ok(awaited.is_empty())
@@ -114,6 +121,7 @@ fn all_vouch(witnesses: &[Witness]) -> Result<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::agents::protocol::Run;
 
     #[test]
     fn a_datagram_counts_only_under_its_own_secret_and_for_its_own_purpose() {
@@ -122,5 +130,17 @@ mod tests {
         assert_eq!(open(b"ours", Purpose::Answering, &asking), None);
         assert_eq!(open(b"another", Purpose::Asking, &asking), None);
         assert!((0..LENGTH).all(|length| open(b"ours", Purpose::Asking, &asking[..length]).is_none()));
+    }
+
+    #[test]
+    fn a_rank_of_an_earlier_attempt_gets_no_answer() {
+        let of = |attempt: Option<i64>| {
+            let run = attempt.map(|attempt| Run { attempt, last_cause: String::new() });
+            Memory { run, ..Memory::default() }.key_for(b"ours")
+        };
+        for (asker, is_heard) in [(None, false), (Some(2), false), (Some(3), true)] {
+            let asking = seal(&of(asker), Purpose::Asking, &[7; NONCE]);
+            assert_eq!(open(&of(Some(3)), Purpose::Asking, &asking).is_some(), is_heard, "{asker:?}");
+        }
     }
 }

@@ -90,7 +90,7 @@ pub(crate) struct Supervision {
     /// The agent of every rank that was created up to this time has taken these terms.
     #[serde(skip_serializing_if = "is_default")]
     pub accepted_up_to: Option<Time>,
-    /// One of the witnesses has vouched for nobody after this time, and never will.
+    /// One of the witnesses has vouched for no rank of this attempt after this time, and never will.
     #[serde(skip_serializing_if = "is_default")]
     pub closed_at: Option<Time>,
 }

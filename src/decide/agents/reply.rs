@@ -32,7 +32,7 @@ impl Caller<'_> {
             .supervision
             .as_ref()
             .filter(|_| pod.attempt.is_some_and(|it| status.attempt.has_pods_of(it)));
-        let is_ending = status.conditions.is_true(DELETING_RESOURCES);
+        let is_ending = status.conditions.is_true(DELETING_RESOURCES) || status.is_restarting_in_place();
         let fence = supervision.map(|supervision| Fence { supervision, agents, steady_since: *steady_since });
         // Only such a pod is forced out on its lease. Any other that comes late may yet finish saving.
         let may_be_forced_out = self.kubelet_is_silent

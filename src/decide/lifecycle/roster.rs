@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use super::component::Component;
 use super::view::View;
 use crate::api::status::{Disruption, Failure};
+use crate::decide::agents::fence::has_witnesses;
 use crate::model::components::kinds::Outcome;
+use crate::model::pods::inside::Writers;
 use crate::model::pods::pod::{Pod, State};
 
 #[derive(Default)]
@@ -27,19 +29,24 @@ impl Roster<'_> {
 }
 
 impl<'a> View<'a, '_> {
-    /// None if anything is in doubt. A pod on a dead node always is, since only a reset fences it.
+    /// None if anything is in doubt.
     pub fn roster(self, failure: &Failure) -> Option<Roster<'a>> {
         let (pods, mut roster, mut at_work) = (self.seen.pods, Roster::default(), BTreeSet::new());
         let disrupted_node =
             failure.node.as_ref().filter(|_| failure.disruption.is_some_and(|it| it != Disruption::Deleted));
         let is_old = |pod: &Pod| pod.created < failure.time;
         for pod in pods.iter().filter(|pod| pod.state != State::Succeeded && self.matters(pod.component)) {
-            let is_in_reach = pod.agent().is_some() && !pod.node.iter().any(|node| self.seen.fleet.is_dead(node));
+            let is_lost = self.has_lost_agent(pod);
+            let can_be_stopped = match is_lost {
+                true => self.has_short_lease(pod),
+                false => pod.agent().is_some() && !pod.node.iter().any(|node| self.seen.fleet.is_dead(node)),
+            };
             let was_disrupted = is_old(pod) && disrupted_node.is_some_and(|node| pod.node.as_ref() == Some(node));
-            let must_go = was_disrupted || self.is_on_flagged_node(pod) || pod.deletion.is_some() || !pod.live;
+            let must_go =
+                is_lost || was_disrupted || self.is_on_flagged_node(pod) || pod.deletion.is_some() || !pod.live;
             match pod.state {
-                _ if !is_in_reach || !self.is_of_this_attempt(pod) || pod.partly_done.is_some() => return None,
-                // Only a reset renders the template anew, so the next replacement would fare no better.
+                _ if !can_be_stopped || !self.is_of_this_attempt(pod) || pod.partly_done.is_some() => return None,
+                // The next replacement would fare no better, and only a reset has a budget.
                 _ if must_go && !is_old(pod) => return None,
                 _ if must_go => roster.leaving.push(pod),
                 state if state == State::Running || pod.holds_exit() => roster.staying.push(pod),
@@ -57,9 +64,16 @@ impl<'a> View<'a, '_> {
             .any(|pod| pod.state == State::Succeeded && at_work.contains(&(pod.component, pod.slot.pod_set)));
         let is_sound = roster.staying.iter().any(|pod| is_old(pod))
             && !has_finished_rank
-            && self.pods_with_lost_agents().next().is_none()
             && (roster.replaces_none() || self.mattering().all(replaces_its_pods));
         is_sound.then_some(roster)
+    }
+
+    /// A witness that still answers can have all of the pod's writers frozen within seconds.
+    fn has_short_lease(self, pod: &Pod) -> bool {
+        let answers = |uid: &String| self.seen.agents.get(uid).is_some_and(|heard| heard.is_alive(self.seen.now));
+        let supervision = self.status.attempt.supervision.as_ref();
+        pod.writers != Writers::Unsupervised
+            && supervision.is_some_and(|it| has_witnesses(it, pod) && it.witnesses.iter().any(answers))
     }
 }
 

@@ -165,8 +165,12 @@ impl<'a, 's> View<'a, 's> {
         })
     }
 
+    pub fn has_lost_agent(self, pod: &Pod) -> bool {
+        pod.live && self.seen.agents.get(&pod.uid).is_some_and(|heard| heard.is_lost(self.seen.now))
+    }
+
     pub fn pods_with_lost_agents(self) -> impl Iterator<Item = &'a Pod> + use<'a, 's> {
-        self.heard().filter(move |(pod, heard)| pod.live && heard.is_lost(self.seen.now)).map(|(pod, _)| pod)
+        self.heard().map(|(pod, _)| pod).filter(move |pod| self.has_lost_agent(pod))
     }
 
     /// The component's pods are given agents, where the attempt has any.

@@ -29,10 +29,9 @@ impl View<'_, '_> {
         // A kubelet that has said nothing of a pod has not fetched its volumes, which takes the API server too.
         let is_at_work = pod.live && pod.startup != Startup::Unreported && self.matters(pod.component);
         let is_out_of_reach = || {
-            let is_lost = seen.agents.get(&pod.uid).is_some_and(|heard| heard.is_lost(seen.now));
             let is_silent =
                 seen.fleet.is_dead(node) || seen.leases.lately_overdue(seen.now).any(|overdue| overdue == node);
-            (is_lost || is_silent) && !seen.fleet.is_known_down(node, pod.placed)
+            (self.has_lost_agent(pod) || is_silent) && !seen.fleet.is_known_down(node, pod.placed)
         };
         match pod.writers {
             _ if !has_successor || !is_at_work || seen.policy.fenced => Writes::NoMore,

@@ -99,6 +99,11 @@ impl Lease {
         }
     }
 
+    /// For a restart in place. No peer of an earlier attempt may get an answer from then on.
+    pub fn reopened(self) -> Self {
+        Self { closed: false, ..self }
+    }
+
     /// Returns whether it vouches for a peer that asks now.
     pub fn vouch(&mut self, now: u64) -> bool {
         self.vouched = self.vouched.max((!self.closed).then_some(now));

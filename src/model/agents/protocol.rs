@@ -54,7 +54,7 @@ pub(crate) struct Report {
     /// How long ago it last vouched for a peer.
     #[serde(skip_serializing_if = "is_default")]
     pub vouched: Option<Millis>,
-    /// The agent will never vouch again.
+    /// The agent will never vouch again in this attempt.
     #[serde(skip_serializing_if = "is_default")]
     pub closed: bool,
     #[serde(skip_serializing_if = "is_default")]

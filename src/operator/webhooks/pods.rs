@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use crate::api::meta::Key;
 use crate::api::names;
 use crate::model::agents::injection::inject;
+use crate::model::components::affinity::exclude;
 use crate::operator::cluster_io::ClusterIo;
 use crate::reconcile::io::Io;
 use crate::util::json::text;
@@ -32,9 +33,15 @@ async fn answer(State((io, authorities)): State<Injector>, Json(review): Json<Va
     let wanted = {
         let world = io.world();
         let job = world.appwrappers.get(&key).filter(|job| !job.status.agent_withdrawn);
-        job.map(|job| (job.clone(), world.rules.policy(job).progress_pattern)).zip(world.agents.access.clone())
+        job.zip(world.agents.access.clone()).map(|(job, access)| {
+            // A replacement comes from a template that is older than the fault.
+            let policy = world.rules.policy(job);
+            let exclusions = job.status.is_restarting_in_place().then(|| world.exclusions(job, &policy, io.now()));
+            (job.clone(), access, policy.progress_pattern, exclusions.unwrap_or_default())
+        })
     };
-    if let Some(((job, pattern), access)) = wanted {
+    if let Some((job, access, pattern, exclusions)) = wanted {
+        exclude(&mut pod, &exclusions);
         inject(&mut pod, &access, &authorities.borrow(), pattern.as_deref(), &job.status);
     }
     let patch =

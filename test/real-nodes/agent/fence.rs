@@ -3,7 +3,7 @@
 use sandbox::prelude::*;
 use sandbox::ranks::{Folder, Launch, manifest, wait_leased};
 
-use super::{wait_record, wait_supervision};
+use super::{cut_off, wait_record, wait_supervision};
 use crate::cluster::{real, shell};
 
 const WRITES: &str = "trap 'exit 1' TERM; until [ -e /shared/die-$APPWRAPPER_ATTEMPT-$JOB_COMPLETION_INDEX ]; do echo $APPWRAPPER_ATTEMPT >> /shared/writes; sleep 0.2; done; exit 1";
@@ -11,14 +11,6 @@ const WRITES: &str = "trap 'exit 1' TERM; until [ -e /shared/die-$APPWRAPPER_ATT
 fn writer(s: &Scenario, ranks: u32) -> (Value, Folder) {
     let folder = Folder::new(s, "writer");
     (appwrapper("aw", [job("job", folder.mounted_in(runs(WRITES)).gpus(8)).ranks(ranks)]), folder)
-}
-
-/// A new node can run pods for ten seconds before it has a Lease.
-fn cut_off(s: &Scenario, node: &str) {
-    s.wait_for("the node's first Lease", || {
-        s.cluster().api().get("coordination.k8s.io/v1/Lease", "kube-node-lease", node).unwrap()
-    });
-    s.real_nodes().partition(node).unwrap();
 }
 
 /// The node comes back while the successor writes, and its kubelet removes the old pod.

@@ -3,7 +3,7 @@
 use sandbox::prelude::*;
 use sandbox::ranks::{Folder, Launch, manifest, wait_leased};
 
-use super::wait_record;
+use super::{cut_off, wait_record};
 use crate::cluster::{real, shell};
 
 fn in_place(job: Value) -> Value {
@@ -94,8 +94,8 @@ fn an_orphan_gives_up_its_port_and_a_stale_file_costs_one_free_reset() {
 
 #[test]
 #[ignore = "needs root"]
-fn a_drain_costs_one_pod_and_every_rank_gets_its_time_to_save() {
-    let s = real(3);
+fn a_drain_and_a_cut_off_node_each_cost_one_pod() {
+    let s = real(4);
     let folder = Folder::new(&s, "notes");
     let script = "trap 'sleep 7; echo $APPWRAPPER_ATTEMPT >>/shared/saves; exit 0' TERM; \
         until [ -e /shared/end ]; do echo $APPWRAPPER_ATTEMPT >>/shared/writes; sleep 0.5; done";
@@ -111,8 +111,23 @@ fn a_drain_costs_one_pod_and_every_rank_gets_its_time_to_save() {
     );
     assert!(shell(&s, "kubectl appwrapper status aw | tr -s ' \\n' ' '").contains("The pods on good nodes were kept"));
 
+    // The rank on that node can still write, and its node comes back while the next attempt runs.
+    let lost = aw.running_pods().remove(1);
+    aw.wait("its new rank to hold a lease", |found| {
+        text(&found["status"]["attempt"]["supervision"]["acceptedUpTo"]) >= text(&lost["metadata"]["creationTimestamp"])
+    });
+    folder.wait_more(&s, "writes", 2, 40);
+    cut_off(&s, lost.node());
+    folder.wait_more(&s, "writes", 3, 4);
+    s.real_nodes().reconnect(lost.node()).unwrap();
+    folder.wait_more(&s, "writes", 3, 60);
+    assert_eq!((aw.running_pods()[0].uid(), folder.late_writes()), (pods[0].uid(), 0));
+
     folder.write("end", "");
     let done = aw.wait_phase("Succeeded");
     let records = items(&done["status"]["failures"]).iter().map(|it| json!([it["remedy"], it["disruption"]]));
-    assert_eq!((Value::from_iter(records), done.retries()), (json!([["ReplacePod", "Drained"]]), 0));
+    assert_eq!(
+        (Value::from_iter(records), done.retries()),
+        (json!([["ReplacePod", "Drained"], ["ReplacePod", "NodeLost"]]), 0)
+    );
 }

@@ -17,3 +17,11 @@ fn wait_record(aw: &AppWrapper, index: usize) -> Value {
 fn wait_supervision(aw: &AppWrapper, reason: &str) -> Value {
     aw.wait(&format!("Supervised to say {reason}"), |found| found.reason("Supervised") == reason)
 }
+
+/// A new node can run pods for ten seconds before it has a Lease.
+fn cut_off(s: &Scenario, node: &str) {
+    s.wait_for("the node's first Lease", || {
+        s.cluster().api().get("coordination.k8s.io/v1/Lease", "kube-node-lease", node).unwrap()
+    });
+    s.real_nodes().partition(node).unwrap();
+}

@@ -4,7 +4,9 @@ use chrono::TimeDelta;
 
 use super::decision::Decision;
 use crate::api::Time;
-use crate::api::status::{Attempt, Cause, Disruption, Failure, Phase, RESOURCES_DEPLOYED, Remedy, UNHEALTHY};
+use crate::api::status::{
+    Attempt, Cause, Disruption, Failure, Phase, RESOURCES_DEPLOYED, Remedy, Supervision, UNHEALTHY,
+};
 use crate::decide::lifecycle::diagnosis::nodes::longest_grace;
 use crate::decide::lifecycle::finding::Finding;
 use crate::decide::lifecycle::reason::Reason;
@@ -71,14 +73,14 @@ impl<'a> Decision<'a> {
         }
     }
 
-    /// None unless every program that must be halted can be.
+    /// None unless every program that must be halted can be. One whose agent is lost is frozen instead.
     fn obedient_roster(&self, failure: &Failure) -> Option<Roster<'a>> {
         let obeys = |pod: &&Pod| {
             self.seen.agents.get(&pod.uid).is_some_and(|it| it.is_alive(self.seen.now) && !it.report.cannot_freeze)
         };
         let roster = self.status.attempt.restartable_from.and_then(|_| self.view().roster(failure))?;
-        let mut unstopped = roster.staying.iter().chain(&roster.leaving).filter(|it| it.live && it.deletion.is_none());
-        unstopped.all(obeys).then_some(roster)
+        let must_obey = |pod: &&&Pod| pod.live && pod.deletion.is_none() && !self.view().has_lost_agent(pod);
+        roster.staying.iter().chain(&roster.leaving).filter(must_obey).all(obeys).then_some(roster)
     }
 
     /// Returns whether the restart in place goes on, or has ended. Otherwise it has turned into a reset.
@@ -136,15 +138,21 @@ impl<'a> Decision<'a> {
         heard.is_some_and(|it| it.report.idle && it.report.attempt_of(pod) == Some(self.status.attempt.number))
     }
 
-    /// A pod goes once its program has stopped: with no finalizer and no grace, so that no controller sees it fail.
+    /// A pod goes once its program is idle or frozen: with no finalizer and no grace, so that no controller sees it fail.
     fn replace(&mut self, roster: &Roster) {
         if !roster.replaces_none() {
             self.revise_remedy(Remedy::ReplacePod);
         }
+        if roster.leaving.iter().any(|pod| self.view().has_lost_agent(pod)) {
+            self.note_end_of_vouching();
+        }
         for pod in &roster.leaving {
+            let frozen = self.view().frozen_at(pod).filter(|_| self.view().has_lost_agent(pod));
+            frozen.into_iter().for_each(|time| self.wake_at(time));
+            let has_stopped = self.is_idle(pod) || frozen.is_some_and(|time| self.has_passed(time));
             // The replacement could land on a node that is not marked yet. The mark brings another decision.
             let is_unmarked = pod.node.iter().any(|node| self.seen.fleet.awaits_mark(node, self.seen.now));
-            if pod.live && (is_unmarked || !self.is_idle(pod)) {
+            if pod.live && (is_unmarked || !has_stopped) {
                 let is_counted = pod.deletion.as_ref().is_some_and(|deletion| deletion.awaits_job());
                 self.plan.writes.extend(is_counted.then(|| release(pod, false, true)));
             } else if pod.held || !pod.is_forced_out() {
@@ -168,7 +176,8 @@ impl<'a> Decision<'a> {
             started_at: self.stamp(),
             pods_are_stamped: last.pods_are_stamped,
             pods_are_held: last.pods_are_held,
-            supervision: last.supervision,
+            // The witnesses vouch again, but only for the ranks of the new attempt.
+            supervision: last.supervision.map(|terms| Supervision { closed_at: None, ..terms }),
             ..Attempt::default()
         };
         self.enter(Phase::Running);

@@ -11,6 +11,7 @@ use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::roles::Role;
 use crate::decide::lifecycle::writers::Writes;
 use crate::decide::plan::Event;
+use crate::model::agents::protocol::Report;
 use crate::model::agents::table::SILENCE;
 use crate::model::pods::pod::Pod;
 
@@ -63,8 +64,12 @@ impl<'a> Decision<'a> {
     /// A witness that has ended is let go once this is stored, and a new leader would not know how it went.
     pub(super) fn note_end_of_vouching(&mut self) {
         let (seen, attempt) = (self.seen, &mut self.status.attempt);
+        let number = attempt.number;
         let Some(supervision) = attempt.supervision.as_mut().filter(|it| it.closed_at.is_none()) else { return };
-        let end_of = |pod: &Pod| match seen.agents.get(&pod.uid).filter(|heard| heard.report.closed) {
+        // A witness that closed in an earlier attempt may have begun this one since.
+        let has_closed =
+            |pod: &Pod, report: &Report| report.closed && report.attempt_of(pod).is_none_or(|own| own == number);
+        let end_of = |pod: &Pod| match seen.agents.get(&pod.uid).filter(|heard| has_closed(pod, &heard.report)) {
             Some(heard) => heard.vouched_at().or(attempt.started_at),
             None => (!pod.live).then_some(seen.now),
         };

@@ -9,7 +9,7 @@ use crate::api::Time;
 use crate::decide::agents::fence::TOKEN_OUTLASTS_POD;
 use crate::decide::lifecycle::scene::{Scene, job};
 use crate::model::agents::lease::Lease;
-use crate::model::agents::protocol::{BEAT, Fallback, Reply, Report, Terms};
+use crate::model::agents::protocol::{BEAT, Fallback, Order, Reply, Report, Terms};
 use crate::model::agents::table::JobAgents;
 use crate::model::pods::fixtures::{TestPod, at, pod};
 use crate::model::request::Verb;
@@ -30,6 +30,13 @@ enum Weather {
     Anything,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Program {
+    Runs,
+    Halts,
+    Idle,
+}
+
 enum InFlight {
     Report(Report),
     Reply(Reply),
@@ -38,6 +45,9 @@ enum InFlight {
 struct Rank {
     pod: TestPod,
     lease: Lease,
+    program: Program,
+    /// None until a restart in place.
+    attempt: Option<i64>,
     /// When it arrives, and when the report was made.
     in_flight: Option<(u64, u64, InFlight)>,
     next_beat: u64,
@@ -45,6 +55,25 @@ struct Rank {
     kubelet_heard: u64,
     is_unreachable: bool,
     removed_at: Option<u64>,
+}
+
+impl Rank {
+    fn report(&self, clock: u64) -> Report {
+        Report { attempt: self.attempt, idle: self.program == Program::Idle, ..self.lease.report(clock) }
+    }
+
+    fn obey(&mut self, reply: &Reply, asked: u64) {
+        self.lease.take_reply(reply, asked);
+        self.exited |= reply.stop.is_some();
+        match (&reply.order, self.program) {
+            (Some(Order::Halt(_)), Program::Runs) => self.program = Program::Halts,
+            (Some(Order::Start(run)), Program::Idle) => {
+                (self.program, self.attempt) = (Program::Runs, Some(run.attempt));
+                self.lease = self.lease.clone().reopened();
+            }
+            _ => {}
+        }
+    }
 }
 
 struct History {
@@ -64,6 +93,7 @@ struct Outcome {
     second_writer: bool,
     froze: bool,
     reset: bool,
+    restarted_in_place: bool,
     /// When a pod was first forced out whose program was still there.
     fenced_at: Option<u64>,
 }
@@ -108,11 +138,13 @@ impl History {
         let delay =
             if self.weather == Weather::Anything && self.random.u8(..10) == 0 { self.random.u64(..9_000) } else { 0 };
         let rank = &mut self.ranks[index];
+        if rank.program == Program::Halts && rank.lease.may_run(clock) && self.random.u8(..8) == 0 {
+            rank.program = Program::Idle;
+        }
         rank.in_flight = match rank.in_flight.take_if(|(due, ..)| *due <= now) {
             // A reply that has left a leader arrives even if that has since lost its place.
             Some((_, asked, InFlight::Reply(reply))) => {
-                rank.lease.take_reply(&reply, asked);
-                rank.exited |= reply.stop.is_some();
+                rank.obey(&reply, asked);
                 None
             }
             Some((_, asked, InFlight::Report(report))) => {
@@ -121,7 +153,7 @@ impl History {
             }
             None if rank.in_flight.is_none() && now >= rank.next_beat => {
                 rank.next_beat = now + u64::from(BEAT);
-                Some((now + delay, clock, InFlight::Report(rank.lease.report(clock))))
+                Some((now + delay, clock, InFlight::Report(rank.report(clock))))
             }
             None => rank.in_flight.take(),
         };
@@ -143,7 +175,8 @@ impl History {
                 .iter()
                 .position(|it| witness.address.ip().to_string() == format!("10.0.0.{}", it.as_bytes()[0]))
                 .unwrap();
-            let is_asked = self.links[index][other] && !self.ranks[other].exited;
+            let has_its_key = self.ranks[index].attempt == self.ranks[other].attempt;
+            let is_asked = self.links[index][other] && !self.ranks[other].exited && has_its_key;
             is_asked && self.ranks[other].lease.vouch(self.now / self.slowness) && self.links[other][index]
         });
         answers.filter(|agrees| *agrees).count() == witnesses.len()
@@ -169,7 +202,7 @@ impl History {
         if is_heard && rank.exited && stored.live {
             // An agent says farewell, and confirms a close.
             for _ in (0..2).filter(|_| is_connected) {
-                let reply = scene.answers(name, Report { ended: true, ..rank.lease.report(clock) }, time);
+                let reply = scene.answers(name, Report { ended: true, idle: false, ..rank.report(clock) }, time);
                 reply.inspect(|reply| rank.lease.take_reply(reply, clock));
             }
             rank.pod = rank.pod.clone().exited(1, second);
@@ -189,6 +222,14 @@ impl History {
         let silent = || self.ranks.iter().zip(NAMES).filter(|(rank, _)| rank.kubelet_heard + 10_000 < self.now);
         let last = silent().map(|(rank, _)| rank.kubelet_heard as i64 / 1000).max().unwrap_or(second);
         scene = scene.hears_nothing_from(&Vec::from_iter(silent().map(|(_, name)| name)), last, second);
+        // The Job replaces a pod at once, and the new one waits idle.
+        let replaced =
+            self.ranks.iter().zip(NAMES).filter_map(|(rank, name)| Some((rank.removed_at?, name.to_uppercase())));
+        for (removed_at, name) in Vec::from_iter(replaced.filter(|_| scene.appwrapper.status.is_restarting_in_place()))
+        {
+            scene = scene.sees(pod(&name).writing().supervised().created(removed_at as i64 / 1000));
+            scene.answers(&name, Report { idle: true, ..Report::default() }, self.time());
+        }
         scene = scene.decides_at(self.time());
         for write in scene.plan.writes.clone() {
             let (Some(index), Verb::Delete { force, .. }) =
@@ -198,7 +239,8 @@ impl History {
             };
             let rank = &mut self.ranks[index];
             if force || !rank.pod.read().live {
-                outcome.fenced_at = outcome.fenced_at.or((!rank.exited).then_some(self.now));
+                outcome.fenced_at =
+                    outcome.fenced_at.or((!rank.exited && rank.program != Program::Idle).then_some(self.now));
                 rank.removed_at = Some(self.now);
                 scene = scene.loses(NAMES[index], second);
             } else {
@@ -217,6 +259,8 @@ fn play(seed: u64, weather: Weather, slowness: u64) -> (usize, Outcome) {
     let rank = |pod: &TestPod| Rank {
         pod: pod.clone(),
         lease: Lease::default(),
+        program: Program::Runs,
+        attempt: None,
         in_flight: None,
         next_beat: random.u64(..u64::from(BEAT)),
         exited: false,
@@ -229,6 +273,10 @@ fn play(seed: u64, weather: Weather, slowness: u64) -> (usize, Outcome) {
         History { random, weather, ranks, links: [[true; API + 1]; API + 1], is_led: true, slowness, now: 0 };
     let (mut scene, mut outcome) =
         (Scene::with_agents(job(size as i64), pods).node("spare", json!({})), Outcome::default());
+    if seed % 2 == 1 {
+        scene = scene.setting("restartInPlace", "true").setting("stableRunDuration", "1s");
+        scene.lingering.push("Job");
+    }
     // A lone pod's lease is long, and so must its partitions be.
     let (length, calm) = if size == 1 { (900_000, 12) } else { (160_000, 1) };
     for now in (0..length).step_by(STEP as usize) {
@@ -247,24 +295,34 @@ fn play(seed: u64, weather: Weather, slowness: u64) -> (usize, Outcome) {
         if now % 1000 == 0 && scene.appwrapper.status.attempt.number == 1 {
             scene = history.operator(scene, &mut outcome);
         }
-        for rank in history.ranks.iter().filter(|rank| !rank.exited) {
+        for rank in history.ranks.iter().filter(|rank| !rank.exited && rank.program != Program::Idle) {
             let runs = rank.lease.may_run(now / slowness);
             outcome.froze |= !runs;
             outcome.second_writer |= runs && rank.removed_at.is_some();
         }
     }
-    (size, Outcome { reset: !scene.appwrapper.status.failures.is_empty(), ..outcome })
+    let status = scene.appwrapper.status;
+    (
+        size,
+        Outcome {
+            reset: !status.failures.is_empty(),
+            restarted_in_place: status.attempt.deployed_by.is_some(),
+            ..outcome
+        },
+    )
 }
 
 fn assert_no_second_writer(seeds: std::ops::Range<u64>) {
-    let mut fenced = [0, 0];
+    let (mut fenced, mut replaced) = ([0, 0], 0);
     for seed in seeds.clone() {
         let (size, outcome) = play(seed, Weather::Anything, 1);
         assert!(!outcome.second_writer, "seed {seed}");
         fenced[usize::from(size > 1)] += u64::from(outcome.fenced_at.is_some());
+        replaced += u64::from(outcome.fenced_at.is_some() && outcome.restarted_in_place);
     }
     let count = seeds.end - seeds.start;
     assert!(fenced[0] >= count / 100 && fenced[1] >= count / 10, "too few lone pods and ranks were fenced: {fenced:?}");
+    assert!(replaced >= count / 100, "too few fenced ranks were replaced alone: {replaced}");
 }
 
 #[test]
@@ -297,5 +355,6 @@ fn a_rank_that_is_cut_off_is_forced_out_in_seconds_and_a_lone_pod_in_minutes() {
         let (size, outcome) = play(seed, Weather::OneCut, 1);
         let within = 20_000 + if size > 1 { 15_000 } else { 350_000 };
         assert!(outcome.fenced_at.is_some_and(|at| at <= within) && !outcome.second_writer, "seed {seed}: {outcome:?}");
+        assert_eq!(outcome.restarted_in_place, seed % 2 == 1 && size > 1, "seed {seed}");
     }
 }

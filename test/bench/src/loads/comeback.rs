@@ -9,13 +9,14 @@ use crate::training::{Training, Trouble, now, sleep_until};
 pub const HEADING: &str = "From a fault to the next training step";
 const SECONDS_BEFORE_FAULT: f64 = 70.0;
 /// Each with the job's timeout for a silent peer, in seconds, and its `restartInPlace`. PyTorch's own timeout is half an hour.
-const CASES: [(&str, Trouble, u32, &str); 6] = [
+const CASES: [(&str, Trouble, u32, &str); 7] = [
     ("`EVICT` label", Trouble::Flag, 10, "false"),
     ("`EVICT` label, with `restartInPlace`", Trouble::Flag, 10, "true"),
     ("A rank crashes", Trouble::Crash, 10, "false"),
     ("A rank raises, with `restartInPlace`", Trouble::Exception, 10, "true"),
     ("Power cut", Trouble::PowerCut, 10, "false"),
     ("Power cut, and the other rank hangs", Trouble::PowerCut, 1800, "false"),
+    ("The same, with `restartInPlace`", Trouble::PowerCut, 1800, "true"),
 ];
 
 pub fn measure(options: &Options) -> Result<Vec<Figure>> {
