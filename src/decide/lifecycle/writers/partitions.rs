@@ -12,7 +12,7 @@ use crate::model::agents::lease::Lease;
 use crate::model::agents::protocol::{BEAT, Fallback, Order, Reply, Report, Terms};
 use crate::model::agents::table::JobAgents;
 use crate::model::pods::fixtures::{TestPod, at, pod};
-use crate::model::request::Verb;
+use crate::model::request::{Collection, Verb};
 
 const STEP: u64 = 500;
 const NAMES: [&str; 7] = ["a", "b", "c", "d", "e", "f", "g"];
@@ -231,7 +231,7 @@ impl History {
             scene.answers(&name, Report { idle: true, ..Report::default() }, self.time());
         }
         scene = scene.decides_at(self.time());
-        for write in scene.plan.writes.clone() {
+        for write in scene.plan.writes.clone().into_iter().filter(|write| write.collection == Collection::Pods) {
             let (Some(index), Verb::Delete { force, .. }) =
                 (NAMES.iter().position(|it| *it == write.key.name()), write.verb)
             else {
