@@ -15,6 +15,7 @@ const SIGINT: i32 = 2;
 
 /// Tells the story, with Ctrl-C at the first line that has `interrupt_at`, and checks that nothing is left of it.
 fn tell_the_story(interrupt_at: Option<&str>) -> (ExitStatus, String) {
+    let _busy = crate::CORES.read();
     let (image, temporary) = (operator_image(), tempfile::tempdir().unwrap());
     let before = machine::settings();
     // It ends with this test, and heeds Ctrl-C even where the tests themselves run in a shell's background.

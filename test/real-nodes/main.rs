@@ -12,3 +12,7 @@ mod nodes;
 mod shapes;
 mod sound;
 mod verdicts;
+
+/// Further clusters can starve the shared one's leader out of its Lease. A test that starts one reads this lock, and a
+/// test that needs the same leader for minutes writes it.
+static CORES: std::sync::RwLock<()> = std::sync::RwLock::new(());

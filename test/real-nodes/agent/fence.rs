@@ -69,6 +69,8 @@ fn a_rank_that_gives_up_on_a_cut_off_peer_gets_its_retry_back() {
 #[test]
 #[ignore = "needs root"]
 fn a_lone_pod_that_is_cut_off_is_succeeded_once_its_lease_has_run_out() {
+    // Only the leader that heard the agent knows of its lease.
+    let _calm = crate::CORES.write();
     let s = real(2);
     let (job, folder) = writer(&s, 1);
     let aw = s.submit(job);
