@@ -20,6 +20,6 @@ mod simulation;
 mod util;
 
 #[cfg(target_os = "linux")]
-pub use agent::agent_main;
+pub use agent::{StandIn, agent_main};
 pub use plugin::plugin_main;
 pub use runtime::operator_main;

@@ -4,6 +4,11 @@ metadata:
   name: pytorch
   labels:
     kueue.x-k8s.io/queue-name: default-queue
+  annotations:
+    workload.codeflare.dev.appwrapper/restartInPlace: "true"
+    workload.codeflare.dev.appwrapper/spares: "1"
+    # A restart in place waits for a stable run, and this job is over in a minute.
+    workload.codeflare.dev.appwrapper/stableRunDuration: 3s
 spec:
   components:
   - template:

@@ -14,7 +14,7 @@ use py_spy::config::LockingStrategy;
 use py_spy::{Config, Frame, PythonSpy};
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
-use crate::api::names::{AGENT_FOLDER, ATTEMPT_VARIABLE, LAST_CAUSE_VARIABLE};
+use crate::api::names::{AGENT_FOLDER, ATTEMPT_VARIABLE, LAST_CAUSE_VARIABLE, SCRATCH_VARIABLE};
 use crate::model::agents::injection::SETUP;
 use crate::model::agents::protocol::{Run, Stand, decode, encode};
 
@@ -47,7 +47,9 @@ impl Keeper {
         if let Some(Run { attempt, last_cause }) = run {
             keeper.env(ATTEMPT_VARIABLE, attempt.to_string()).env(LAST_CAUSE_VARIABLE, last_cause);
         }
-        let mut keeper = keeper.arg("keep").env_remove(SETUP).spawn()?;
+        let scratch = format!("{AGENT_FOLDER}/scratch");
+        let _ = (fs::remove_dir_all(&scratch), fs::create_dir(&scratch));
+        let mut keeper = keeper.env(SCRATCH_VARIABLE, scratch).arg("keep").env_remove(SETUP).spawn()?;
         let stream = loop {
             match listener.accept() {
                 Ok((stream, _)) => break stream,

@@ -7,6 +7,7 @@ mod link;
 mod output;
 mod ranks;
 mod stacks;
+mod stand_in;
 mod state;
 mod supervisor;
 mod witnesses;
@@ -20,6 +21,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Result, bail, ensure};
 
 use crate::api::names::AGENT;
+pub use stand_in::StandIn;
 
 /// Runs `appwrapper-agent` with the arguments of this process.
 pub fn agent_main() -> ExitCode {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ends::Ends;
 use crate::api::names::AGENT_FOLDER;
+use crate::model::agents::injection::Setup;
 use crate::model::agents::lease::{Lease, age};
 use crate::model::agents::protocol::{HeldExit, Millis, Output, Report, Run, Stand};
 use crate::util::lock;
@@ -37,6 +38,10 @@ pub(super) struct Memory {
 }
 
 impl Memory {
+    pub fn first(setup: &Setup) -> Self {
+        Self { authorities: setup.authorities.clone(), run: setup.run.clone(), halted: setup.halted, ..Self::default() }
+    }
+
     fn path() -> String {
         format!("{AGENT_FOLDER}/memory")
     }

@@ -60,7 +60,7 @@ fn supervise(setup: &Setup, command: &[OsString]) -> Result<u8> {
         thread::Builder::new().spawn(move || work(&shared)).map(drop)
     };
     let own_setup = setup.clone();
-    spawn(Box::new(move |shared| link::talk(shared, &own_setup)))?;
+    spawn(Box::new(move |shared| link::talk(shared, &own_setup, link::read_token, || true)))?;
     spawn(Box::new(move |shared| witnesses::vouch(shared, &socket)))?;
     spawn(Box::new(witnesses::ask))?;
     spawn(Box::new(guard))?;
@@ -160,13 +160,7 @@ fn code_of(exit: Exit, shared: &Shared, setup: &Setup) -> u8 {
 fn first_memory(setup: &Setup) -> Result<Memory> {
     let mut secret = [0; 16];
     ensure!(SystemRandom::new().fill(&mut secret).is_ok(), "there is no source of chance");
-    Ok(Memory {
-        secret,
-        authorities: setup.authorities.clone(),
-        run: setup.run.clone(),
-        halted: setup.halted,
-        ..Memory::default()
-    })
+    Ok(Memory { secret, ..Memory::first(setup) })
 }
 
 /// Reaps and forwards until the program has ended.

@@ -21,6 +21,9 @@ pub(crate) struct Attempt {
     /// From this time on, the agents keep their containers running after a crash, for a restart in place.
     #[serde(skip_serializing_if = "is_default")]
     pub restartable_from: Option<Time>,
+    /// The nodes that spares have given up for the pods that are being replaced.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spare_nodes: Vec<String>,
     /// When the attempt began.
     #[serde(skip_serializing_if = "is_default")]
     pub started_at: Option<Time>,

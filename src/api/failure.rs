@@ -173,7 +173,7 @@ impl fmt::Display for Failure {
 }
 
 /// What can be done about a fault, from the least to the most. The last four always end an attempt.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, IntoStaticStr, Ord, PartialEq, PartialOrd, Serialize)]
 pub(crate) enum Remedy {
     /// The workload runs on.
     Ignore,

@@ -33,6 +33,10 @@ pub(crate) const USER_ID_LABEL: &str = "workload.codeflare.dev/userid";
 pub(crate) const ANNOTATION_PREFIX: &str = "workload.codeflare.dev.appwrapper/";
 /// On a component: it does not hold back success.
 pub(crate) const AUXILIARY: &str = "workload.codeflare.dev.appwrapper/auxiliary";
+/// On a component: its pods are the gang's spares.
+pub(crate) const SPARE: &str = "workload.codeflare.dev.appwrapper/spare";
+/// The scheduling gate that keeps a spare from taking a node before the gang has all that it needs.
+pub(crate) const SPARE_GATE: &str = "workload.codeflare.dev/spare";
 /// On an AppWrapper or a component: what one pod's failure means.
 pub(crate) const ON_POD_FAILURE: &str = "workload.codeflare.dev.appwrapper/onPodFailure";
 /// On a component: it is ready and healthy with this many pods.
@@ -67,3 +71,4 @@ pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-config
 pub(crate) const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 pub(crate) const ATTEMPT_VARIABLE: &str = "APPWRAPPER_ATTEMPT";
 pub(crate) const LAST_CAUSE_VARIABLE: &str = "APPWRAPPER_LAST_CAUSE";
+pub(crate) const SCRATCH_VARIABLE: &str = "APPWRAPPER_SCRATCH";

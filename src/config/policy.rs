@@ -47,6 +47,7 @@ pub(crate) struct Policy {
     pub restarts_in_place: bool,
     /// The time that the other ranks have to stop after a crash or a hang, before a restart in place.
     pub restart_grace: TimeDelta,
+    pub spares: i64,
     pub retry_pause: TimeDelta,
     pub(super) retry_pause_growth: f64,
     pub ceiling: TimeDelta,
@@ -57,6 +58,11 @@ pub(crate) struct Policy {
 impl Policy {
     pub fn new(defaults: &FaultTolerance, annotations: &Strings) -> Self {
         Self::read(defaults, &mut Reader::new(annotations))
+    }
+
+    /// For the settings that have no default in the configuration.
+    pub fn of_annotations(annotations: &Strings) -> Self {
+        Self::new(&FaultTolerance::default(), annotations)
     }
 
     /// One sentence for each annotation of ours that is malformed or unknown.
@@ -130,6 +136,7 @@ impl Policy {
                 .filter(|pattern| !pattern.is_empty()),
             fenced: reader.switch("fenced").unwrap_or(false),
             restarts_in_place: reader.switch("restartInPlace").unwrap_or(false),
+            spares: reader.count("spares").unwrap_or(0),
             terminal_exit_codes: reader.exit_codes("terminalExitCodes"),
             retryable_exit_codes: reader.exit_codes("retryableExitCodes"),
             ceiling,
@@ -171,6 +178,7 @@ pub(crate) fn progress_pattern(text: &str) -> Result<regex::bytes::Regex, &'stat
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ComponentPolicy {
     pub auxiliary: bool,
+    pub spare: bool,
     pub on_pod_failure: Option<OnPodFailure>,
     pub min_pods: Option<i64>,
     pub lifetime: Option<Lifetime>,
@@ -190,8 +198,10 @@ impl ComponentPolicy {
 
     fn read(reader: &mut Reader) -> Self {
         let at_least_one = |text: &str| text.parse::<i32>().ok().filter(|count| *count > 0).map(i64::from);
+        let auxiliary = reader.switch("auxiliary").unwrap_or(false);
         Self {
-            auxiliary: reader.switch("auxiliary").unwrap_or(false),
+            auxiliary,
+            spare: reader.switch("spare").unwrap_or(false) && auxiliary,
             on_pod_failure: reader.read("onPodFailure", str::parse),
             min_pods: reader.read("minPods", |text| at_least_one(text).ok_or("a whole number of at least 1")),
             lifetime: reader.read("lifetime", str::parse),

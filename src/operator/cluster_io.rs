@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use kube::api::LogParams;
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 
 use super::events::Events;
 use super::gpu_time::GpuMeter;
@@ -42,6 +42,8 @@ pub(super) struct ClusterIo {
     pub events: Events,
     pub gpu_meter: GpuMeter,
     pub shared: Arc<SharedWorld>,
+    /// The jobs whose agents are to halt or to start.
+    pub new_orders: broadcast::Sender<Key>,
     /// One for each wrapped kind in use, begun when it is first needed.
     component_watches: Mutex<HashMap<Collection, Arc<Watch>>>,
     /// Nodes and components are cached as the rules read them, so new rules need a new list.
@@ -62,6 +64,7 @@ impl ClusterIo {
             events: Events::new(metrics.dropped_events.clone()),
             gpu_meter: GpuMeter::default(),
             component_watches: Mutex::default(),
+            new_orders: broadcast::Sender::new(64),
             cluster,
             metrics,
             readings_changed: watch::Sender::default(),
@@ -261,6 +264,9 @@ impl Io for ClusterIo {
             Report::PodReplaced(cause) => self.metrics.pod_replacements.with_label_values(&[<&str>::from(cause)]).inc(),
             Report::Stored(status) => {
                 transitions::record(&self.metrics, about, status);
+                if about.status.is_restarting_in_place() != status.is_restarting_in_place() {
+                    let _ = self.new_orders.send(about.metadata.key());
+                }
                 if about.status.activity().is_some() && status.activity().is_none() {
                     self.gpu_meter.close(about, status, &self.rules().kinds, &self.metrics);
                 }

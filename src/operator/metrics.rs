@@ -53,7 +53,7 @@ impl Metrics {
             restarts_in_place: new.counters(
                 "appwrapper_restarts_in_place_total",
                 "Resets that kept the pods",
-                &["cause"],
+                &["cause", "remedy"],
             ),
             resets: new.counters("appwrapper_resets_total", "Attempts that ended in a reset", &["cause", "reason"]),
             refunds: new.add(IntCounter::new("appwrapper_refunds_total", "Retries that were given back")),

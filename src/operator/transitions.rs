@@ -31,7 +31,8 @@ pub(crate) fn record(metrics: &Metrics, before: &AppWrapper, after: &Status) {
 
     let has_kept_pods = after.attempt.deployed_by.is_some() && after.attempt.number > before.status.attempt.number;
     if let Some(record) = after.failures.last().filter(|_| has_kept_pods) {
-        metrics.restarts_in_place.with_label_values(&[<&str>::from(record.cause)]).inc();
+        let rung = record.remedy.map_or("", <&str>::from);
+        metrics.restarts_in_place.with_label_values(&[record.cause.into(), rung]).inc();
     }
 
     if after.resetting_count < before.status.resetting_count {

@@ -17,6 +17,7 @@ use crate::api::meta::{Key, Meta};
 use crate::api::names::{self, ANNOTATION_PREFIX, API_VERSION, GROUP, KIND};
 use crate::api::status::Phase;
 use crate::model::components::own_claims;
+use crate::model::components::spares::is_spares;
 use crate::model::kueue::names::PREBUILT_LABEL;
 use crate::model::patch::{Patch, add};
 use crate::model::resource::{appwrappers, volume_claims};
@@ -87,7 +88,7 @@ fn next_name(name: &str, taken: &[AppWrapper]) -> String {
 /// The manifest, without what belongs to the old one's run, and the names of the claims that are left out of it.
 fn copy(old: &AppWrapper, name: &str, same_volumes: bool) -> Result<(Value, BTreeSet<String>)> {
     let (mut components, mut templates, mut left_out) = (Vec::new(), Vec::new(), BTreeSet::new());
-    for component in &old.spec.components {
+    for component in old.spec.components.iter().filter(|it| !is_spares(it)) {
         let template = component.template.parse().map_err(anyhow::Error::msg)?;
         if same_volumes && template["kind"] == own_claims::KIND {
             left_out.insert(name_of(&template).to_owned());

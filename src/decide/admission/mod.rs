@@ -10,6 +10,7 @@ mod queueing;
 mod quota;
 pub(crate) mod review;
 mod shapes;
+mod spares;
 pub(crate) mod spelling;
 mod submitted;
 pub(crate) mod validate;

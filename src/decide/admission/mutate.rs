@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::submitted;
+use super::{spares, submitted};
 use crate::api::appwrapper::{AppWrapper, Component, Template};
 use crate::api::names::{self, SUBMITTED, USER_ID_LABEL, USER_LABEL};
 use crate::api::path;
@@ -12,6 +12,7 @@ use crate::decide::kueue::{defaults, topology};
 use crate::model::components::affinity::{self, Exclusion};
 use crate::model::components::pod_sets::MOST_POD_SETS;
 use crate::model::components::resolve::Resolver;
+use crate::model::components::spares::is_spares;
 use crate::model::kueue::catalog::Catalog;
 use crate::model::kueue::names::{DEFAULT_PRIORITY_CLASS, PRIORITY_LABEL};
 use crate::model::nodes::rules::HealthRules;
@@ -80,6 +81,10 @@ impl Mutator<'_> {
             for component in &mut stored.spec.components {
                 prepare(component, resolver, |pod| affinity::exclude(pod, self.exclusions_for(pod)));
             }
+            if let Ok(Some(mut spares)) = spares::lacking(&stored, resolver.kinds) {
+                prepare(&mut spares, resolver, |_| ());
+                stored.spec.components.push(spares);
+            }
             stored.metadata.annotations.insert(SUBMITTED.into(), submitted::record(submitted, &stored.spec.components));
         }
         stored
@@ -104,6 +109,11 @@ impl Mutator<'_> {
         let applied = self.requester.applies_a_manifest();
         if applied {
             self.restore_metadata(old, &mut new);
+        }
+        if let Some([added]) =
+            old.spec.components.get(new.spec.components.len()..).filter(|it| it.iter().all(is_spares))
+        {
+            new.spec.components.push(Component { pod_set_infos: Vec::new(), ..added.clone() });
         }
         if old.spec.components.len() != new.spec.components.len() {
             return new;

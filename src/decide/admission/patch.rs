@@ -24,5 +24,7 @@ pub(crate) fn between(before: &AppWrapper, after: &AppWrapper) -> Vec<Value> {
         carry!(format!("/spec/components/{index}/podSets"), before.pod_sets, after.pod_sets);
         carry!(format!("/spec/components/{index}/podSetInfos"), before.pod_set_infos, after.pod_set_infos);
     }
+    let added = after.spec.components.iter().skip(before.spec.components.len());
+    operations.extend(added.map(|component| json!({"op": "add", "path": "/spec/components/-", "value": component})));
     operations
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::findings::Findings;
 use super::mutate::{Mutator, Requester};
-use super::{limits, patch, queueing, quota, validate};
+use super::{limits, patch, queueing, quota, spares, validate};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Meta;
 use crate::config::settings::Mode;
@@ -120,6 +120,7 @@ impl Reviewer<'_> {
         for (field, runtime) in std::mem::take(&mut findings.lacking_runtimes) {
             findings.refuse(field, format!("{runtime} does not exist; create it first"));
         }
+        spares::check(old, new, &self.rules.kinds, &mut findings);
         let is_news = old.is_none_or(|old| old.metadata.annotations != new.metadata.annotations);
         let is_queued = defaults::is_queued(&new.metadata, &self.rules.settings, self.catalog);
         if let Some(mode) = self.mode.filter(|mode| *mode != Mode::Off && is_news && is_queued) {

@@ -7,8 +7,8 @@ use crate::model::pods::pod::Pod;
 
 /// `grace` is for a halt that is not planned.
 pub(super) fn order(status: &Status, pod: &Pod, report: &Report, grace: Millis, now: Time) -> Option<Order> {
-    let made_for = pod.attempt.filter(|number| status.attempt.has_pods_of(*number))?;
-    let (own, current) = (report.attempt.unwrap_or(made_for), status.attempt.number);
+    pod.attempt.filter(|number| status.attempt.has_pods_of(*number))?;
+    let (own, current) = (report.attempt_of(pod)?, status.attempt.number);
     match status.phase {
         // A new leader's cache may lag, and must neither stop nor release a later attempt.
         _ if own > current => Some(Order::Hold),

@@ -24,6 +24,7 @@ pub(crate) struct Component<'a> {
     rigid_role: Role,
     /// The owner has asked for a reset at any fault, whatever the controller could mend.
     pub is_strict: bool,
+    pub is_spares: bool,
     pub lifetime: Lifetime,
     /// The pods run to an end, unlike those of a service or a Ray cluster, which come and go.
     pub finite: bool,
@@ -133,6 +134,7 @@ impl<'a> Component<'a> {
             parts: status.pod_sets.iter().map(part_of).collect(),
             counts,
             lifetime,
+            is_spares: own.spare,
             has_finished_work: !status.finished.is_empty(),
             object,
             rigid_role,

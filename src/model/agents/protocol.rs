@@ -19,6 +19,7 @@ pub(crate) const VERSION: u32 = 1;
 /// The token of this audience is good for nothing but talking to the operator.
 pub(crate) const AUDIENCE: &str = "workload.codeflare.dev/agent";
 pub(crate) const LINE_LIMIT: usize = 32 << 10;
+pub(crate) const NUDGE: &[u8] = b"\n";
 pub(crate) const MOST_RANKS: usize = 32;
 const LONGEST_PLACE: usize = 160;
 
@@ -36,6 +37,8 @@ pub(crate) struct Hello {
     /// The agent vouches on this UDP port, for those who know the secret.
     pub port: u16,
     pub secret: [u8; 16],
+    /// The agent takes an empty line between two beats as the call to report at once.
+    pub heeds_nudges: bool,
 }
 
 /// The agent's whole state, so that a new leader needs no history.

@@ -46,6 +46,16 @@ pub(crate) fn exclude(pod_template: &mut Value, exclusions: &[Exclusion]) {
     }
 }
 
+/// Makes the pod prefer the nodes of these names.
+pub(crate) fn attract(pod: &mut Value, nodes: &[String]) {
+    // A field can be compared with only one value.
+    for node in nodes {
+        let preference = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
+        let terms = list_at(map_at(pod, &["spec", "affinity", "nodeAffinity"]), PREFERRED);
+        terms.push(json!({"weight": 100, "preference": preference}));
+    }
+}
+
 pub(crate) const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 

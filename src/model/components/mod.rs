@@ -18,6 +18,7 @@ pub(crate) mod requests;
 pub(crate) mod resolve;
 pub(crate) mod runtime_copy;
 pub(crate) mod shape;
+pub(crate) mod spares;
 mod spark;
 mod trainer;
 pub(crate) mod trials;

@@ -7,7 +7,7 @@ use super::stops::Stop;
 use super::wire::{JOB_TRACKING, NODE_FLAGGED, NODE_LEAVING, STOPPED};
 use crate::api::Time;
 use crate::api::meta::Key;
-use crate::api::names::POD_FINALIZER;
+use crate::api::names::{POD_FINALIZER, SPARE_GATE};
 use crate::api::status::Disruption;
 use crate::model::patch::{FINALIZERS_TO_DROP, Patch, add};
 use crate::model::request::{Collection, Verb, Write};
@@ -61,6 +61,12 @@ pub(crate) fn release(pod: &Pod, from_us: bool, from_job: bool) -> Write {
     let finalizers =
         Vec::from_iter(from_us.then_some(POD_FINALIZER).into_iter().chain(from_job.then_some(JOB_TRACKING)));
     write(pod, Verb::Patch(Patch::Strategic(json!({"metadata": {"uid": pod.uid, FINALIZERS_TO_DROP: finalizers}}))))
+}
+
+/// Lets a spare take a node.
+pub(crate) fn ungate(pod: &Pod) -> Write {
+    let gates = json!([{"name": SPARE_GATE, "$patch": "delete"}]);
+    write(pod, Verb::Patch(Patch::Strategic(json!({"metadata": {"uid": pod.uid}, "spec": {"schedulingGates": gates}}))))
 }
 
 fn write(pod: &Pod, verb: Verb) -> Write {

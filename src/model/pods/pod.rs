@@ -63,6 +63,8 @@ pub(crate) struct Pod {
     pub fails_probe: bool,
     /// The operator has begun to evict it.
     pub evicted: bool,
+    /// The pod is a spare that may not take a node yet.
+    pub is_gated: bool,
     pub partly_done: Option<Box<PartlyDone>>,
     pub injection: Injection,
     pub writers: Writers,
@@ -243,12 +245,13 @@ impl Pod {
             controller: wire.metadata.controller().map(|owner| owner.uid.clone()),
             placed,
             live: wire.is_live() || (partly_done.is_some() && runs && deletion.is_none()),
-            obstacle: (wire.status.phase != "Running").then(|| wire.obstacle()).flatten(),
+            obstacle: (wire.status.phase != "Running" && !wire.is_gated_spare()).then(|| wire.obstacle()).flatten(),
             trouble: trouble.map(Box::new),
             restart: Restart::of(&wire, deletion.as_ref()).map(Box::new),
             heartbeat: wire.metadata.annotations.get(names::HEARTBEAT).and_then(|time| unix_or_rfc3339(time.trim())),
             ready: state == State::Running && wire.condition("Ready").is_some_and(|ready| ready.status == "True"),
             evicted: wire.is_evicted_by_us(),
+            is_gated: wire.is_gated_spare(),
             partly_done,
             handles: Handles {
                 version: wire.metadata.resource_version.parse().unwrap_or_default(),

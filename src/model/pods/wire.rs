@@ -69,6 +69,10 @@ impl Wire {
         is_jobs && !self.metadata.has_finalizer(JOB_TRACKING)
     }
 
+    pub fn is_gated_spare(&self) -> bool {
+        self.spec.scheduling_gates.iter().any(|gate| gate.name == crate::api::names::SPARE_GATE)
+    }
+
     pub fn is_evicted_by_us(&self) -> bool {
         let target = self.condition("DisruptionTarget").filter(|target| target.status == "True");
         target.is_some_and(|target| [NODE_FLAGGED, NODE_LEAVING].contains(&target.reason.as_str()))

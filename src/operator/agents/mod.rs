@@ -12,15 +12,16 @@ use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{broadcast, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use super::budget::{Budgets, Limit};
 use super::cluster_io::ClusterIo;
+use crate::api::meta::Key;
 use crate::decide::agents::reply::Caller;
-use crate::model::agents::protocol::{Hello, LINE_LIMIT, Millis, Reply, Report, VERSION, decode, encode};
+use crate::model::agents::protocol::{Hello, LINE_LIMIT, Millis, NUDGE, Reply, Report, VERSION, decode, encode};
 use crate::model::agents::table::SILENCE;
 use crate::model::wakeups::Priority;
 use crate::reconcile::io::Io;
@@ -135,10 +136,12 @@ impl AgentServer {
     ) -> Result<std::convert::Infallible> {
         let (mut authorities, silence) = (self.authorities.clone(), SILENCE.to_std().map_err(Error::other)?);
         authorities.mark_changed();
+        // An agent that is under orders hears at once when they change.
+        let mut nudges = None;
         loop {
             let began = Instant::now();
             let line = {
-                let mut line = std::pin::pin!(read_line(stream));
+                let mut line = std::pin::pin!(read_report(stream, nudges.take()));
                 match timeout(silence, &mut line).await {
                     Ok(line) => line?,
                     Err(_) => {
@@ -147,7 +150,9 @@ impl AgentServer {
                     }
                 }
             };
-            let mut reply = self.answer(uid, hello, number, Report::read(&line)?).ok_or(ErrorKind::NotFound)?;
+            let changes = self.io.new_orders.subscribe();
+            let (mut reply, job) = self.answer(uid, hello, number, Report::read(&line)?).ok_or(ErrorKind::NotFound)?;
+            nudges = (hello.heeds_nudges && reply.order.is_some()).then_some((changes, job));
             drop(line);
             if authorities.has_changed().unwrap_or(false) {
                 reply.authorities = Some(authorities.borrow_and_update().clone());
@@ -162,7 +167,7 @@ impl AgentServer {
     }
 
     /// None ends the stream. The pod alone says whose job this is, and only its token says which pod.
-    fn answer(&self, uid: &str, hello: &Hello, stream: u64, report: Report) -> Option<Reply> {
+    fn answer(&self, uid: &str, hello: &Hello, stream: u64, report: Report) -> Option<(Reply, Key)> {
         let mut guard = self.io.world();
         let (world, now) = (&mut *guard, self.io.now());
         let pod = world.agents.pod(uid).filter(|_| self.io.answers_agents())?.clone();
@@ -187,13 +192,25 @@ impl AgentServer {
         if is_news {
             world.wakeups.pass(key, Priority::Routine);
         }
-        Some(reply)
+        Some((reply, key.clone()))
     }
 
     fn wake(&self, uid: &str) {
         let world = &mut *self.io.world();
         world.agents.pod(uid).inspect(|pod| world.wakeups.pass(&pod.appwrapper, Priority::Fault));
     }
+}
+
+async fn read_report(stream: &mut Stream, nudges: Option<(broadcast::Receiver<Key>, Key)>) -> Result<Vec<u8>> {
+    if let Some((mut changes, own)) = nudges {
+        tokio::select! {
+            _ = stream.fill_buf() => {}
+            () = async { while changes.recv().await.is_ok_and(|job| job != own) {} } => {
+                stream.write_all(NUDGE).await.and(stream.flush().await)?;
+            }
+        }
+    }
+    read_line(stream).await
 }
 
 async fn read_line(stream: &mut Stream) -> Result<Vec<u8>> {

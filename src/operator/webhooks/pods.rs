@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use crate::api::meta::Key;
 use crate::api::names;
 use crate::model::agents::injection::inject;
-use crate::model::components::affinity::exclude;
+use crate::model::components::affinity::{attract, exclude};
 use crate::operator::cluster_io::ClusterIo;
 use crate::reconcile::io::Io;
 use crate::util::json::text;
@@ -42,6 +42,7 @@ async fn answer(State((io, authorities)): State<Injector>, Json(review): Json<Va
     };
     if let Some((job, access, pattern, exclusions)) = wanted {
         exclude(&mut pod, &exclusions);
+        attract(&mut pod, &job.status.attempt.spare_nodes);
         inject(&mut pod, &access, &authorities.borrow(), pattern.as_deref(), &job.status);
     }
     let patch =

@@ -6,6 +6,8 @@ mod loads;
 mod report;
 mod sightings;
 mod stage;
+#[path = "../../e2e/stand_ins.rs"]
+mod stand_ins;
 mod training;
 mod usage;
 
@@ -15,7 +17,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use loads::{
-    agent, agents, burst, churn, comeback, failures, footprint, gangs, goodput, large, neighbour, recovery, scale,
+    agent, agents, burst, churn, comeback, failures, footprint, gangs, goodput, in_place, large, neighbour, recovery,
+    scale,
 };
 use report::Report;
 use sandbox::Options;
@@ -70,6 +73,8 @@ enum Load {
     Large,
     /// 12 gangs of 128 and one of 1,280 under Kubernetes' own request limits, and a crash in the largest
     Gangs,
+    /// A crash in gangs of 128 and 1,280 that restart in place, beside a bare JobSet
+    InPlace,
     /// Starts and resets beside a namespace with a flood, crash loops, a hanging webhook and large objects
     Neighbour,
     /// 1,000 and 10,000 AppWrappers on 1,000 nodes
@@ -136,6 +141,7 @@ fn main() -> Result<()> {
             Load::Kueue => burst::through_kueue(&bench, &mut report),
             Load::Large => large::measure(&bench, &mut report),
             Load::Gangs => gangs::measure(&bench, &mut report),
+            Load::InPlace => in_place::measure(&bench, &mut report),
             Load::Neighbour => neighbour::measure(&bench, &mut report),
             Load::Scale => scale::measure(&bench, &mut report),
             Load::Failures => failures::measure(&bench, &mut report),

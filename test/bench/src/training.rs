@@ -44,7 +44,7 @@ pub struct Training {
 }
 
 impl Training {
-    /// The manual's sample, without Kueue and with a script that logs its steps.
+    /// The manual's sample, without Kueue or any setting, and with a script that logs its steps.
     pub fn prepare(options: &Options) -> Result<Self> {
         let options = options.clone().on_real_nodes().without_scenarios().node_folder("pytorch", tools::pytorch()?);
         let cluster = Cluster::start(options)?;
@@ -52,7 +52,7 @@ impl Training {
         let mut appwrapper = Value::Null;
         for object in tools::kustomize(&repository().join("test/sandbox/pytorch"))? {
             match object.kind() {
-                "AppWrapper" => appwrapper = object.with("/metadata/labels", json!({})),
+                "AppWrapper" => appwrapper = object.with("/metadata", json!({})),
                 "PersistentVolume" => drop(cluster.api().create(&object)?),
                 "ConfigMap" => {
                     let script = object.with("/data/train.py", include_str!("../train.py"));

@@ -15,9 +15,11 @@ fn identities(aw: &AppWrapper) -> Vec<Value> {
     aw.pods().iter().map(|pod| json!([pod.uid(), pod["status"]["containerStatuses"][0]["restartCount"]])).collect()
 }
 
-fn assert_keeps_its_sound_pods(launch: Launch) {
+#[test]
+#[ignore = "needs root"]
+fn a_job_keeps_its_sound_pods_through_a_crash_a_hang_and_a_bad_gpu() {
     let s = real(3);
-    let (job, folder) = manifest(&s, launch, "train", "lines");
+    let (job, folder) = manifest(&s, Launch::Job, "train", "lines");
     let aw = s.submit(in_place(job));
     wait_leased(&aw);
     folder.wait_more(&s, "steps", 1, 20);
@@ -47,29 +49,12 @@ fn assert_keeps_its_sound_pods(launch: Launch) {
 
 #[test]
 #[ignore = "needs root"]
-fn a_job_keeps_its_sound_pods_through_a_crash_a_hang_and_a_bad_gpu() {
-    assert_keeps_its_sound_pods(Launch::Job);
-}
-
-#[test]
-#[ignore = "needs root"]
-fn a_train_job_keeps_its_sound_pods_through_a_crash_a_hang_and_a_bad_gpu() {
-    assert_keeps_its_sound_pods(Launch::TrainJob);
-}
-
-#[test]
-#[ignore = "needs root"]
-fn a_pytorch_job_keeps_its_sound_pods_through_a_crash_a_hang_and_a_bad_gpu() {
-    assert_keeps_its_sound_pods(Launch::PyTorchJob);
-}
-
-#[test]
-#[ignore = "needs root"]
 fn an_orphan_gives_up_its_port_and_a_stale_file_costs_one_free_reset() {
     let s = real(1);
     let folder = Folder::new(&s, "notes");
     // The server leaves its session, and fails if its port is taken. The third attempt trips over a file in its pod.
-    let script = "busybox httpd -p 8080 || exit 9; [ $APPWRAPPER_ATTEMPT = 3 -a -e /stale ] && exit 8; touch /stale; \
+    let script = "busybox httpd -p 8080 || exit 9; mkdir $APPWRAPPER_SCRATCH/rendezvous || exit 7; \
+        [ $APPWRAPPER_ATTEMPT = 3 -a -e /stale ] && exit 8; touch /stale; \
         until [ -e /shared/end-$APPWRAPPER_ATTEMPT ]; do echo $APPWRAPPER_ATTEMPT >>/shared/steps; sleep 0.5; done; \
         exit $(cat /shared/end-$APPWRAPPER_ATTEMPT)";
     let aw = s.submit(

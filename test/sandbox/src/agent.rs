@@ -36,7 +36,8 @@ pub fn token(cluster: &Cluster, pod: &Value, audience: &str) -> Result<String> {
 
 pub struct Agent(Connection);
 
-fn setup_of(pod: &Value) -> Result<Value> {
+/// What the webhook has told the pod's agent.
+pub fn setup_of(pod: &Value) -> Result<Value> {
     let setup = items(&pod["spec"]["containers"][0]["env"]).iter().find(|it| it["name"] == "APPWRAPPER_AGENT");
     Ok(serde_json::from_str(text(&setup.context("the pod has no agent")?["value"]))?)
 }

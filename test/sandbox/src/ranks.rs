@@ -13,23 +13,48 @@ const PROGRAM: &str = include_str!("../pytorch/faults.py");
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Launch {
     Job,
+    JobSet,
     TrainJob,
     PyTorchJob,
+    /// The nodes have no MPI, so the launcher starts `torchrun` on each worker through `nc`, and fails if one does.
+    MpiJob,
 }
 
 impl Launch {
+    /// One of each way to start `torchrun` in a pod.
     pub const ALL: [Self; 3] = [Self::Job, Self::TrainJob, Self::PyTorchJob];
 
     /// The components that run a pod spec on two nodes. Its command is `torchrun` and a script.
     pub fn components(self, s: &Scenario, name: &str, pod: Value) -> Vec<Value> {
+        let meeting_at = |host: &str, rank: &str| {
+            let mut command = items(&pod["containers"][0]["command"]).to_vec();
+            let (host, rank) = (format!("--master-addr={host}.{name}"), format!("--node-rank={rank}"));
+            command.splice(1..1, ["--nnodes=2", "--nproc-per-node=2", &rank, &host].map(Value::from));
+            command
+        };
+        let indexed = |host: &str| {
+            let command = meeting_at(host, "$(JOB_COMPLETION_INDEX)");
+            pod.clone().with("/containers/0/command", command).with("/restartPolicy", "Never")
+        };
         match self {
+            Self::JobSet => vec![job_set(name, [(1, job("ranks", indexed(&format!("{name}-ranks-0-0"))).ranks(2))])],
+            Self::MpiJob => {
+                let torchrun = meeting_at(&format!("{name}-worker-0"), "${HOSTNAME##*-}");
+                let run =
+                    format!("{} >/proc/1/fd/1 2>&1; echo $?", Vec::from_iter(torchrun.iter().map(text)).join(" "));
+                let serve = format!("trap exit TERM; nc -ll -p 22 -e sh -c '{run}' & wait");
+                let launch = "for host in $(cut -d ' ' -f 1 /etc/mpi/hostfile); do \
+                    (until nc -z -w 1 $host 23; do sleep 1; done; [ \"$(nc $host 22 </dev/null)\" = 0 ] || kill $$$$) & done; wait";
+                let worker =
+                    pod.with("/containers/0/command", json!(["sh", "-c", format!("nc -ll -p 23 -e true & {serve}")]));
+                let roles = json!({
+                    "Launcher": {"template": {"spec": {"containers": [container("main", launch)]}}},
+                    "Worker": {"replicas": 2, "template": {"spec": worker}},
+                });
+                vec![object("kubeflow.org/v2beta1", "MPIJob", name, json!({"mpiReplicaSpecs": roles}))]
+            }
             Self::Job => {
-                let mut command = items(&pod["containers"][0]["command"]).to_vec();
-                let meeting = format!("--master-addr={name}-0.{name}");
-                let flags = ["--nnodes=2", "--nproc-per-node=2", "--node-rank=$(JOB_COMPLETION_INDEX)", &meeting];
-                command.splice(1..1, flags.map(Value::from));
-                let pod =
-                    pod.with("/containers/0/command", command).with("/subdomain", name).with("/restartPolicy", "Never");
+                let pod = indexed(&format!("{name}-0")).with("/subdomain", name);
                 let names =
                     json!({"clusterIP": "None", "publishNotReadyAddresses": true, "selector": {"job-name": name}});
                 vec![job(name, pod).ranks(2), object("v1", "Service", name, names)]

@@ -146,10 +146,13 @@ impl<'a> Decision<'a> {
         if roster.leaving.iter().any(|pod| self.view().has_lost_agent(pod)) {
             self.note_end_of_vouching();
         }
+        // A spare keeps its node for as long as the ranks save.
+        let mut is_imminent = roster.leaving.is_empty();
         for pod in &roster.leaving {
             let frozen = self.view().frozen_at(pod).filter(|_| self.view().has_lost_agent(pod));
             frozen.into_iter().for_each(|time| self.wake_at(time));
             let has_stopped = self.is_idle(pod) || frozen.is_some_and(|time| self.has_passed(time));
+            is_imminent |= has_stopped || pod.deletion.is_some();
             // The replacement could land on a node that is not marked yet. The mark brings another decision.
             let is_unmarked = pod.node.iter().any(|node| self.seen.fleet.awaits_mark(node, self.seen.now));
             if pod.live && (is_unmarked || !has_stopped) {
@@ -164,6 +167,10 @@ impl<'a> Decision<'a> {
                 }
             }
         }
+        if is_imminent {
+            self.spend_spares(roster.leaving.len().max(roster.is_short.into()));
+        }
+        self.tend_spares();
     }
 
     /// The stored number is the agents' order to start.

@@ -4,6 +4,7 @@ mod decision;
 
 mod finished_work;
 mod leases;
+mod spares;
 mod supervised;
 
 mod teardown;

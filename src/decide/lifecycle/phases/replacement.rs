@@ -59,8 +59,8 @@ impl Decision<'_> {
             let trouble = pod.trouble.as_deref().filter(|it| it.time >= since && (it.lost || !pod.live))?;
             let part = view.part_of(pod).filter(|_| view.is_replaceable(pod) && view.is_of_this_attempt(pod))?;
             let failure = failure_of(view, pod, trouble);
-            // A job also deletes the pods that it no longer needs.
-            let may_be_surplus = part.finite && trouble.lost && failure.cause == Cause::Workload;
+            // A job also deletes the pods that it no longer needs, and the operator its spares.
+            let may_be_surplus = (part.finite || part.is_spares) && trouble.lost && failure.cause == Cause::Workload;
             (part.object?.outcome == Outcome::Open && !may_be_surplus).then(|| Replacement {
                 pod_uid: pod.uid.clone(),
                 cause: failure.cause,

@@ -46,6 +46,7 @@ impl Decision<'_> {
             self.report_supervision();
             self.keep_witnesses();
             self.remake_helpers();
+            self.tend_spares();
             self.finish_evictions();
             self.write_off_evicted_pods();
             self.announce_replacements();

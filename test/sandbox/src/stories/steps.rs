@@ -32,6 +32,7 @@ pub fn see_admission(narrator: &Narrator, name: &str) -> Result<()> {
 pub fn see_running(narrator: &Narrator, name: &str, old_pods: &[Value]) -> Result<Vec<Value>> {
     let pods = wait::until(&format!("the pods of {name} to run"), || {
         let mut pods = narrator.pods(name)?;
+        pods.retain(|pod| !pod.name().starts_with("spares-"));
         pods.retain(|pod| pod.phase() == "Running" && old_pods.iter().all(|old| old.uid() != pod.uid()));
         Ok((pods.len() == PODS_PER_JOB).then_some(pods))
     })?;

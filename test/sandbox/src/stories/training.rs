@@ -59,21 +59,21 @@ pub fn tell(cluster: &Cluster) -> Result<()> {
     first.see_line("saved step ")?;
     let bad_node = first.pods[1].node();
     narrator.kubectl(&["label", "node", bad_node, &format!("{GPU_HEALTH_LABEL}=EVICT")])?;
-    let second = first.see_retry("Disruption")?;
+    let second = first.see_retry("Disruption", "ReplacePod")?;
     second.check_that_it_left(bad_node)?;
 
     second.see_line("saved step ")?;
     println!();
-    narrator.say(format_args!("CRASH: the torchrun on {} gets SIGKILL", second.pods[1].node()));
-    nodes.crash(&second.pods[1])?;
-    let third = second.see_retry("Workload")?;
+    narrator.say(format_args!("CRASH: a rank on {} gets SIGKILL", second.pods[1].node()));
+    narrator.kubectl(&["exec", second.pods[1].name(), "--", "pkill", "-KILL", "-n", "-f", "train.py"])?;
+    let third = second.see_retry("Workload", "RestartInPlace")?;
 
     third.see_line("saved step ")?;
     let dead_node = third.pods[1].node();
     println!();
     narrator.say(format_args!("POWER CUT on {dead_node}. Its Lease falls silent"));
     nodes.cut_power(dead_node)?;
-    let fourth = third.see_retry("Disruption")?;
+    let fourth = third.see_retry("Disruption", "ReplacePod")?;
     fourth.check_that_it_left(dead_node)?;
 
     let disturbed = fourth.see_success()?;
@@ -103,17 +103,16 @@ impl<'a> Attempt<'a> {
     }
 
     /// Waits for it to end for this cause, and for the next to resume from a checkpoint.
-    fn see_retry(&self, cause: &str) -> Result<Self> {
-        let narrator = self.narrator;
-        // The tear-down is what shows that a node has died.
-        let ended = |found: &Value| {
-            last_failure(found).is_ok_and(|failure| failure["attempt"] == self.number) && !found.is("DeletingResources")
-        };
-        let found = narrator.see("the attempt to end", "AppWrapper", ended)?;
+    fn see_retry(&self, cause: &str, remedy: &str) -> Result<Self> {
+        let (narrator, number) = (self.narrator, self.number + 1);
+        let found = narrator.see("the next attempt", "AppWrapper", |it| it["status"]["attempt"]["number"] == number)?;
         let failure = last_failure(&found)?;
-        narrator.say(format_args!("{NAME} is reset ({}): {}", text(&failure["cause"]), describe(&failure)));
-        ensure!(failure["cause"] == cause, "the cause should be {cause}");
-        let next = Self { narrator, number: self.number + 1, pods: see_running(narrator, NAME, &self.pods)? };
+        let (seen, rung) = (text(&failure["cause"]), text(&failure["remedy"]));
+        narrator.say(format_args!("{NAME} has a fault ({seen}), mended by {rung}: {}", describe(&failure)));
+        ensure!([seen, rung] == [cause, remedy], "the cause should be {cause}, and the remedy {remedy}");
+
+        let next = Self { narrator, number, pods: see_running(narrator, NAME, &[])? };
+        ensure!(next.pods[0].uid() == self.pods[0].uid(), "the pod on a good node was not kept");
         ensure!(next.see_line(START)? != "0", "the work so far is lost");
         Ok(next)
     }
@@ -140,6 +139,9 @@ impl<'a> Attempt<'a> {
             let (log, pod) = wait::until(&format!("rank 0 to log \"{start}\""), || {
                 let pod = self.narrator.get("Pod", self.pods[0].name())?;
                 let log = self.narrator.log(&pod).context("reading the log of rank 0")?;
+                // The pod has seen every attempt.
+                let starts = log.match_indices(START).nth(self.number as usize - 1);
+                let log = starts.map_or("", |(at, _)| &log[at..]).to_owned();
                 let has_news = log.lines().count() > lines_seen || !pod.is_live();
                 Ok(has_news.then_some((log, pod)))
             })?;
