@@ -11,6 +11,8 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,targe
 # The operator writes no file and looks up no user: any UID and a read-only root will do.
 FROM scratch
 COPY --from=build /appwrapper-operator /appwrapper-agent /
+# Receivers of notifications are known by these CAs.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY LICENSE /licenses/LICENSE
 USER 65532:65532
 ENTRYPOINT ["/appwrapper-operator"]

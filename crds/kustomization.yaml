@@ -3,3 +3,4 @@ kind: Kustomization
 resources:
 - workload.codeflare.dev_appwrappers.yaml
 - workload.codeflare.dev_appwrapperlogs.yaml
+- workload.codeflare.dev_appwrapperrecords.yaml

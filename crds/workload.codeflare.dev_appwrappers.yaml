@@ -308,10 +308,19 @@ spec:
                       a restart in place.
                     format: date-time
                     type: string
+                  revision:
+                    description: How often the templates had been edited when its pods were made.
+                    format: int32
+                    type: integer
                   silentSince:
                     description: The last output, while the job has been silent for far longer than ever before.
                     format: date-time
                     type: string
+                  spareNodes:
+                    description: The nodes that spares have given up for the pods that are being replaced.
+                    items:
+                      type: string
+                    type: array
                   startedAt:
                     description: When the attempt began.
                     format: date-time
@@ -471,7 +480,7 @@ spec:
               conditions:
                 description: |-
                   QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources, Supervised, Silent, AwaitingFence,
-                  NodeLeaving and Obstructed; at the end, Succeeded or Failed.
+                  AwaitingPredecessors, NodeLeaving and Obstructed; at the end, Succeeded or Failed.
                 items:
                   description: One aspect of the current state.
                   properties:
@@ -643,10 +652,38 @@ spec:
                   Suspended, Resuming, Running, Resetting, Suspending, Succeeded, Failed or
                   Terminating.
                 type: string
+              queuedAt:
+                description: >-
+                  Its place in the queue counts from this time, at which its predecessors had
+                  succeeded or its time was up.
+                format: date-time
+                type: string
               resettingCount:
                 description: Retries charged so far, less those refunded.
                 format: int32
                 type: integer
+              startedAt:
+                description: When its first attempt began.
+                format: date-time
+                type: string
+              timeLimit:
+                description: The time limit of its present or last admission.
+                properties:
+                  asked:
+                    description: The annotations that it was worked out from.
+                    type: string
+                  endsAt:
+                    description: When the pods are told to stop.
+                    format: date-time
+                    type: string
+                  signal:
+                    description: The signal, such as USR1.
+                    type: string
+                  warnsAt:
+                    description: When the programs get the signal.
+                    format: date-time
+                    type: string
+                type: object
               timeSpent:
                 description: Where its time has gone.
                 properties:

@@ -22,7 +22,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [workload.codeflare.dev]
-  resources: [appwrappers]
+  resources: [appwrappers, appwrapperrecords]
   verbs: [get, list, watch]
 - apiGroups: [workload.codeflare.dev]
   resources: [appwrappers/status]

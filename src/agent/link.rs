@@ -107,6 +107,7 @@ fn obey(state: &mut State, reply: Reply, asked: u64, told_of_end: bool, own_grac
         state.memory.stopped = true;
         state.stop_program(grace);
     }
+    reply.signal.inspect(|signal| state.warn(*signal));
     match reply.order {
         Some(Order::Halt(grace)) if !state.memory.halted => {
             (state.memory.halted, state.has_news) = (true, true);

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ends::Ends;
 use crate::api::names::AGENT_FOLDER;
+use crate::api::time_limit;
 use crate::model::agents::injection::Setup;
 use crate::model::agents::lease::{Lease, age};
 use crate::model::agents::protocol::{HeldExit, Millis, Output, Report, Run, Stand};
@@ -35,6 +36,9 @@ pub(super) struct Memory {
     pub run: Option<Run>,
     /// The program is not to run again before the order to start.
     pub halted: bool,
+    /// This attempt has had the warning of its time limit.
+    #[serde(default)]
+    pub warned: bool,
 }
 
 impl Memory {
@@ -105,10 +109,24 @@ impl State {
         }
     }
 
+    /// A launcher such as `torchrun` passes few signals on and dies of the others, so its ranks get this one.
+    pub fn warn(&mut self, signal: time_limit::Signal) {
+        let signal = match signal {
+            _ if std::mem::replace(&mut self.memory.warned, true) => return,
+            time_limit::Signal::Usr1 => Signal::USR1,
+            time_limit::Signal::Usr2 => Signal::USR2,
+            time_limit::Signal::Hup => Signal::HUP,
+            time_limit::Signal::Int => Signal::INT,
+            time_limit::Signal::Term => Signal::TERM,
+        };
+        let ranks = self.ranks.keys().filter_map(|pid| Pid::from_raw(*pid));
+        ranks.chain(self.program.filter(|_| self.ranks.is_empty())).for_each(|pid| _ = kill_process(pid, signal));
+    }
+
     /// Nothing that was seen of the last attempt says anything of the next.
     pub fn begin(&mut self, run: Run) {
         let lease = self.memory.lease.clone().reopened();
-        let memory = Memory { lease, run: Some(run), halted: false, ..self.memory.clone() };
+        let memory = Memory { lease, run: Some(run), halted: false, warned: false, ..self.memory.clone() };
         *self = Self { memory, is_leaving: self.is_leaving, has_news: true, ..Self::default() };
     }
 

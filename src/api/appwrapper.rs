@@ -68,6 +68,16 @@ impl AppWrapper {
         self.spec.managed_by.as_deref().is_none_or(|manager| manager == names::CONTROLLER)
     }
 
+    /// MultiKueue runs a copy of it on another cluster, and brings that one's status back.
+    pub fn is_dispatched(&self) -> bool {
+        self.spec.managed_by.as_deref() == Some(names::MULTIKUEUE)
+    }
+
+    /// The operator answers for its record, though perhaps not for its pods.
+    pub fn is_tended(&self) -> bool {
+        self.is_ours() || self.is_dispatched()
+    }
+
     /// The reference that makes an object this AppWrapper's.
     pub fn controller_reference(&self) -> Value {
         let mut reference = self.metadata.owner_reference();

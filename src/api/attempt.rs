@@ -14,6 +14,10 @@ pub(crate) struct Attempt {
     /// Counts from 1, across retries, disruptions and preemptions.
     #[schemars(with = "i32")]
     pub number: i64,
+    /// How often the templates had been edited when its pods were made.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "i32")]
+    pub revision: i64,
     /// The attempt that made the pods, if this one is a restart in place.
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "Option<i32>")]

@@ -8,6 +8,8 @@ use super::Time;
 
 /// The reason, in `Unhealthy` and in the record, of an attempt that its owner ended.
 pub(crate) const RESTARTED: &str = "Restarted";
+/// The same after an edit of its templates.
+pub(crate) const UPDATED: &str = "Updated";
 
 /// One aspect of the current state.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq, Serialize)]

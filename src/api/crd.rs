@@ -99,24 +99,22 @@ pub(crate) fn crd() -> Value {
 }
 
 #[cfg(test)]
-fn crd_of_kept_logs() -> Value {
+fn plain_crd<T: JsonSchema>(kind: &str, plural: &str) -> Value {
     use serde_json::json;
-
-    use super::kept_log::{KIND, KeptLog, PLURAL};
 
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{PLURAL}.{}", names::GROUP)},
+        "metadata": {"name": format!("{plural}.{}", names::GROUP)},
         "spec": {
             "group": names::GROUP,
-            "names": {"kind": KIND, "listKind": format!("{KIND}List"), "plural": PLURAL, "singular": KIND.to_lowercase()},
+            "names": {"kind": kind, "listKind": format!("{kind}List"), "plural": plural, "singular": kind.to_lowercase()},
             "scope": "Namespaced",
             "versions": [{
                 "name": "v1beta2",
                 "served": true,
                 "storage": true,
-                "schema": {"openAPIV3Schema": schema_of::<KeptLog>()},
+                "schema": {"openAPIV3Schema": schema_of::<T>()},
             }],
         },
     })
@@ -138,7 +136,11 @@ fn a_crd_fits_only_if_it_keeps_every_field_of_the_status() {
 
 #[test]
 fn the_shipped_crds_are_current() {
-    for (crd, plural) in [(crd(), names::PLURAL), (crd_of_kept_logs(), super::kept_log::PLURAL)] {
+    use super::{kept_log, record};
+
+    let logs = plain_crd::<kept_log::KeptLog>(kept_log::KIND, kept_log::PLURAL);
+    let records = plain_crd::<record::Record>(record::KIND, record::PLURAL);
+    for (crd, plural) in [(crd(), names::PLURAL), (logs, kept_log::PLURAL), (records, record::PLURAL)] {
         let yaml = serde_saphyr::to_string(&crd).unwrap();
         assert_eq!(crate::util::yaml::documents(&yaml).unwrap(), [crd]);
         let text = format!("# Generated from src/api. Do not edit.\n{yaml}");

@@ -216,7 +216,7 @@ pub(crate) enum Disruption {
     NodeFault,
     /// The eviction API or the scheduler removed the pod.
     Evicted,
-    /// The pod was evicted or deleted from a cordoned node.
+    /// The pod was evicted or deleted from a cordoned node, or moved for its maintenance.
     Drained,
     /// Somebody deleted the pod, or it went without a trace.
     Deleted,

@@ -11,6 +11,7 @@ use super::{Strings, Time, names};
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Meta {
     pub name: String,
+    pub generate_name: Box<str>,
     pub namespace: String,
     pub uid: String,
     pub resource_version: String,

@@ -17,7 +17,9 @@ pub(crate) mod names;
 pub(crate) mod path;
 pub(crate) mod pod_set;
 pub(crate) mod quantity;
+pub(crate) mod record;
 pub(crate) mod status;
+pub(crate) mod time_limit;
 
 pub(crate) type Time = chrono::DateTime<chrono::Utc>;
 pub(crate) type Strings = std::collections::BTreeMap<String, String>;

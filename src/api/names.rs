@@ -7,6 +7,8 @@ pub(crate) const PLURAL: &str = "appwrappers";
 
 /// The `spec.managedBy` that means this operator.
 pub(crate) const CONTROLLER: &str = "workload.codeflare.dev/appwrapper-controller";
+/// The `spec.managedBy` of an AppWrapper whose copy runs on another cluster.
+pub(crate) const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
 pub(crate) const FINALIZER: &str = "workload.codeflare.dev/finalizer";
 /// On a pod: it stays until its end has been stored.
 pub(crate) const POD_FINALIZER: &str = "workload.codeflare.dev/pod-end";
@@ -61,6 +63,14 @@ pub(crate) const RESOLVED: &str = "workload.codeflare.dev.appwrapper/resolved";
 pub(crate) const SUBMITTED: &str = "workload.codeflare.dev.appwrapper/submitted";
 /// On an AppWrapper: how it has ended. A backup keeps annotations, and drops the status.
 pub(crate) const FINISHED: &str = "workload.codeflare.dev.appwrapper/finished";
+/// On an AppWrapper: how often its templates have been edited.
+pub(crate) const REVISION: &str = "workload.codeflare.dev.appwrapper/revision";
+/// On an AppWrapper: what its next copy on another cluster starts from.
+pub(crate) const CARRIED: &str = "workload.codeflare.dev.appwrapper/carried";
+/// What the operator itself writes on an AppWrapper.
+pub(crate) const BOOKKEEPING: [&str; 4] = [SUBMITTED, FINISHED, REVISION, CARRIED];
+/// On a record: the receiver that has yet to be told of it.
+pub(crate) const NOTIFY_LABEL: &str = "workload.codeflare.dev/notify";
 /// On a ClusterQueue: its lending limits are the operator's.
 pub(crate) const SLACK_QUEUE: &str = "workload.codeflare.dev.appwrapper/slack-queue";
 pub(crate) const POD_INDEX_LABEL: &str = "workload.codeflare.dev.appwrapper/tas-pod-index-label";

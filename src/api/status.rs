@@ -14,6 +14,7 @@ use super::condition::Conditions;
 pub(crate) use super::failure::{Cause, Charge, Disruption, Failure, Provisional, Remedy};
 use super::indexes::Indexes;
 use super::pod_set::PodSet;
+use super::time_limit::TimeLimit;
 use crate::util::json::{is_default, null_as_default};
 
 pub(crate) const QUOTA_RESERVED: &str = "QuotaReserved";
@@ -31,6 +32,8 @@ pub(crate) const SUPERVISED: &str = "Supervised";
 pub(crate) const AWAITING_FENCE: &str = "AwaitingFence";
 /// Absent until the job has been silent for far longer than ever before.
 pub(crate) const SILENT: &str = "Silent";
+/// Absent unless it has had to wait for the AppWrappers that `after` names.
+pub(crate) const AWAITING_PREDECESSORS: &str = "AwaitingPredecessors";
 /// On a component that starts in stages: true while some pods' turn has not come.
 pub(crate) const STAGED: &str = "Staged";
 /// On a component too. Absent until it is true, as `Failed` is.
@@ -68,7 +71,7 @@ pub(crate) struct Status {
     #[schemars(with = "i32")]
     pub disruption_count: i64,
     /// QuotaReserved, ResourcesDeployed, PodsReady, Unhealthy, DeletingResources, Supervised, Silent, AwaitingFence,
-    /// NodeLeaving and Obstructed; at the end, Succeeded or Failed.
+    /// AwaitingPredecessors, NodeLeaving and Obstructed; at the end, Succeeded or Failed.
     #[serde(skip_serializing_if = "is_default")]
     pub conditions: Conditions,
     /// One entry for each component, in the same order.
@@ -89,6 +92,15 @@ pub(crate) struct Status {
     /// The agent has kept one of its pods from starting, so its pods get none from now on.
     #[serde(skip_serializing_if = "is_default")]
     pub agent_withdrawn: bool,
+    /// Its place in the queue counts from this time, at which its predecessors had succeeded or its time was up.
+    #[serde(skip_serializing_if = "is_default")]
+    pub queued_at: Option<Time>,
+    /// When its first attempt began.
+    #[serde(skip_serializing_if = "is_default")]
+    pub started_at: Option<Time>,
+    /// The time limit of its present or last admission.
+    #[serde(skip_serializing_if = "is_default")]
+    pub time_limit: TimeLimit,
     /// When it had ended and given up its quota.
     #[serde(skip_serializing_if = "is_default")]
     pub finished_at: Option<Time>,
@@ -101,6 +113,16 @@ impl Status {
     /// Pods may exist. This is the condition that Kueue reads before it frees quota.
     pub fn is_active(&self) -> bool {
         self.conditions.is_true(QUOTA_RESERVED)
+    }
+
+    /// When the present admission is over, if it has a time limit.
+    pub fn ends_at(&self) -> Option<Time> {
+        self.time_limit.ends_at.filter(|_| self.is_active())
+    }
+
+    /// Earlier releases kept this time only with each attempt.
+    pub fn first_start(&self) -> Option<Time> {
+        self.started_at.or(self.failures.iter().find_map(|record| record.started_at)).or(self.attempt.started_at)
     }
 
     pub fn is_deployed(&self) -> bool {

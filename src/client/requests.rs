@@ -10,7 +10,7 @@ use kube::core::ObjectList;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::meta::Key;
+use crate::api::meta::{Key, Meta};
 use crate::api::names::FIELD_MANAGER;
 use crate::model::error::{ApiError, Refusal, Result, found};
 use crate::model::patch::Patch;
@@ -81,6 +81,14 @@ impl Cluster {
                 return Ok(all);
             }
         }
+    }
+
+    /// The metadata of the first objects of a namespace, in the order of their names, and how many there are in all.
+    pub async fn first(&self, resource: &Resource, namespace: &str, count: u32) -> Result<(Vec<Meta>, usize)> {
+        let request = resource.requests(namespace).list_metadata(&ListParams::default().limit(count));
+        let page: ObjectList<Raw> = serde_json::from_str(&self.send(request).await?)?;
+        let all = page.items.len() + page.metadata.remaining_item_count.and_then(|it| it.try_into().ok()).unwrap_or(0);
+        Ok((page.items.iter().map(|item| Meta::read(item.json())).collect::<Result<_, _>>()?, all))
     }
 
     /// A program may log any bytes, and a limit may cut a character in two.

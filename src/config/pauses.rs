@@ -63,7 +63,7 @@ impl Policy {
     fn retry_pause(&self, retries: i64) -> TimeDelta {
         let growth = self.retry_pause_growth.powi(retries.clamp(1, 1000) as i32 - 1);
         let milliseconds = self.retry_pause.num_milliseconds() as f64 * growth.min(1e15);
-        TimeDelta::milliseconds(milliseconds.min(self.ceiling.num_milliseconds() as f64) as i64)
+        TimeDelta::milliseconds(milliseconds.min(self.longest_pause.num_milliseconds() as f64) as i64)
     }
 }
 

@@ -3,10 +3,12 @@
 use chrono::TimeDelta;
 
 use super::exit_codes::{self, ExitCodes};
+use super::namespaces::Limits;
 use super::pod_failure::OnPodFailure;
 use super::profile::Lifetime;
 use super::scalars::read_on_or_off;
 use super::settings::FaultTolerance;
+use super::time_limit::{OnTimeLimit, Warning};
 use crate::api::duration::GoDuration;
 use crate::api::names::{self, ANNOTATION_PREFIX};
 use crate::api::status::{Cause, Status};
@@ -50,14 +52,29 @@ pub(crate) struct Policy {
     pub spares: i64,
     pub retry_pause: TimeDelta,
     pub(super) retry_pause_growth: f64,
+    pub(super) longest_pause: TimeDelta,
     pub ceiling: TimeDelta,
+    pub time_limit: Option<TimeDelta>,
+    pub time_limit_signal: Warning,
+    pub on_time_limit: OnTimeLimit,
+    /// The names of the AppWrappers that must succeed first.
+    pub after: Vec<String>,
+    pub cancelled: bool,
+    /// The name of a receiver.
+    pub notify: Option<String>,
+    /// How often its templates have been edited.
+    pub revision: i64,
+    /// For pods that name none.
+    pub termination_grace: Option<GoDuration>,
+    pub maxima: Limits,
     terminal_exit_codes: ExitCodes,
     retryable_exit_codes: ExitCodes,
 }
 
 impl Policy {
     pub fn new(defaults: &FaultTolerance, annotations: &Strings) -> Self {
-        Self::read(defaults, &mut Reader::new(annotations))
+        let revision = annotations.get(names::REVISION).and_then(|count| count.parse::<i32>().ok());
+        Self { revision: revision.unwrap_or(0).into(), ..Self::read(defaults, &mut Reader::new(annotations)) }
     }
 
     /// For the settings that have no default in the configuration.
@@ -100,7 +117,10 @@ impl Policy {
             ),
             silent_node_grace: unless_off(period("silentNodeGracePeriodDuration", defaults.silent_node_grace_period)),
             stable_run: unless_off(period("stableRunDuration", defaults.stable_run)),
-            deletion_on_failure_grace: period("deletionOnFailureGracePeriodDuration", GoDuration::default()),
+            deletion_on_failure_grace: period(
+                "deletionOnFailureGracePeriodDuration",
+                defaults.deletion_on_failure_grace_period,
+            ),
             completion_grace: period("completionGracePeriodDuration", defaults.completion_grace_period),
             node_flag_grace: period("nodeFlagGracePeriodDuration", defaults.node_flag_grace_period).min(failure_grace),
             progress_timeout: unless_off(period("progressTimeoutDuration", defaults.progress_timeout)),
@@ -139,13 +159,24 @@ impl Policy {
             spares: reader.count("spares").unwrap_or(0),
             terminal_exit_codes: reader.exit_codes("terminalExitCodes"),
             retryable_exit_codes: reader.exit_codes("retryableExitCodes"),
+            time_limit: unless_off(reader.duration("timeLimitDuration").unwrap_or(defaults.time_limit).0),
+            time_limit_signal: reader.read("timeLimitSignal", str::parse).unwrap_or(defaults.time_limit_signal),
+            on_time_limit: reader.read("onTimeLimit", str::parse).unwrap_or(defaults.on_time_limit),
+            after: names_in(reader.text("after").unwrap_or_default()).map(str::to_owned).collect(),
+            cancelled: reader.switch("cancelled").unwrap_or(false),
+            notify: Some(reader.text("notify").unwrap_or(&defaults.notify).to_owned()).filter(|name| !name.is_empty()),
+            revision: 0,
+            termination_grace: None,
+            maxima: Limits::default(),
+            longest_pause: ceiling,
             ceiling,
         }
     }
 
-    /// The job's owner has asked for this attempt to end.
+    /// The job's owner has asked for this attempt to end, or has edited what it runs.
     pub fn restarts(&self, status: &Status) -> bool {
-        self.restart_attempt > 0 && self.restart_attempt == status.attempt.number
+        let attempt = &status.attempt;
+        attempt.number > 0 && (self.restart_attempt == attempt.number || self.revision != attempt.revision)
     }
 
     /// How much of a cause's limit is used up.
@@ -166,6 +197,11 @@ impl Policy {
         let retryable = self.retryable_exit_codes.is_empty() || self.retryable_exit_codes.contains(code);
         self.lists_as_terminal(code) || (code != 0 && !retryable)
     }
+}
+
+/// A name that no AppWrapper can have is kept too, so that a typing error starts nothing early.
+pub(crate) fn names_in(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|character: char| character == ',' || character.is_whitespace()).filter(|name| !name.is_empty())
 }
 
 pub(crate) fn progress_pattern(text: &str) -> Result<regex::bytes::Regex, &'static str> {
@@ -223,8 +259,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(annotations: &'a Strings) -> Self {
-        let settings =
-            annotations.iter().filter(|(key, _)| ![names::SUBMITTED, names::FINISHED].contains(&key.as_str()));
+        let settings = annotations.iter().filter(|(key, _)| !names::BOOKKEEPING.contains(&key.as_str()));
         let annotations =
             settings.filter_map(|(key, value)| Some((key.strip_prefix(ANNOTATION_PREFIX)?, value.trim()))).collect();
         Self { annotations, known: Vec::new(), warnings: Vec::new() }

@@ -22,7 +22,9 @@ pub(crate) fn lenient<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(deser
     text.parse().map_err(|error| de::Error::custom(format!("{text:?}: {error}")))
 }
 
-pub(crate) fn lenient_option<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bool>, D::Error> {
+pub(crate) fn lenient_option<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     lenient(deserializer).map(Some)
 }
 

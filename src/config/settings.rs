@@ -6,10 +6,12 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value};
 
 use super::autoscaler::Autoscaler;
+use super::namespaces::{self, NamespacePolicy, Receiver};
 use super::node_rules::{Autopilot, NodeHealth};
 use super::pod_failure::OnPodFailure;
 use super::profile::Profile;
 use super::scalars::{lenient, lenient_option, on_or_off, spelt};
+use super::time_limit::{OnTimeLimit, Warning};
 use crate::api::Strings;
 use crate::api::duration::GoDuration;
 use crate::util::json::is_default;
@@ -30,6 +32,10 @@ pub(crate) struct Settings {
     /// The defaults of the [annotations](annotations.md), and `gracePeriodCeiling`, the longest period allowed.
     #[schemars(with = "Map<String, Value>")]
     pub fault_tolerance: FaultTolerance,
+    /// [Defaults and maxima](../teams.md#defaults-and-maxima) by namespace. The first that selects a namespace applies.
+    pub policies: Vec<NamespacePolicy>,
+    /// Who can be [notified](../teams.md#notifications).
+    pub receivers: Vec<Receiver>,
     /// The image that pods copy the agent from, of the operator's release. Empty means the operator's own.
     #[serde(deserialize_with = "spelt")]
     pub agent_image: String,
@@ -63,6 +69,8 @@ impl Default for Settings {
             device_classes: [("gpu.nvidia.com".to_owned(), super::node_rules::GPU.to_owned())].into(),
             autoscaler: Autoscaler::default(),
             fault_tolerance: FaultTolerance::default(),
+            policies: Vec::new(),
+            receivers: Vec::new(),
             agent_image: String::new(),
             user_rbac_admission_check: true,
             scheduler_name: String::new(),
@@ -111,6 +119,11 @@ pub(crate) struct FaultTolerance {
     pub honor_do_not_retry: bool,
     #[serde(deserialize_with = "on_or_off")]
     pub agent: bool,
+    pub deletion_on_failure_grace_period: GoDuration,
+    pub time_limit: GoDuration,
+    pub time_limit_signal: Warning,
+    pub on_time_limit: OnTimeLimit,
+    pub notify: String,
 }
 
 impl Default for FaultTolerance {
@@ -140,6 +153,11 @@ impl Default for FaultTolerance {
             on_pod_failure: OnPodFailure::Auto,
             honor_do_not_retry: true,
             agent: true,
+            deletion_on_failure_grace_period: GoDuration::seconds(0),
+            time_limit: GoDuration::seconds(0),
+            time_limit_signal: Warning::default(),
+            on_time_limit: OnTimeLimit::Fail,
+            notify: String::new(),
         }
     }
 }
@@ -264,7 +282,7 @@ impl Settings {
         for (index, profile) in self.kinds.iter().enumerate() {
             profile.validate().map_err(|error| format!("kinds[{index}]: {error}"))?;
         }
-        Ok(())
+        namespaces::validate(&self.policies, &self.receivers)
     }
 }
 

@@ -6,4 +6,5 @@ pub(crate) mod gang;
 pub(crate) mod kept_logs;
 pub(crate) mod kueue;
 pub(crate) mod lifecycle;
+pub(crate) mod notices;
 pub(crate) mod plan;

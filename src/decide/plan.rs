@@ -47,6 +47,8 @@ pub(crate) enum Read {
     Placeholders(String),
     /// Look for a log line written after this time.
     Logs(Time),
+    /// Find out how the last AppWrappers of these names ended.
+    History(Vec<String>),
     /// Have the agents say where their ranks stand. Their answers come later.
     Stands,
     /// Find out why these have no node.
@@ -76,6 +78,7 @@ pub(crate) enum Create {
     Runtimes(Vec<usize>),
     /// The ends of the logs of these pods, of which the first gets the most room.
     KeptLog(Vec<String>),
+    Record,
 }
 
 /// What may happen beyond what `spec.suspend` says, from the freest to the strictest.
@@ -91,6 +94,8 @@ pub(crate) enum Gate {
     AwaitingRoom,
     /// Nothing may run.
     Paused,
+    /// No copy of a dispatched AppWrapper runs, as far as can be known, so its status is the manager's to write.
+    Recalled,
 }
 
 impl Plan {

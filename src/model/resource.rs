@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
 use crate::api::meta::{Key, group_of};
-use crate::api::{kept_log, names};
+use crate::api::{kept_log, names, record};
 
 /// A collection on the API server.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -77,6 +77,10 @@ impl<'de> Deserialize<'de> for Raw {
 
 pub(crate) fn appwrappers() -> Resource {
     Resource::new(names::API_VERSION, names::PLURAL)
+}
+
+pub(crate) fn records() -> Resource {
+    Resource::new(names::API_VERSION, record::PLURAL)
 }
 
 pub(crate) fn kept_logs() -> Resource {

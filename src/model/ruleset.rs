@@ -6,8 +6,7 @@ use super::components::kinds::Kinds;
 use super::components::references::References;
 use super::components::resolve::Resolver;
 use super::nodes::rules::HealthRules;
-use crate::api::appwrapper::{AppWrapper, Component};
-use crate::config::policy::Policy;
+use crate::api::appwrapper::Component;
 use crate::config::settings::Settings;
 
 pub(crate) struct Ruleset {
@@ -23,9 +22,5 @@ impl Ruleset {
 
     pub fn resolver<'a>(&'a self, components: &'a [Component], references: &'a mut References) -> Resolver<'a> {
         Resolver { kinds: &self.kinds, device_classes: &self.settings.device_classes, components, references }
-    }
-
-    pub fn policy(&self, appwrapper: &AppWrapper) -> Policy {
-        Policy::new(&self.settings.fault_tolerance, &appwrapper.metadata.annotations)
     }
 }

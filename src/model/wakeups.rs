@@ -39,6 +39,10 @@ pub(crate) enum Monitor {
     KueueMode,
     /// A log has been kept, so older ones may have to go.
     KeptLogs,
+    /// The same for a record.
+    History,
+    /// The configuration may name others.
+    Receivers,
 }
 
 /// Whoever changes the world takes `passes` and `monitors` away afterwards.
@@ -48,6 +52,8 @@ pub(crate) struct Wakeups {
     pub monitors: Vec<Monitor>,
     /// AppWrappers that wait for something that is not their own: a queue, a class, a parent's admission or a turn.
     pub parked: HashSet<Key>,
+    /// The namespaces that have had a new record since their history was last pruned.
+    pub recorded: HashSet<String>,
 }
 
 impl Wakeups {

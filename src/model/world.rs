@@ -20,22 +20,23 @@ use super::kueue::index::{CachedWorkload, KueueIndex};
 use super::kueue::names::QUEUE_LABEL;
 use super::kueue::parents::Coverage;
 use super::node_leases::NodeLeases;
-use super::nodes::avoidance;
 use super::nodes::fleet::Fleet;
 use super::nodes::node::Node;
 use super::nodes::node_claim::{Launch, NodeClaim};
 use super::nodes::offenders::Witnesses;
 use super::nodes::slices::Slice;
+use super::nodes::{avoidance, maintenance};
+use super::pipeline::Dependents;
 use super::pods::index::PodIndex;
 use super::pods::pod::Pod;
 use super::request::Collection;
 use super::ruleset::Ruleset;
 use super::store::{Change, Inventory, Store, Update};
 use super::wakeups::{Monitor, Priority, Wakeups};
-use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::{Key, Meta};
 use crate::api::status::{AWAITING_FENCE, Phase};
+use crate::api::{Strings, Time};
 use crate::config::policy::Policy;
 
 pub(crate) struct World {
@@ -54,14 +55,20 @@ pub(crate) struct World {
     pub reservations: Reservations,
     pub turns: Turns,
     pub wakeups: Wakeups,
-    /// By name, whether each is being deleted.
-    pub namespaces: Store<bool>,
+    pub namespaces: Store<Namespace>,
     /// The end of the last time in which the control plane, or this operator, could not work.
     pub steady_since: Time,
     /// Collections that were listed, and may no longer be watched.
     pub stale: HashSet<Collection>,
+    dependents: Dependents,
     objects: ByOwner<Object>,
     stores: Stores,
+}
+
+#[derive(PartialEq)]
+pub(crate) struct Namespace {
+    is_deleting: bool,
+    labels: Strings,
 }
 
 /// These stores are read only through an index.
@@ -97,6 +104,7 @@ impl World {
             namespaces: Store::default(),
             steady_since: Time::default(),
             stale: HashSet::new(),
+            dependents: Dependents::default(),
             objects: ByOwner::default(),
             stores: Stores::default(),
             rules,
@@ -157,7 +165,9 @@ impl World {
                 changes.into_iter().for_each(|change| self.kueue.catalog_changed(*kind, change, wakeups));
             }
             Collection::Namespaces => {
-                self.namespaces.apply(update, |json| Ok(Meta::read(json)?.is_deleting()));
+                self.namespaces.apply(update, |json| {
+                    Meta::read(json).map(|it| Namespace { is_deleting: it.is_deleting(), labels: it.labels })
+                });
                 // A placeholder runs as a user of its namespace's range.
                 let settings = &rules.settings;
                 if settings.kueue.managed_jobs_namespace_selector.is_some() || settings.autoscaler.gang_capacity.enabled
@@ -193,6 +203,11 @@ impl World {
         })
     }
 
+    pub fn policy(&self, appwrapper: &Meta) -> Policy {
+        let namespace = self.namespaces.get(&Key::cluster_wide(&appwrapper.namespace));
+        self.rules.settings.policy(&appwrapper.annotations, namespace.map_or(&Strings::new(), |it| &it.labels))
+    }
+
     /// What could be the AppWrapper's components, bare Pods included.
     pub fn objects_of(&self, key: &Key, appwrapper: &AppWrapper) -> Vec<Object> {
         let is_no_child =
@@ -208,6 +223,7 @@ impl World {
     pub fn exclusions(&self, appwrapper: &AppWrapper, policy: &Policy, now: Time) -> Vec<Exclusion> {
         let mut exclusions = self.rules.health.at_creation.clone();
         exclusions.extend(avoidance::of_flags(&self.fleet));
+        exclusions.extend(maintenance::exclusion(&appwrapper.status, &self.fleet, now));
         if policy.avoid_failed_nodes {
             exclusions.extend(avoidance::exclusions(appwrapper, &self.witnesses, &self.fleet, now));
         }
@@ -224,7 +240,7 @@ impl World {
     }
 
     pub fn is_terminating(&self, namespace: &str) -> bool {
-        self.namespaces.get(&Key::cluster_wide(namespace)).is_some_and(|is_deleting| **is_deleting)
+        self.namespaces.get(&Key::cluster_wide(namespace)).is_some_and(|it| it.is_deleting)
     }
 
     /// For a new leader, which cannot know what kept the last one from working, or for how long.
@@ -239,7 +255,7 @@ impl World {
         self.fleet.set_rules(rules.health.clone());
         self.rules = rules;
         self.wake_all();
-        self.wakeups.monitors.extend([Monitor::Nodes, Monitor::SlackQueue]);
+        self.wakeups.monitors.extend([Monitor::Nodes, Monitor::SlackQueue, Monitor::Receivers]);
     }
 
     /// Includes AppWrappers that are gone and have left something behind.
@@ -258,6 +274,8 @@ impl World {
             self.awaiting_fence +=
                 step * i64::from(appwrapper.is_some_and(|it| it.status.conditions.is_true(AWAITING_FENCE)));
         }
+        self.dependents.update(key, old.map(Arc::as_ref), new.map(Arc::as_ref));
+        self.dependents.of(key).for_each(|dependent| self.wakeups.pass(dependent, Priority::Arrival));
         if self.witnesses.update(key, new.map(|new| &new.status)) {
             self.wakeups.monitors.push(Monitor::Nodes);
         }

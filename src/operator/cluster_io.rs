@@ -13,6 +13,7 @@ use super::events::Events;
 use super::gpu_time::GpuMeter;
 use super::lanes::Lanes;
 use super::metrics::Metrics;
+use super::outbox::Outbox;
 use super::shared_world::SharedWorld;
 use super::transitions;
 use crate::api::appwrapper::AppWrapper;
@@ -23,6 +24,7 @@ use crate::client::discovery::Discovery;
 use crate::client::requests::Cluster;
 use crate::client::watch::{Interruption, Subject, Watch};
 use crate::config::settings::Settings;
+use crate::decide::notices::Notice;
 use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::gang::placeholder;
 use crate::model::request::{Collection, Query, Verb, Write};
@@ -40,6 +42,7 @@ pub(super) struct ClusterIo {
     pub discovery: Discovery,
     pub metrics: Arc<Metrics>,
     pub events: Events,
+    pub outbox: Outbox,
     pub gpu_meter: GpuMeter,
     pub shared: Arc<SharedWorld>,
     /// The jobs whose agents are to halt or to start.
@@ -62,6 +65,7 @@ impl ClusterIo {
             shared: Arc::new(SharedWorld::new(World::new(Arc::new(rules)))),
             discovery: Discovery::new(cluster.clone()),
             events: Events::new(metrics.dropped_events.clone()),
+            outbox: Outbox::default(),
             gpu_meter: GpuMeter::default(),
             component_watches: Mutex::default(),
             new_orders: broadcast::Sender::new(64),
@@ -262,7 +266,12 @@ impl Io for ClusterIo {
         match report {
             Report::Event(event) => self.events.on_appwrapper(about, event),
             Report::PodReplaced(cause) => self.metrics.pod_replacements.with_label_values(&[<&str>::from(cause)]).inc(),
+            Report::Recorded { receiver } => self.outbox.note_ends(receiver),
             Report::Stored(status) => {
+                if let Some(notice) = Notice::of_change(about, status) {
+                    let receiver = self.world().policy(&about.metadata).notify;
+                    receiver.inspect(|receiver| self.outbox.post(receiver, &about.metadata.namespace, notice));
+                }
                 transitions::record(&self.metrics, about, status);
                 if about.status.is_restarting_in_place() != status.is_restarting_in_place() {
                     let _ = self.new_orders.send(about.metadata.key());

@@ -13,6 +13,7 @@ pub(crate) struct Metrics {
     pub appwrappers: IntGaugeVec,
     pub resets: IntCounterVec,
     pub restarts_in_place: IntCounterVec,
+    pub notices: IntCounterVec,
     pub refunds: IntCounter,
     pub dropped_events: IntCounter,
     pub gpu_seconds: CounterVec,
@@ -50,6 +51,7 @@ impl Metrics {
         let metrics = Self {
             phase_total: new.counters("appwrapper_phase_total", "Times a phase was entered", &["namespace", "phase"]),
             appwrappers: new.gauges("appwrapper_appwrappers", "AppWrappers in each phase", &["phase"]),
+            notices: new.counters("appwrapper_notices_total", "Tries to notify a receiver", &["receiver", "result"]),
             restarts_in_place: new.counters(
                 "appwrapper_restarts_in_place_total",
                 "Resets that kept the pods",
@@ -95,7 +97,9 @@ impl Metrics {
             metrics.pod_replacements.with_label_values(&[cause]);
         }
         for cause in ["Workload", "Disruption", "Preemption"] {
-            metrics.restarts_in_place.with_label_values(&[cause]);
+            for remedy in ["RestartInPlace", "ReplacePod"] {
+                metrics.restarts_in_place.with_label_values(&[cause, remedy]);
+            }
         }
         for reason in ["busy", "unproven"] {
             metrics.refused_agents.with_label_values(&[reason]);

@@ -10,6 +10,7 @@ mod gpu_time;
 mod lanes;
 pub(crate) mod metrics;
 mod monitors;
+mod outbox;
 mod queue;
 mod shared_world;
 mod transitions;
@@ -35,6 +36,7 @@ use watches::Watches;
 pub(crate) struct Operator {
     io: Arc<ClusterIo>,
     watches: Arc<Watches>,
+    namespace: String,
 }
 
 impl Operator {
@@ -47,7 +49,7 @@ impl Operator {
         may_write: WritePermit,
     ) -> Self {
         let io = Arc::new(ClusterIo::new(Cluster::new(client, may_write), Ruleset::new(settings), metrics));
-        Self { watches: Arc::new(Watches::start(&io, &namespace)), io }
+        Self { watches: Arc::new(Watches::start(&io, &namespace)), io, namespace }
     }
 
     pub async fn synced(&self) {
@@ -98,6 +100,8 @@ impl Operator {
             monitors::nodes::run(io),
             monitors::gpu_time::run(io),
             monitors::kept_logs::run(io),
+            monitors::history::run(io),
+            monitors::receivers::run(io, &self.namespace),
             monitors::slack_queue::run(io),
             monitors::gang_capacity::run(io, kueue),
         );

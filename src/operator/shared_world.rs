@@ -15,7 +15,7 @@ use crate::util::lock;
 pub(super) struct SharedWorld {
     world: Mutex<World>,
     pub queue: Queue,
-    monitors: [Notify; 5],
+    monitors: [Notify; 7],
 }
 
 /// Hands out the wake-ups when it is dropped.

@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use super::connection::Connection;
 use super::targets::Targets;
-use super::{claims, list, logs, nodes, output, report, rerun, status, validate, wait, wrap};
+use super::{claims, exec, history, list, logs, nodes, output, report, rerun, status, update, validate, wait, wrap};
 
 /// Wrap, run and explain AppWrappers
 #[derive(Parser)]
@@ -31,10 +31,14 @@ pub(super) enum Command {
     Status(status::Options),
     /// List AppWrappers
     List(list::Options),
+    /// List the jobs that have ended, deleted ones too
+    History(history::Options),
     /// Show where the GPU time went
     Report(report::Options),
     /// Print the logs of all of an AppWrapper's pods
     Logs(logs::Options),
+    /// Run a command in the pod of one rank
+    Exec(exec::Options),
     /// Report an AppWrapper's progress until it ends
     Wait(wait::Options),
     /// Stop an AppWrapper and free its quota; no retry is charged
@@ -43,6 +47,10 @@ pub(super) enum Command {
     Resume(Targets),
     /// Reset an AppWrapper now; it keeps its quota and its retries
     Restart(Targets),
+    /// Change what an AppWrapper runs, and restart it for free
+    Update(update::Options),
+    /// End an AppWrapper, and keep its record, logs and claims
+    Cancel(Targets),
     /// Submit a copy of an AppWrapper that has ended
     Rerun(rerun::Options),
     /// List the volume claims that deleted AppWrappers have left

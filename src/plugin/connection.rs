@@ -18,7 +18,7 @@ const CREDENTIAL_VERSION: &str = "client.authentication.k8s.io/v1";
 /// kube asks for a token again a minute before this is up, and kubectl renews one that has less than 10 s left.
 const TOKEN_LIFETIME: TimeDelta = TimeDelta::seconds(65);
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Connection")]
 pub(super) struct Connection {
     /// The namespace, if not the context's
@@ -86,6 +86,19 @@ impl Connection {
     fn as_arguments(&self) -> Vec<String> {
         let file = self.kubeconfig.iter().map(|path| format!("--kubeconfig={}", path.display()));
         file.chain(self.context.iter().map(|name| format!("--context={name}"))).collect()
+    }
+
+    /// The same, for another context of the kubeconfig.
+    pub fn in_context(&self, context: &str, namespace: &str) -> Option<Self> {
+        let has_it = self.kubeconfig().ok()?.contexts.iter().any(|it| it.name == context);
+        has_it.then(|| Self { context: Some(context.into()), namespace: Some(namespace.into()), ..self.clone() })
+    }
+
+    /// kubectl, for the same cluster and user.
+    pub fn kubectl(&self) -> Command {
+        let mut kubectl = Command::new("kubectl");
+        kubectl.args(self.as_arguments()).args(self.user.iter().map(|user| format!("--as={user}")));
+        kubectl
     }
 
     /// Prints the OIDC token as a credential plugin would, once kubectl has renewed it if need be.

@@ -84,6 +84,8 @@ fn admit(rules: &Ruleset, stored: Option<&Value>, mut submitted: Value) -> Optio
             mode: Some(Mode::External),
             catalog: &catalog,
             has_queued_parent: &|_| false,
+            policy_of: &|metadata| rules.settings.policy(&metadata.annotations, &Default::default()),
+            seed: 0,
             requester,
             references,
         };

@@ -39,16 +39,20 @@ impl Input {
     }
 
     pub fn documents(&self) -> Result<Vec<Document>> {
-        let mut documents = Vec::new();
-        for given in &self.files {
-            for file in files_in(given).with_context(|| shown(given))? {
-                let objects = read(&file).and_then(|text| objects(&text)).with_context(|| shown(&file))?;
-                documents.extend(objects.into_iter().map(|object| Document { file: shown(&file), object }));
-            }
-        }
-        ensure!(!documents.is_empty(), "the input holds no resources");
-        Ok(documents)
+        documents(&self.files)
     }
+}
+
+pub(super) fn documents(files: &[PathBuf]) -> Result<Vec<Document>> {
+    let mut documents = Vec::new();
+    for given in files {
+        for file in files_in(given).with_context(|| shown(given))? {
+            let objects = read(&file).and_then(|text| objects(&text)).with_context(|| shown(&file))?;
+            documents.extend(objects.into_iter().map(|object| Document { file: shown(&file), object }));
+        }
+    }
+    ensure!(!documents.is_empty(), "the input holds no resources");
+    Ok(documents)
 }
 
 fn is_stdin(file: &Path) -> bool {

@@ -1,25 +1,25 @@
 //! `list`: a line for each AppWrapper.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::Args;
+use chrono::Utc;
+use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::output::{Format, Output, Page, print, remark, row};
+use super::output::{Format, Output, Page, date, print, remark, row, span};
 use super::queues::{Queues, Workloads};
 use super::session::Session;
 use super::targets::Scope;
 use super::validate::Demand;
-use super::why::{queue_of, shown_phase, stop_of};
+use super::why::{cause, queue_of, shown_phase, stop_of};
+use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
-use crate::api::condition::RESTARTED;
 use crate::api::meta::Key;
-use crate::api::names::APPWRAPPER_LABEL;
+use crate::api::names::{APPWRAPPER_LABEL, USER_LABEL};
 use crate::api::quantity::Quantity;
-use crate::api::status::{Cause, Failure};
 use crate::client::watch::Subject;
 use crate::model::components::devices;
 use crate::model::components::kinds::Kinds;
@@ -36,8 +36,26 @@ pub(super) struct Options {
     /// Go on, with a line for each change
     #[arg(short, long)]
     watch: bool,
-    #[command(flatten)]
-    output: Output,
+    /// Print more columns, or json or yaml
+    #[arg(short, long, value_name = "wide|json|yaml", hide_possible_values = true)]
+    output: Option<Form>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Form {
+    Wide,
+    Json,
+    Yaml,
+}
+
+impl Options {
+    fn format(&self) -> Option<Format> {
+        match self.output? {
+            Form::Wide => None,
+            Form::Json => Some(Format::Json),
+            Form::Yaml => Some(Format::Yaml),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -62,9 +80,21 @@ struct Item {
     /// Why Kueue has stopped it for good.
     #[serde(skip_serializing_if = "Option::is_none")]
     stopped: Option<String>,
+    user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<String>,
+    submitted_at: Option<Time>,
+    started_at: Option<Time>,
+    finished_at: Option<Time>,
+    /// When its time limit is up.
+    ends_at: Option<Time>,
+    /// Its last output, if it has been silent for far longer than ever before.
+    idle_since: Option<Time>,
+    nodes: BTreeSet<String>,
 }
 
-type Ready = HashMap<Key, i64>;
+/// By AppWrapper, how many of its pods are ready, and the nodes of those that are live.
+type Ready = HashMap<Key, (i64, BTreeSet<String>)>;
 
 pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode> {
     let namespace = options.scope.namespace(session);
@@ -77,7 +107,7 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
     let workloads = queues.now();
     let items = listed.iter().map(|appwrapper| item(appwrapper, ready.as_ref(), &workloads, &kinds)).collect();
     let report = Report { items, unreadable: session.gaps() };
-    if options.output.format.is_none() {
+    if options.format().is_none() {
         // Not on standard output, where scripts count lines.
         report.unreadable.iter().for_each(|gap| remark("Could not read ", gap));
         if report.items.is_empty() && !options.watch {
@@ -91,7 +121,7 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
     if options.watch {
         return watch(session, options, namespace, report, &queues, ready.is_some()).await;
     }
-    options.output.show(&report, |report, page| page.table("", &table(&report.items, options)))?;
+    Output { format: options.format() }.show(&report, |report, page| page.table("", &table(&report.items, options)))?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -120,7 +150,7 @@ async fn watch(
         let changed = now.iter().filter(|(key, item)| shown.get(key) != Some(item)).map(|(_, item)| item.clone());
         let mut news: Vec<Item> = changed.chain(gone).collect();
         news.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
-        match options.output.format {
+        match options.format() {
             Some(Format::Yaml) => {
                 news.iter().try_for_each(|item| print("---\n").and_then(|()| Format::Yaml.print(item)))?
             }
@@ -149,60 +179,67 @@ async fn watch(
 
 fn count_ready<'a>(pods: impl IntoIterator<Item = &'a Pod>) -> Ready {
     let mut ready = Ready::new();
-    for pod in pods.into_iter().filter(|pod| matches!(pod.state, State::Running | State::Succeeded)) {
-        *ready.entry(pod.appwrapper.clone()).or_default() += 1;
+    for pod in pods {
+        let (count, nodes) = ready.entry(pod.appwrapper.clone()).or_default();
+        *count += i64::from(matches!(pod.state, State::Running | State::Succeeded));
+        nodes.extend(pod.node.clone().filter(|_| pod.live));
     }
     ready
 }
 
 fn item(appwrapper: &AppWrapper, ready: Option<&Ready>, workloads: &Workloads, kinds: &Kinds) -> Item {
     let (metadata, status, demand) = (&appwrapper.metadata, &appwrapper.status, Demand::of(appwrapper, kinds));
+    let queueing = workloads.of(appwrapper);
+    let own = ready
+        .filter(|_| !appwrapper.is_dispatched())
+        .map(|ready| ready.get(&metadata.key()).cloned().unwrap_or_default());
     Item {
+        user: metadata.label(USER_LABEL).map(str::to_owned),
+        cluster: queueing.cluster().map(str::to_owned),
+        submitted_at: metadata.creation_timestamp,
+        started_at: status.first_start(),
+        finished_at: status.finished_at,
+        ends_at: status.ends_at(),
+        idle_since: status.attempt.silent_since,
         namespace: metadata.namespace.clone(),
         name: metadata.name.clone(),
         queue: queue_of(appwrapper).map(str::to_owned),
         phase: status.phase.name(),
         // A Job can finish more pods than it runs at once.
-        ready_pods: ready.map(|ready| ready.get(&metadata.key()).map_or(0, |ready| demand.pods.min(*ready))),
+        ready_pods: own.as_ref().map(|(ready, _)| demand.pods.min(*ready)),
+        nodes: own.unwrap_or_default().1,
         pods: demand.pods,
         gpus: devices::gpus(appwrapper, kinds),
         retries: status.resetting_count,
         last_cause: status.failures.last().map(cause),
-        stopped: stop_of(appwrapper, &workloads.of(appwrapper)).map(str::to_owned),
-    }
-}
-
-fn cause(failure: &Failure) -> String {
-    match (failure.cause, failure.disruption, failure.exit_code) {
-        (_, Some(disruption), _) => <&str>::from(disruption).into(),
-        (Cause::Workload, _, Some(code)) => format!("exit {code}"),
-        (Cause::Workload, ..) => failure.reason.clone(),
-        _ if failure.reason == RESTARTED => RESTARTED.into(),
-        (cause, ..) => <&str>::from(cause).into(),
+        stopped: stop_of(appwrapper, &queueing).map(str::to_owned),
     }
 }
 
 fn table(items: &[Item], options: &Options) -> Vec<Vec<String>> {
-    let header = row(&["NAMESPACE", "NAME", "QUEUE", "PHASE", "READY", "GPUS", "RETRIES", "LAST CAUSE"]);
+    let (now, is_wide) = (Utc::now(), options.output == Some(Form::Wide));
+    let header = ["NAMESPACE", "NAME", "QUEUE", "PHASE", "READY", "GPUS", "RETRIES", "USER", "AGE", "LEFT"];
+    let header = (row(&header), row(&["START", "END", "NODES"]), "LAST CAUSE".to_owned());
     let lines = items.iter().map(|item| {
         let ready = format!("{}/{}", item.ready_pods.map_or("?".into(), |ready| ready.to_string()), item.pods);
-        let cause = item.stopped.as_deref().or(item.last_cause.as_deref()).unwrap_or("-");
-        let (queue, phase) = (item.queue.as_deref().unwrap_or("-"), shown_phase(item.phase, item.stopped.is_some()));
+        let idle = item.idle_since.map(|since| format!("idle for {}", span(now - since)));
+        let cause = idle.or(item.stopped.clone()).or(item.last_cause.clone()).unwrap_or("-".into());
+        let queue = item.queue.as_deref().unwrap_or("-");
+        let queue = item.cluster.as_ref().map_or(queue.into(), |cluster| format!("{queue}@{cluster}"));
         // As wide as the longest phase, so that a watch's columns stay in place.
+        let phase = shown_phase(item.phase, item.stopped.is_some());
         let phase = format!("{:1$}", phase, if options.watch { "Terminating".len() } else { 0 });
-        row(&[
-            &item.namespace,
-            &item.name,
-            queue,
-            &phase,
-            &ready,
-            &item.gpus.to_string(),
-            &item.retries.to_string(),
-            cause,
-        ])
+        let [age, left] = [item.submitted_at.map(|at| now - at), item.ends_at.map(|at| at - now)]
+            .map(|it| it.map_or("-".into(), span));
+        let (gpus, retries, user) =
+            (item.gpus.to_string(), item.retries.to_string(), item.user.as_deref().unwrap_or("-"));
+        let nodes = Some(Vec::from_iter(item.nodes.iter().cloned()).join(",")).filter(|it| !it.is_empty());
+        let wide = vec![date(item.started_at), date(item.finished_at.or(item.ends_at)), nodes.unwrap_or("-".into())];
+        (row(&[&item.namespace, &item.name, &queue, &phase, &ready, &gpus, &retries, user, &age, &left]), wide, cause)
     });
-    std::iter::once(header)
-        .chain(lines)
-        .map(|mut cells| cells.split_off((!options.scope.all_namespaces).into()))
-        .collect()
+    let cells = |(usual, wide, cause): (Vec<String>, Vec<String>, String)| {
+        let usual = usual.into_iter().skip((!options.scope.all_namespaces).into());
+        usual.chain(wide.into_iter().filter(|_| is_wide)).chain([cause]).collect()
+    };
+    std::iter::once(header).chain(lines).map(cells).collect()
 }

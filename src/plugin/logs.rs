@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::output::{BOLD, ClosedPipe, Page, remark};
 use super::past_logs;
+use super::ranks::Place;
 use super::session::{Name, Session, label_of};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
@@ -23,7 +24,10 @@ use crate::client::watch::Subject;
 use crate::model::request::Selection;
 use crate::model::resource::{appwrappers, pods};
 use crate::util::json::{items, text};
+use crate::util::text::counted;
 
+/// For the watches and all else.
+const OTHER_FILES: usize = 32;
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Args)]
@@ -36,6 +40,9 @@ pub(super) struct Options {
     /// Only containers of this name
     #[arg(short, long, value_name = "NAME")]
     container: Option<String>,
+    /// Only the pod that has this rank
+    #[arg(long, value_name = "N", conflicts_with_all = ["previous", "attempt"])]
+    rank: Option<u32>,
     /// Start each log this far from its end
     #[arg(long, value_name = "LINES")]
     tail: Option<u32>,
@@ -53,6 +60,7 @@ pub(super) struct Options {
 /// One run of one container.
 #[derive(Clone, PartialEq)]
 struct Source {
+    place: Place,
     pod: String,
     container: String,
     prefix: String,
@@ -62,8 +70,9 @@ struct Source {
 }
 
 /// The containers of a pod that have a log.
-fn sources(pod: &str) -> serde_json::Result<Vec<Source>> {
-    let pod: Value = serde_json::from_str(pod)?;
+fn sources(json: &str) -> serde_json::Result<Vec<Source>> {
+    let pod: Value = serde_json::from_str(json)?;
+    let place = Place::of(json, &pod)?;
     let (name, status) = (text(&pod["metadata"]["name"]), &pod["status"]);
     let all: Vec<&Value> =
         items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"])).collect();
@@ -72,6 +81,7 @@ fn sources(pod: &str) -> serde_json::Result<Vec<Source>> {
     let source = |status: &&Value| {
         let container = text(&status["name"]);
         Source {
+            place,
             pod: name.to_owned(),
             container: container.to_owned(),
             prefix: if all.len() > 1 { format!("[{name}/{container}] ") } else { format!("[{name}] ") },
@@ -89,7 +99,11 @@ struct Reader<'a> {
 }
 
 pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode> {
-    let reader = Reader { session, options, appwrapper: session.appwrapper(&options.name).await? };
+    let appwrapper = session.appwrapper(&options.name).await?;
+    if let Some(worker) = session.follow(&appwrapper).await? {
+        return Box::pin(run(&worker, options)).await;
+    }
+    let reader = Reader { session, options, appwrapper };
     if options.previous || options.attempt.is_some() {
         return past_logs::show(session, &reader.appwrapper, options.attempt, options.tail)
             .await
@@ -103,6 +117,9 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
     if let (Some(container), true) = (&options.container, present.is_empty()) {
         bail!("{name} is {phase}, and no container named {container} has started");
     }
+    if let (Some(rank), true) = (options.rank, present.is_empty()) {
+        bail!("{name} is {phase}, and no pod with rank {rank} has started");
+    }
     let has_failed = past_logs::last_failure(&reader.appwrapper).is_some();
     let hint = if has_failed { ", and `logs --previous` shows the failed attempt's, if it was kept" } else { "" };
     ensure!(
@@ -114,6 +131,21 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
         complete &= survive(reader.copy(source, false, &mut None).await)?;
     }
     Ok(u8::from(!complete).into())
+}
+
+/// Each stream is a connection. The limit on open files is raised as far as it may be.
+fn most_streams() -> usize {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        // macOS reports no limit, and refuses more than this.
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: current.max(maximum.or(Some(10_240))), maximum });
+        if let Some(files) = getrlimit(Resource::Nofile).current {
+            return usize::try_from(files).unwrap_or(usize::MAX).saturating_sub(OTHER_FILES).max(1);
+        }
+    }
+    usize::MAX
 }
 
 fn has_ended(appwrapper: &AppWrapper) -> bool {
@@ -135,12 +167,20 @@ fn survive(copied: Result<()>) -> Result<bool> {
 impl Reader<'_> {
     fn wants(&self, source: &Source) -> bool {
         self.options.container.as_ref().is_none_or(|wanted| *wanted == source.container)
+            && self.options.rank.is_none_or(|rank| source.place.has_rank(&self.appwrapper, rank))
     }
 
     async fn list(&self) -> Result<Vec<Source>> {
         let (Session { cluster, namespace, .. }, label) = (self.session, label_of(&self.appwrapper));
         let listed = cluster.list(&pods(), &Selection::labelled(namespace, &label), sources).await?;
-        Ok(listed.into_iter().flatten().filter(|source| self.wants(source)).collect())
+        Ok(self.wanted(listed.into_iter().flatten()))
+    }
+
+    /// In the order of their ranks.
+    fn wanted(&self, all: impl Iterator<Item = Source>) -> Vec<Source> {
+        let mut wanted = Vec::from_iter(all.filter(|source| self.wants(source)));
+        wanted.sort_by_key(|source| source.place);
+        wanted
     }
 
     async fn follow(&self) -> Result<ExitCode> {
@@ -156,7 +196,7 @@ impl Reader<'_> {
             "following takes the rights list and watch on pods and appwrappers"
         );
         let (mut begun, mut streams, mut complete) = (HashSet::new(), FuturesUnordered::new(), true);
-        let mut attempt = self.appwrapper.status.attempt.number;
+        let (mut attempt, mut told_left_out, most_streams) = (self.appwrapper.status.attempt.number, 0, most_streams());
         loop {
             let latest = watched.get(&metadata.key()).filter(|latest| latest.metadata.uid == metadata.uid);
             let number = latest.as_ref().map_or(attempt, |latest| latest.status.attempt.number);
@@ -165,26 +205,36 @@ impl Reader<'_> {
             }
             let ended = latest.is_none_or(|latest| has_ended(&latest));
             // The watch on pods may be behind the one that told of the end.
-            let present = if ended {
-                self.list().await?
-            } else {
-                let cached = pods.all().into_iter();
-                cached.flat_map(|sources| sources.to_vec()).filter(|source| self.wants(source)).collect()
+            let mut new = match ended {
+                true => self.list().await?,
+                false => self.wanted(pods.all().into_iter().flat_map(|sources| sources.to_vec())),
             };
-            let new = present.into_iter().filter(|source| begun.insert(source.run.clone()));
-            streams.extend(new.map(|source| self.copy_to_the_end(source, &pods)));
-            if ended {
-                break;
+            new.retain(|source| !begun.contains(&source.run));
+            let waiting = new.split_off(new.len().min(most_streams - streams.len()));
+            let left_out = HashSet::<_>::from_iter(waiting.iter().filter(|it| it.running).map(|it| &it.pod)).len();
+            // Logs that have ended make room in a moment, so the count is told only once it has settled.
+            if new.is_empty() && std::mem::replace(&mut told_left_out, left_out) < left_out {
+                let words = format!(
+                    "{} left out, for the limit on open files; raise `ulimit -n`",
+                    counted(left_out as i64, "pod")
+                );
+                remark("warning: ", &words);
+            }
+            begun.extend(new.iter().map(|source| source.run.clone()));
+            streams.extend(new.into_iter().map(|source| self.copy_to_the_end(source, &pods)));
+            if ended && streams.is_empty() {
+                return Ok(u8::from(!complete).into());
             }
             tokio::select! {
                 Some(copied) = streams.next() => complete &= survive(copied)?,
-                () = session.next_change() => {}
+                () = session.next_change(), if !ended => {}
+                () = tokio::time::sleep(RECONNECT_PAUSE), if !waiting.is_empty() && !ended => {}
+            }
+            // Each look at an ended job's pods is a request, so its streams are seen to their ends first.
+            while ended && let Some(copied) = streams.next().await {
+                complete &= survive(copied)?;
             }
         }
-        while let Some(copied) = streams.next().await {
-            complete &= survive(copied)?;
-        }
-        Ok(u8::from(!complete).into())
     }
 
     /// A stream also ends when the kubelet or the API server drops it, which a job of days will see.

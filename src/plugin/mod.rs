@@ -6,8 +6,11 @@ mod complete;
 mod connection;
 mod doctor;
 mod dry_runs;
+mod duration;
+mod exec;
 #[cfg(test)]
 mod fuzz;
+mod history;
 mod input;
 mod list;
 mod logs;
@@ -16,14 +19,15 @@ mod nodes;
 mod output;
 mod past_logs;
 mod queues;
-mod rename;
+mod ranks;
 mod report;
+mod requests;
 mod rerun;
-mod restart;
 mod session;
 mod status;
 mod suspend;
 mod targets;
+mod update;
 mod validate;
 mod wait;
 mod why;
@@ -76,7 +80,11 @@ async fn run(Arguments { command, connection }: Arguments) -> Result<ExitCode> {
         Command::Wait(options) => wait::run(&session().await?, &options).await,
         Command::Suspend(targets) => suspend::run(&session().await?, &targets, true).await,
         Command::Resume(targets) => suspend::run(&session().await?, &targets, false).await,
-        Command::Restart(targets) => restart::run(&session().await?, &targets).await,
+        Command::Restart(targets) => requests::restart(&session().await?, &targets).await,
+        Command::Cancel(targets) => requests::cancel(&session().await?, &targets).await,
+        Command::Update(options) => update::run(&session().await?, &options).await,
+        Command::Exec(options) => exec::run(&session().await?, &options).await,
+        Command::History(options) => history::run(&session().await?, &options).await,
         Command::Rerun(options) => rerun::run(&session().await?, &options).await,
         Command::Claims(options) => claims::run(&session().await?, &options).await,
         Command::Nodes(options) => nodes::run(&session().await?, &options).await,

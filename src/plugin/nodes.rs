@@ -9,9 +9,10 @@ use clap::Args;
 use serde::Serialize;
 
 use super::node_verbs::{self, Verb};
-use super::output::{DOUBTFUL, Output, PLAIN, Page, amounts, row};
+use super::output::{DOUBTFUL, Output, PLAIN, Page, amounts, row, span};
 use super::session::{Session, is_forbidden, unknown_fleet};
-use crate::api::names::APPWRAPPER_LABEL;
+use crate::api::Time;
+use crate::api::names::{APPWRAPPER_LABEL, USER_LABEL};
 use crate::api::quantity::{Quantity, Resources};
 use crate::config::settings::Settings;
 use crate::decide::kueue::slack;
@@ -48,6 +49,16 @@ struct Unwell {
     flag: Option<Box<Flag>>,
     unavailable: Resources,
     app_wrappers: BTreeSet<String>,
+    /// By AppWrapper.
+    owners: BTreeMap<String, Owner>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Owner {
+    user: String,
+    /// When its time limit is up.
+    ends_at: Option<Time>,
 }
 
 #[derive(Serialize)]
@@ -103,9 +114,14 @@ pub(super) async fn run(session: &Session, Options { verb, output }: &Options) -
         let reason = format!("repeat offender: {} AppWrappers failed here first within a day", offender.witnesses);
         nodes.entry(offender.node).or_default().reasons.push(reason);
     }
+    let by_key = BTreeMap::from_iter(appwrappers.iter().map(|it| (it.metadata.key(), it)));
     for pod in session.optional("pods", session.pods(namespace, APPWRAPPER_LABEL).await).into_iter().flatten() {
         if let Some(node) = pod.node.filter(|_| pod.live).and_then(|node| nodes.get_mut(&node)) {
             node.app_wrappers.insert(pod.appwrapper.to_string());
+            node.owners.extend(by_key.get(&pod.appwrapper).map(|it| {
+                let user = it.metadata.label(USER_LABEL).unwrap_or("-").to_owned();
+                (pod.appwrapper.to_string(), Owner { user, ends_at: it.status.ends_at() })
+            }));
         }
     }
     let report = Report {
@@ -172,8 +188,12 @@ fn render(report: &Report, page: &mut Page) {
         if !node.unavailable.is_empty() {
             page.paragraph(PLAIN, "  Out of use:  ", &amounts(&node.unavailable));
         }
-        if !node.app_wrappers.is_empty() {
-            page.paragraph(PLAIN, "  Runs:        ", &Vec::from_iter(node.app_wrappers.iter().cloned()).join(", "));
+        for name in &node.app_wrappers {
+            let owner = node.owners.get(name).map(|Owner { user, ends_at }| {
+                let left = ends_at.map_or("no time limit".into(), |end| format!("{} left", span(end - Utc::now())));
+                format!(" ({user}, {left})")
+            });
+            page.paragraph(PLAIN, "  Runs:        ", &format!("{name}{}", owner.unwrap_or_default()));
         }
     }
     if let Some(SlackQueue { name, problem, quotas }) = &report.slack_queue {

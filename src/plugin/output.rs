@@ -8,7 +8,9 @@ use clap::builder::styling::{AnsiColor, Style};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use crate::api::quantity::Resources;
+use crate::api::Time;
+use crate::api::quantity::{Quantity, Resources};
+use crate::util::text::is_control;
 
 const WIDTH: usize = 80;
 /// Of the labels of [`Page::field`].
@@ -83,7 +85,7 @@ pub(super) fn printable(line: &str) -> String {
     let mut shown = String::with_capacity(line.len());
     for character in line.chars() {
         match character {
-            control if control.is_control() && control != '\t' => shown.extend(control.escape_default()),
+            control if is_control(control) && control != '\t' => shown.extend(control.escape_default()),
             plain => shown.push(plain),
         }
     }
@@ -186,8 +188,45 @@ pub(super) fn span(length: TimeDelta) -> String {
     if text.is_empty() { "0s".into() } else { text }
 }
 
+/// To the minute, in UTC.
+pub(super) fn date(time: Option<Time>) -> String {
+    time.map_or("-".into(), |time| time.format("%Y-%m-%dT%H:%MZ").to_string())
+}
+
+/// A sum such as 1Gi and 500M has no short exact form, so it is rounded.
+fn size(amount: Quantity) -> String {
+    let (exact, number) = (amount.to_string(), amount.as_f64());
+    let units =
+        ["Mi", "Gi", "Ti", "Pi"].into_iter().zip(2..).map(|(unit, power)| (number / 1024_f64.powi(power), unit));
+    match units.take_while(|(count, _)| *count >= 1.0).last() {
+        Some((count, unit)) if exact.bytes().filter(u8::is_ascii_digit).count() > 3 => {
+            format!("{}{unit}", (count * 10.0).round() / 10.0)
+        }
+        None if number > 1.0 => number.to_string(),
+        _ => exact,
+    }
+}
+
+#[test]
+fn sizes_are_as_people_write_them() {
+    let cases = [
+        ("8", "8"),
+        ("500m", "500m"),
+        ("1500m", "1.5"),
+        ("16Gi", "16Gi"),
+        ("500M", "500M"),
+        ("1536Mi", "1.5Gi"),
+        ("1573741824", "1.5Gi"),
+        ("2048", "2048"),
+    ];
+    for (amount, shown) in cases {
+        assert_eq!(size(amount.parse().unwrap()), shown);
+    }
+    assert_eq!(printable("a\u{202e}b"), "a\\u{202e}b");
+}
+
 pub(super) fn amounts(resources: &Resources) -> String {
-    let each: Vec<String> = resources.iter().map(|(name, amount)| format!("{amount} {name}")).collect();
+    let each: Vec<String> = resources.iter().map(|(name, amount)| format!("{} {name}", size(*amount))).collect();
     if each.is_empty() { "no resources".into() } else { each.join(", ") }
 }
 

@@ -1,20 +1,23 @@
 //! `report`: where the GPU time went.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use chrono::{TimeDelta, Utc};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-use super::output::{Output, PLAIN, Page, row};
+use super::output::{Output, PLAIN, Page, row, span};
 use super::session::Session;
 use super::targets::Scope;
+use super::why::queue_of;
+use super::{duration, history};
 use crate::api::Time;
 use crate::api::accounts::Activity;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::duration::GoDuration;
+use crate::api::names::USER_LABEL;
 use crate::api::status::{Cause, Failure, Status};
 use crate::model::components::devices;
 use crate::model::components::kinds::Kinds;
@@ -25,30 +28,43 @@ const COSTLIEST: usize = 5;
 pub(super) struct Options {
     #[command(flatten)]
     scope: Scope,
-    /// Only this much of the past, such as 24h
-    #[arg(long, value_name = "DURATION", value_parser = period)]
+    /// Only this much of the past, such as 7d
+    #[arg(long, value_name = "DURATION", value_parser = duration::positive)]
     since: Option<GoDuration>,
+    /// Add the sums of each of these
+    #[arg(long, value_name = "user|queue|namespace", hide_possible_values = true)]
+    by: Option<Grouping>,
     #[command(flatten)]
     output: Output,
 }
 
-fn period(text: &str) -> Result<GoDuration, String> {
-    let period: GoDuration = text.trim().parse().map_err(|form| format!("it is not {form}"))?;
-    if period > GoDuration::default() { Ok(period) } else { Err("it must be above 0s".into()) }
+#[derive(Clone, Copy, ValueEnum)]
+enum Grouping {
+    User,
+    Queue,
+    Namespace,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Report {
     total: Account,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    groups: BTreeMap<String, Account>,
     /// The costliest first.
     items: Vec<Item>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Item {
     namespace: String,
     name: String,
+    user: String,
+    queue: String,
     gpus: f64,
+    /// Its last output, if it has been silent for far longer than ever before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    idle_since: Option<Time>,
     #[serde(flatten)]
     account: Account,
 }
@@ -95,21 +111,61 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
     let namespace = options.scope.namespace(session);
     let (listed, now) = (session.appwrappers(namespace, &options.scope.selector).await?, Utc::now());
     let start = options.since.and_then(|period| now.checked_sub_signed(period.0));
-    // The status holds the pod sets, so the configured kinds are not needed.
-    let (kinds, mut report) = (Kinds::new(&[]), Report { total: Account::default(), items: Vec::new() });
+    let mut report = Report::default();
     report.total.add(&[], 0.0);
-    for appwrapper in &listed {
-        let AppWrapper { metadata, status, .. } = appwrapper;
-        let (status, gpus) = (status.as_of(metadata, now), devices::gpus(appwrapper, &kinds).as_f64());
-        let spans = match start.zip(metadata.creation_timestamp).filter(|(start, created)| created < start) {
-            Some((start, created)) => since(&status, created, start, appwrapper.status.time_spent.until),
-            None => whole_life(&status),
+    let mut add = |mut item: Item, status: &Status, created: Option<Time>, ended: Option<Time>| {
+        let spans = match start.zip(created).filter(|(start, created)| created < start) {
+            Some((start, created)) => since(status, created, start, ended),
+            None => whole_life(status),
         };
-        let mut account = Account::default();
-        [&mut account, &mut report.total].into_iter().for_each(|account| account.add(&spans, gpus));
-        let item = Item { namespace: metadata.namespace.clone(), name: metadata.name.clone(), gpus, account };
-        report.items.extend(spans.iter().any(|(_, seconds, _)| *seconds > 0).then_some(item));
+        if spans.iter().any(|(_, seconds, _)| *seconds > 0) {
+            let group = options.by.map(|by| match by {
+                Grouping::User => item.user.clone(),
+                Grouping::Queue => item.queue.clone(),
+                Grouping::Namespace => item.namespace.clone(),
+            });
+            let group = group.map(|name| report.groups.entry(name).or_default());
+            group
+                .into_iter()
+                .chain([&mut item.account, &mut report.total])
+                .for_each(|account| account.add(&spans, item.gpus));
+            report.items.push(item);
+        }
+    };
+
+    // The status holds the pod sets, so the configured kinds are not needed.
+    let kinds = Kinds::new(&[]);
+    for appwrapper @ AppWrapper { metadata, status, .. } in &listed {
+        let item = Item {
+            namespace: metadata.namespace.clone(),
+            name: metadata.name.clone(),
+            user: metadata.label(USER_LABEL).unwrap_or_default().into(),
+            queue: queue_of(appwrapper).unwrap_or_default().into(),
+            gpus: devices::gpus(appwrapper, &kinds).as_f64(),
+            idle_since: status.attempt.silent_since,
+            account: Account::default(),
+        };
+        add(item, &status.as_of(metadata, now), metadata.creation_timestamp, status.time_spent.until);
     }
+    let present = HashSet::<_>::from_iter(listed.iter().map(|it| &it.metadata.uid));
+    let past = session.optional(
+        "the history, so deleted jobs are left out",
+        history::read(session, namespace, &options.scope.selector).await,
+    );
+    for history::Item { namespace, record } in past.into_iter().flatten().filter(|it| !present.contains(&it.record.uid))
+    {
+        let (status, created, ended) = (record.status(), record.submitted_at, record.time_spent.until);
+        let item = Item {
+            namespace,
+            name: record.name,
+            user: record.user,
+            queue: record.queue,
+            gpus: record.gpus,
+            ..Item::default()
+        };
+        add(item, &status, Some(created), ended);
+    }
+    session.gaps().iter().for_each(|gap| super::output::remark("Could not read ", gap));
     let lost = |item: &Item| item.account.of(Activity::Recovering);
     report.items.sort_by(|one, other| lost(other).total_cmp(&lost(one)));
     options.output.show(&report, render)?;
@@ -169,13 +225,35 @@ fn since(status: &Status, created: Time, start: Time, ended: Option<Time>) -> Ve
     spans.into_iter().map(within).collect()
 }
 
-fn render(Report { total, items }: &Report, page: &mut Page) {
+fn render(Report { total, groups, items }: &Report, page: &mut Page) {
     let hours = |seconds: f64| format!("{:.2}", seconds / 3600.0);
     let percent = |share: Option<f64>| share.map_or("-".into(), |share| format!("{:.1}%", share * 100.0));
     let states = Activity::ALL.map(|activity| row(&[activity.name(), &hours(total.of(activity))]));
     page.heading("GPU-hours");
     page.table("  ", &states);
     page.line(PLAIN, "  productive: ", &format!("{} of the time with quota", percent(total.productive_share)));
+
+    if !groups.is_empty() {
+        let header = ["".into()]
+            .into_iter()
+            .chain(Activity::ALL.map(|it| it.name().to_uppercase()))
+            .chain(["PRODUCTIVE".into()]);
+        let lines = groups.iter().map(|(name, account)| {
+            let name = if name.is_empty() { "-" } else { name };
+            let states = Activity::ALL.map(|activity| hours(account.of(activity)));
+            Vec::from_iter([name.to_owned()].into_iter().chain(states).chain([percent(account.productive_share)]))
+        });
+        page.heading("GPU-hours of each");
+        page.table("  ", &Vec::from_iter([Vec::from_iter(header)].into_iter().chain(lines)));
+    }
+    let idle = Vec::from_iter(items.iter().filter(|item| item.gpus > 0.0).filter_map(|item| {
+        let silence = format!("silent for {}", span(Utc::now() - item.idle_since?));
+        Some(row(&[&format!("{}/{}", item.namespace, item.name), &item.user, &format!("{} GPUs", item.gpus), &silence]))
+    }));
+    if !idle.is_empty() {
+        page.heading("Jobs that hold GPUs and make no progress");
+        page.table("  ", &idle);
+    }
 
     let mut losses = |title, lost: &BTreeMap<String, f64>| {
         let mut lost = Vec::from_iter(lost);

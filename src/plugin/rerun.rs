@@ -1,15 +1,16 @@
 //! `rerun`: a new AppWrapper from one that has ended. The old one stays, with its record.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::output::print;
-use super::rename::rename;
+use super::output::{print, remark};
 use super::session::{self, Name, Session};
+use super::update;
 use super::validate::name_of;
 use super::why::{Queueing, stop_of};
 use crate::api::appwrapper::AppWrapper;
@@ -17,6 +18,7 @@ use crate::api::meta::{Key, Meta};
 use crate::api::names::{self, ANNOTATION_PREFIX, API_VERSION, GROUP, KIND};
 use crate::api::status::Phase;
 use crate::model::components::own_claims;
+use crate::model::components::rename::rename;
 use crate::model::components::spares::is_spares;
 use crate::model::kueue::names::PREBUILT_LABEL;
 use crate::model::patch::{Patch, add};
@@ -34,10 +36,18 @@ pub(super) struct Options {
     /// Use its wrapped volume claims, not new ones
     #[arg(long)]
     same_volumes: bool,
+    /// Run these edited templates, with the same claims
+    #[arg(short = 'f', long = "filename", value_name = "FILE", num_args = 1..)]
+    files: Vec<PathBuf>,
 }
 
 pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode> {
-    let old = session.appwrapper(&options.name).await?;
+    let (mut old, is_edited) = (session.appwrapper(&options.name).await?, !options.files.is_empty());
+    if is_edited {
+        old.spec.components =
+            serde_json::from_str(&Value::from(update::components(&options.files, &old)?).to_string())?;
+    }
+    let same_volumes = options.same_volumes || is_edited;
     let (name, phase) = (&old.metadata.name, old.status.phase);
     let has_ended = matches!(phase, Phase::Succeeded | Phase::Failed)
         || stop_of(&old, &Queueing::read(session, &old).await).is_some();
@@ -52,12 +62,12 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
         None => next_name(name, &session.appwrappers(&session.namespace, "").await?),
     };
 
-    let (manifest, left_out) = copy(&old, &new_name, options.same_volumes)?;
+    let (manifest, left_out) = copy(&old, &new_name, same_volumes)?;
     let (claims, mut shared) = (volume_claims(), Vec::new());
     for claim in claims_in(&manifest).into_iter().filter(|claim| is_dns_subdomain(claim)) {
         let found = session.cluster.get(&claims, &Key::new(&session.namespace, claim)).await;
         // A claim that was never wrapped needs no right of this user's, unless it is to be shared.
-        let found = if options.same_volumes { found? } else { found.unwrap_or_default() };
+        let found = if same_volumes { found? } else { found.unwrap_or_default() };
         let found = found.map(|found| Meta::read(found.json())).transpose()?;
         ensure!(found.is_some() || !left_out.contains(claim), "its volume claim {claim} no longer exists");
         shared.extend(found.filter(|it| it.owner_references.iter().any(|owner| owner.uid == old.metadata.uid)));
@@ -97,13 +107,14 @@ fn copy(old: &AppWrapper, name: &str, same_volumes: bool) -> Result<(Value, BTre
             templates.push(template);
         }
     }
-    rename(&mut templates, &old.metadata.name, name);
+    rename(&mut templates, &old.metadata.name, name).iter().for_each(|doubt| remark("warning: ", doubt));
     components.iter_mut().zip(templates).for_each(|(component, template)| component["template"] = template);
 
     let Meta { mut labels, mut annotations, .. } = old.metadata.clone();
     let of_the_run = |key: &str| {
-        [names::USER_LABEL, names::USER_ID_LABEL, names::SUBMITTED, names::FINISHED, PREBUILT_LABEL].contains(&key)
-            || matches!(key.strip_prefix(ANNOTATION_PREFIX), Some("paused" | "restartAttempt"))
+        [names::USER_LABEL, names::USER_ID_LABEL, PREBUILT_LABEL].contains(&key)
+            || names::BOOKKEEPING.contains(&key)
+            || matches!(key.strip_prefix(ANNOTATION_PREFIX), Some("cancelled" | "paused" | "restartAttempt"))
     };
     [&mut labels, &mut annotations].into_iter().for_each(|map| map.retain(|key, _| !of_the_run(key)));
     let manifest = json!({

@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::sync::Notify;
 
 use super::connection::Connection;
+use crate::api::Strings;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::{Key, Meta};
 use crate::api::names::APPWRAPPER_LABEL;
@@ -19,6 +20,7 @@ use crate::client::requests::Cluster;
 use crate::client::stored_state;
 use crate::client::watch::Subject;
 use crate::config::parse::{Parsed, parse, parse_config_map};
+use crate::config::policy::Policy;
 use crate::config::settings::Settings;
 use crate::model::error::{self, ApiError, Refusal};
 use crate::model::kueue::catalog::{Catalog, Kind};
@@ -32,7 +34,7 @@ use crate::model::nodes::slices::Slice;
 use crate::model::pods::pod::Pod;
 use crate::model::request::Selection;
 use crate::model::resource::resource_slices;
-use crate::model::resource::{Resource, appwrappers, events, nodes, pods};
+use crate::model::resource::{Resource, appwrappers, events, namespaces, nodes, pods};
 use crate::util::text::is_dns_subdomain;
 
 pub(super) const CONFIG_MAP: &str = "appwrapper-operator-config";
@@ -52,6 +54,7 @@ pub(super) fn name(text: &str) -> Result<String, &'static str> {
 }
 
 pub(super) struct Session {
+    pub flags: Connection,
     pub client: kube::Client,
     pub cluster: Cluster,
     pub discovery: Discovery,
@@ -73,6 +76,7 @@ impl Session {
         Ok(Self {
             discovery: Discovery::new(cluster.clone()),
             operator_namespace: flags.operator_namespace.clone(),
+            flags: flags.clone(),
             gaps: RefCell::default(),
             changed: Arc::default(),
             client,
@@ -170,6 +174,40 @@ impl Session {
             .list(&workloads, &Selection::labelled(&metadata.namespace, &owned), Workload::read)
             .await?
             .pop())
+    }
+
+    /// The worker that MultiKueue has sent it to.
+    pub async fn cluster_of(&self, appwrapper: &AppWrapper) -> Option<String> {
+        let kueue = appwrapper.is_dispatched().then_some(self.discovery.kueue())?.await.ok()??;
+        Some(self.workload(appwrapper, kueue).await.ok()??.status.cluster_name?.into())
+    }
+
+    /// The session of the worker that has its pods, if another cluster does.
+    pub async fn follow(&self, appwrapper: &AppWrapper) -> Result<Option<Self>> {
+        let name = &appwrapper.metadata.name;
+        if !appwrapper.is_dispatched() {
+            return Ok(None);
+        }
+        anyhow::ensure!(
+            !appwrapper.status.is_finished(),
+            "{name} has ended, and MultiKueue has removed its pods and logs from their cluster"
+        );
+        let cluster = self.cluster_of(appwrapper).await.with_context(|| format!("{name} is on no cluster just now"))?;
+        let flags = self.flags.in_context(&cluster, &self.namespace).with_context(|| {
+            format!("{name} runs on cluster {cluster}; pass that cluster's --context, or name its context {cluster}")
+        })?;
+        Self::open(&flags).await.map(Some)
+    }
+
+    /// Under the defaults and maxima of its namespace, where those may be read.
+    pub async fn policy(&self, settings: &Settings, appwrapper: &Meta) -> Policy {
+        let mut labels = Strings::new();
+        if !settings.policies.is_empty() {
+            let found = self.cluster.get(&namespaces(), &Key::cluster_wide(&appwrapper.namespace)).await;
+            let found = self.optional("the namespace, so its defaults and maxima may differ", found).flatten();
+            labels = found.and_then(|it| Meta::read(it.json()).ok()).unwrap_or_default().labels;
+        }
+        settings.policy(&appwrapper.annotations, &labels)
     }
 
     /// The ClusterQueues and their flavors.

@@ -67,8 +67,10 @@ impl Targets {
         let mut code = ExitCode::SUCCESS;
         for appwrapper in self.read(session).await? {
             let name = &appwrapper.metadata.name;
+            let place =
+                session.cluster_of(&appwrapper).await.map(|it| format!(", on cluster {it},")).unwrap_or_default();
             let said = act(&appwrapper).await.and_then(|outcome| match outcome {
-                Outcome::Done(words) => say(&format!("{name} {words}")),
+                Outcome::Done(words) => say(&format!("{name}{place} {words}")),
                 Outcome::Unfit(words) if self.name.is_some() => anyhow::bail!("{name} {words}"),
                 Outcome::Unfit(words) => say(&format!("{name} is passed over, as it {words}")),
             });

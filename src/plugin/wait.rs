@@ -34,7 +34,7 @@ pub(super) struct Options {
     #[arg(hide_default_value = true, hide_possible_values = true)]
     goal: Goal,
     /// Give up after this long, such as 30m
-    #[arg(long, value_name = "TIME", value_parser = |text: &str| text.parse::<GoDuration>().map_err(|form| format!("expected {form}")))]
+    #[arg(long, value_name = "TIME", value_parser = super::duration::parse)]
     timeout: Option<GoDuration>,
 }
 

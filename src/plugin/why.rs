@@ -6,11 +6,10 @@ use super::session::Session;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::duration::GoDuration;
 use crate::api::status::{
-    AWAITING_FENCE, CAPACITY_REJECTED, DELETING_RESOURCES, ONLY_SERVICES_REMAIN, PODS_READY, Phase, RESOURCES_DEPLOYED,
-    SILENT, SUCCEEDED, UNHEALTHY, WAITING_FOR_CAPACITY, WAITING_FOR_LEFTOVERS,
+    AWAITING_FENCE, AWAITING_PREDECESSORS, CAPACITY_REJECTED, Cause, DELETING_RESOURCES, Failure, ONLY_SERVICES_REMAIN,
+    PODS_READY, Phase, RESOURCES_DEPLOYED, SILENT, SUCCEEDED, UNHEALTHY, WAITING_FOR_CAPACITY, WAITING_FOR_LEFTOVERS,
 };
 use crate::config::policy::Policy;
-use crate::config::settings::FaultTolerance;
 use crate::decide::gang::backoff::{end_of_pause, final_eviction};
 use crate::model::kueue::names as kueue;
 use crate::model::kueue::names::QUEUE_LABEL;
@@ -52,6 +51,11 @@ impl Queueing {
         }
     }
 
+    /// The worker that MultiKueue has sent it to.
+    pub fn cluster(&self) -> Option<&str> {
+        self.workload()?.status.cluster_name.as_deref()
+    }
+
     pub fn workload(&self) -> Option<&Workload> {
         if let Self::Queued(workload) = self { Some(workload) } else { None }
     }
@@ -62,7 +66,7 @@ pub(super) fn queue_of(appwrapper: &AppWrapper) -> Option<&str> {
 }
 
 pub(super) fn is_paused(appwrapper: &AppWrapper) -> bool {
-    Policy::new(&FaultTolerance::default(), &appwrapper.metadata.annotations).paused
+    Policy::of_annotations(&appwrapper.metadata.annotations).paused
 }
 
 /// Why Kueue has stopped it for good, such as `MaximumExecutionTimeExceeded`.
@@ -77,6 +81,11 @@ pub(super) fn shown_phase(phase: &'static str, is_stopped: bool) -> &'static str
 }
 
 pub(super) fn why(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
+    let place = queueing.cluster().map(|cluster| format!("Its cluster is {cluster}")).unwrap_or_default();
+    sentences(&[&standing(appwrapper, queueing), &place])
+}
+
+fn standing(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
     let (status, conditions) = (&appwrapper.status, &appwrapper.status.conditions);
     if let Some(problem) = &appwrapper.unreadable {
         return sentences(&["The operator cannot read it", problem]);
@@ -121,6 +130,17 @@ pub(super) fn why(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
     }
 }
 
+/// Why an attempt ended, in a word or two.
+pub(super) fn cause(failure: &Failure) -> String {
+    match (failure.cause, failure.disruption, failure.exit_code) {
+        (_, Some(disruption), _) => <&str>::from(disruption).into(),
+        (Cause::Workload, _, Some(code)) => format!("exit {code}"),
+        (Cause::Workload, ..) => failure.reason.clone(),
+        _ if failure.reason != Phase::Suspending.name() => failure.reason.clone(),
+        (cause, ..) => <&str>::from(cause).into(),
+    }
+}
+
 /// The message of the `PodsReady` condition, if it has this reason.
 pub(super) fn said_of_pods<'a>(appwrapper: &'a AppWrapper, reason: &str) -> Option<&'a str> {
     let conditions = &appwrapper.status.conditions;
@@ -141,6 +161,7 @@ fn stopped(appwrapper: &AppWrapper, queueing: &Queueing) -> String {
     let queue = queue_of(appwrapper).unwrap_or_default();
     match queueing {
         _ if is_paused(appwrapper) => "It is paused".into(),
+        _ if let Some(wait) = appwrapper.status.conditions.holding(AWAITING_PREDECESSORS) => wait.message.clone(),
         _ if appwrapper.status.conditions.reason(RESOURCES_DEPLOYED) == WAITING_FOR_LEFTOVERS => {
             appwrapper.status.conditions.message(RESOURCES_DEPLOYED).into()
         }

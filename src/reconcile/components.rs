@@ -16,8 +16,9 @@ use crate::model::components::lifetime::lifetime_of;
 use crate::model::components::obstacle::{Obstacle, ObstacleKind};
 use crate::model::components::references::References;
 use crate::model::components::render::{Additions, render};
-use crate::model::components::{own_claims, protection, runtime_copy};
+use crate::model::components::{grace, own_claims, protection, runtime_copy};
 use crate::model::error::{ApiError, Refusal, Result, Unusable};
+use crate::model::nodes::maintenance;
 use crate::model::request::{Collection, Query, Verb, Write};
 use crate::model::resource::volume_claims;
 use crate::model::ruleset::Ruleset;
@@ -39,8 +40,9 @@ pub(super) async fn create(
     let exclusions = io.world().exclusions(appwrapper, policy, now);
     let shields = rules.settings.autoscaler.protect_pods && protection::can_finish(appwrapper, &rules.kinds);
     let scheduler_name = &rules.settings.scheduler_name;
-    let additions =
-        Additions { scheduler_name, exclusions: &exclusions, capture_log_tail: policy.capture_log_tail, shields };
+    let ends_at = appwrapper.status.ends_at().map(|end| end + grace::longest(appwrapper, &rules.kinds, policy));
+    let tolerations = &maintenance::tolerations(&io.world().fleet, ends_at);
+    let additions = Additions { scheduler_name, exclusions: &exclusions, tolerations, policy: Some(policy), shields };
     let mut creation = Creation::default();
     for &index in components {
         let made = create_component(io, rules, appwrapper, index, &additions).await;

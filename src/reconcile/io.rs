@@ -40,4 +40,8 @@ pub(crate) enum Report<'a> {
     /// This status has replaced the AppWrapper's.
     Stored(&'a Status),
     PodReplaced(Cause),
+    /// The AppWrapper's record waits for this receiver to be told of it.
+    Recorded {
+        receiver: &'a str,
+    },
 }

@@ -83,7 +83,7 @@ pub(super) async fn snapshot(io: &impl Io, rules: &Ruleset, key: &Key, appwrappe
 /// The Workloads that the world knows of, and the one that it could have missed.
 pub(super) async fn workloads(io: &impl Io, key: &Key, appwrapper: &AppWrapper) -> Result<Vec<Arc<Workload>>> {
     let metadata = &appwrapper.metadata;
-    let mut names = BTreeSet::from([prebuilt_name(metadata).map_or_else(|| workload_name(metadata), str::to_owned)]);
+    let mut names = BTreeSet::from([prebuilt_name(metadata).map_or_else(|| workload_name(appwrapper), str::to_owned)]);
     names.extend(io.world().kueue.workloads.of(key).iter().map(|workload| workload.metadata.name.clone()));
     names.retain(|name| is_dns_subdomain(name));
     let mut workloads = Vec::new();

@@ -22,7 +22,7 @@ pub(super) struct Source {
 /// `read_live` stands in for the cached pods.
 pub(super) fn sources(io: &impl Io, appwrapper: &AppWrapper, read_live: Option<&PodGroup>) -> Vec<Source> {
     let (key, now, world) = (appwrapper.metadata.key(), io.now(), io.world());
-    let has_pattern = world.rules.policy(appwrapper).progress_pattern.is_some();
+    let has_pattern = world.policy(&appwrapper.metadata).progress_pattern.is_some();
     let source = |pod: &Pod| {
         let agent = pod.agent().filter(|_| world.agents.of(&key).get(&pod.uid).is_some_and(|it| it.is_alive(now)));
         let is_unwatched = |name: &&String| agent.is_none_or(|agent| !has_pattern && agent.container != **name);

@@ -3,6 +3,7 @@
 mod components;
 mod deciders;
 mod handover;
+mod history;
 mod inquiry;
 pub(crate) mod io;
 mod kept_log;

@@ -74,7 +74,7 @@ pub(crate) async fn run(io: &impl Io, key: &Key, memo: &mut Memo) -> Result<Time
     let [first, second, third] = &mut memo.notices;
     for _ in 0..MOST_STEPS {
         let appwrapper = pass.cached();
-        let policy = appwrapper.as_deref().map(|appwrapper| rules.policy(appwrapper));
+        let policy = appwrapper.as_deref().map(|appwrapper| io.world().policy(&appwrapper.metadata));
         let subject = appwrapper.as_deref().zip(policy.as_ref());
         (pass.gate, pass.timers) = Default::default();
         // A namespace's objects are all deleted with it, which is nobody's failure, and none can be created. Its

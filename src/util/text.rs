@@ -1,5 +1,11 @@
 //! Making other people's text safe to store and show.
 
+/// The character can move the cursor, or reorder the text around it.
+pub(crate) fn is_control(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// `text` on one line, with control characters spelt out, cut to `limit` bytes.
 pub(crate) fn one_line(text: &str, limit: usize) -> String {
     let mut line = String::new();
@@ -7,7 +13,7 @@ pub(crate) fn one_line(text: &str, limit: usize) -> String {
         match character {
             '\n' | '\t' => line.push(' '),
             '\r' => {}
-            control if control.is_control() => line.extend(control.escape_default()),
+            control if is_control(control) => line.extend(control.escape_default()),
             plain => line.push(plain),
         }
     }
@@ -26,7 +32,7 @@ pub(crate) fn last_lines(text: &str, limit: usize) -> String {
         for character in shown.chars() {
             match character {
                 '\t' => kept.push(' '),
-                control if control.is_control() => kept.extend(control.escape_default()),
+                control if is_control(control) => kept.extend(control.escape_default()),
                 plain => kept.push(plain),
             }
         }
@@ -72,6 +78,14 @@ pub(crate) fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a 
     let likeness = |candidate: &str| strsim::jaro_winkler(&typed, &candidate.to_lowercase());
     let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
     scored.filter(|(likeness, _)| *likeness > 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+}
+
+/// As the API server makes one of a `generateName`.
+pub(crate) fn generated_name(prefix: &str, seed: u64) -> String {
+    const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+    let mut random = fastrand::Rng::with_seed(seed);
+    let suffix = std::iter::repeat_with(|| char::from(ALPHABET[random.usize(..ALPHABET.len())]));
+    prefix.chars().take(58).chain(suffix.take(5)).collect()
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {

@@ -77,7 +77,7 @@ fn only_the_shipped_scraper_reads_metrics_and_finds_all_that_are_named() {
     let pending = r#"ALERTS{alertname="AppWrapperMigrationsHeld"}"#;
     let lost = r#"appwrapper_lost_gpu_seconds_total{cause="Disruption"}"#;
     let queries =
-        [panel_queries(), vec![pending.into(), lost.into(), "appwrapper_gpu_seconds_total > 0".into()]].concat();
+        [panel_queries(false), vec![pending.into(), lost.into(), "appwrapper_gpu_seconds_total > 0".into()]].concat();
     let is_empty =
         |query: &&String| items(&prometheus.query(&query.replace("$__rate_interval", "5m")).unwrap()).is_empty();
     let _ = sandbox::wait::until_true("series", || Ok(!queries.iter().any(|query| is_empty(&query))));
@@ -116,8 +116,12 @@ fn each_alert_is_silent_while_all_is_well_and_fires_when_it_is_not() {
             "promql_expr_test": [at("2h", 0), at("4h", 1)],
         })
     });
-    let folder = tempfile::tempdir().unwrap();
-    let tests = json!({"rule_files": ["rules.json"], "tests": Vec::from_iter(tests)});
+    assert_promtool_passes(tests.collect());
+}
+
+fn assert_promtool_passes(tests: Vec<Value>) {
+    let (folder, rules) = (tempfile::tempdir().unwrap(), alert_rules());
+    let tests = json!({"rule_files": ["rules.json"], "tests": tests});
     fs::write(folder.path().join("rules.json"), rules.to_string()).unwrap();
     fs::write(folder.path().join("tests.json"), tests.to_string()).unwrap();
     let mut promtool = Command::new(tools::prometheus("promtool").unwrap());
@@ -133,10 +137,33 @@ fn alert_rules() -> Value {
     sandbox::json::from_yaml(&read("config/monitoring/alerts.yaml")).unwrap()[0]["spec"].take()
 }
 
-fn panel_queries() -> Vec<String> {
+/// Those on DCGM's metrics, or all others.
+fn panel_queries(of_dcgm: bool) -> Vec<String> {
     let dashboard: Value = serde_json::from_str(&read("config/monitoring/dashboard.json")).unwrap();
     let targets = items(&dashboard["panels"]).iter().flat_map(|panel| items(&panel["targets"]));
-    targets.map(|target| text(&target["expr"]).to_owned()).collect()
+    targets.map(|target| text(&target["expr"]).to_owned()).filter(|query| query.contains("DCGM") == of_dcgm).collect()
+}
+
+#[test]
+fn the_dashboard_joins_dcgms_utilisation_to_appwrappers() {
+    let wrapped = r#"label_workload_codeflare_dev_appwrapper="train""#;
+    // Prometheus renames the exporter's own labels unless it is told to honour them.
+    let series = [
+        (
+            r#"DCGM_FI_DEV_GPU_UTIL{namespace="gpu",pod="dcgm",exported_namespace="a",exported_pod="p"}"#.to_owned(),
+            "10",
+        ),
+        (r#"DCGM_FI_DEV_GPU_UTIL{namespace="a",pod="q"}"#.to_owned(), "30"),
+        (r#"DCGM_FI_DEV_GPU_UTIL{namespace="a",pod="bare"}"#.to_owned(), "99"),
+        (format!(r#"kube_pod_labels{{namespace="a",pod="p",{wrapped}}}"#), "1"),
+        (format!(r#"kube_pod_labels{{namespace="a",pod="q",{wrapped}}}"#), "1"),
+    ];
+    let expected = json!([{"labels": format!(r#"{{namespace="a",{wrapped}}}"#), "value": 20}]);
+    assert_promtool_passes(vec![json!({
+        "interval": "1m",
+        "input_series": series.map(|(series, values)| json!({"series": series, "values": values})),
+        "promql_expr_test": [{"expr": panel_queries(true)[0], "eval_time": "0m", "exp_samples": expected}],
+    })]);
 }
 
 /// Gives every metric a series.
@@ -152,7 +179,7 @@ fn migrate_a_workload(s: &Scenario) {
 
 /// The metrics in the alerts, the dashboard and the manual's table.
 fn named_metrics() -> BTreeSet<String> {
-    let (rules, panels, manual) = (alert_rules(), panel_queries(), read("site/src/monitoring.md"));
+    let (rules, panels, manual) = (alert_rules(), panel_queries(false), read("site/src/monitoring.md"));
     let alerts = items(&rules["groups"][0]["rules"]).iter().map(|rule| text(&rule["expr"]));
     let queries = alerts.chain(panels.iter().map(String::as_str));
     let table = manual.lines().filter(|line| line.starts_with("| `"));

@@ -9,6 +9,7 @@ mod logs;
 mod machine;
 mod network;
 mod nodes;
+mod pipeline;
 mod shapes;
 mod sound;
 mod verdicts;

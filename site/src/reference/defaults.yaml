@@ -65,6 +65,13 @@ appwrapper:
     onPodFailure: auto
     honorDoNotRetry: true
     agent: true
+    deletionOnFailureGracePeriod: 0s
+    timeLimit: 0s
+    timeLimitSignal: ""
+    onTimeLimit: fail
+    notify: ""
+  policies: []
+  receivers: []
   agentImage: ""
   userRBACAdmissionCheck: true
   schedulerName: ""

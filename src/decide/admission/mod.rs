@@ -1,7 +1,10 @@
 //! What the webhooks change and what they refuse. All decisions, no I/O.
 
 mod coverage;
+mod edits;
 pub(crate) mod findings;
+mod generated;
+mod grants;
 pub(crate) mod limits;
 pub(crate) mod mutate;
 pub(crate) mod patch;

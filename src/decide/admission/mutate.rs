@@ -2,20 +2,24 @@
 
 use serde_json::Value;
 
+use super::edits::edited;
 use super::{spares, submitted};
 use crate::api::appwrapper::{AppWrapper, Component, Template};
-use crate::api::names::{self, SUBMITTED, USER_ID_LABEL, USER_LABEL};
+use crate::api::names::{self, CARRIED, REVISION, SUBMITTED, USER_ID_LABEL, USER_LABEL};
 use crate::api::path;
 use crate::config::node_rules::InjectAt;
+use crate::config::policy::Policy;
 use crate::config::settings::{Mode, Settings};
-use crate::decide::kueue::{defaults, topology};
+use crate::decide::kueue::{defaults, gates, topology};
 use crate::model::components::affinity::{self, Exclusion};
+use crate::model::components::edits;
 use crate::model::components::pod_sets::MOST_POD_SETS;
 use crate::model::components::resolve::Resolver;
-use crate::model::components::spares::is_spares;
+use crate::model::components::spares::{component as spares_of, is_spares, model};
 use crate::model::kueue::catalog::Catalog;
-use crate::model::kueue::names::{DEFAULT_PRIORITY_CLASS, PRIORITY_LABEL};
+use crate::model::kueue::names::{AFTER_GATE, DEFAULT_PRIORITY_CLASS, GATES_ANNOTATION, PRIORITY_LABEL};
 use crate::model::nodes::rules::HealthRules;
+use crate::model::pipeline;
 use crate::util::text::label_value;
 
 /// Who asks, and with what tool.
@@ -74,8 +78,14 @@ impl Mutator<'_> {
         }
         stored.metadata.labels.insert(USER_LABEL.into(), label_value(self.requester.name));
         stored.metadata.labels.insert(USER_ID_LABEL.into(), label_value(self.requester.uid));
-        if stored.metadata.has_finalizer(names::FINALIZER) != stored.is_ours() {
-            stored.metadata.finalizers = stored.metadata.finalizers_with(names::FINALIZER, stored.is_ours());
+        if stored.metadata.has_finalizer(names::FINALIZER) != stored.is_tended() {
+            stored.metadata.finalizers = stored.metadata.finalizers_with(names::FINALIZER, stored.is_tended());
+        }
+        // Kueue's own integration makes the Workload at once, and might preempt others for it.
+        let gates = gates::of(&stored.metadata);
+        if self.mode == Some(Mode::Builtin) && !pipeline::awaited(&stored).is_empty() && !gates.contains(&AFTER_GATE) {
+            let all = [gates.as_slice(), &[AFTER_GATE]].concat().join(",");
+            stored.metadata.annotations.insert(GATES_ANNOTATION.into(), all);
         }
         if stored.spec.components.len() <= super::validate::MOST_COMPONENTS {
             for component in &mut stored.spec.components {
@@ -101,11 +111,15 @@ impl Mutator<'_> {
     }
 
     /// Gives a manifest that is applied again everything back that the webhook and the job side added to it.
-    pub fn on_update(&self, old: &AppWrapper, submitted: &AppWrapper) -> AppWrapper {
+    pub fn on_update(&self, old: &AppWrapper, submitted: &AppWrapper, resolver: &mut Resolver) -> AppWrapper {
         let mut new = submitted.clone();
+        let stored =
+            |key: &str| old.metadata.annotations.get(key).map(|value: &String| (key.to_owned(), value.clone()));
+        new.metadata.annotations.remove(REVISION);
+        let is_dropped = !new.metadata.annotations.contains_key(CARRIED);
         new.metadata
             .annotations
-            .extend(old.metadata.annotations.get_key_value(SUBMITTED).map(|(key, value)| (key.clone(), value.clone())));
+            .extend([SUBMITTED, REVISION].into_iter().chain(is_dropped.then_some(CARRIED)).filter_map(stored));
         let applied = self.requester.applies_a_manifest();
         if applied {
             self.restore_metadata(old, &mut new);
@@ -120,9 +134,10 @@ impl Mutator<'_> {
         }
         let mut unchanged = Vec::new();
         for (index, (stored, component)) in old.spec.components.iter().zip(&mut new.spec.components).enumerate() {
-            let as_submitted = stored != component && submitted::was_submitted_as(old, index, component);
-            if as_submitted {
-                component.template = stored.template.clone();
+            let template = (stored != component).then(|| self.as_stored(old, index, component, resolver)).flatten();
+            let as_submitted = template.is_some();
+            if let Some(template) = template {
+                component.template = template;
                 component.pod_sets.clone_from(&stored.pod_sets);
             }
             unchanged.push(
@@ -148,7 +163,41 @@ impl Mutator<'_> {
                 component.pod_set_infos.clone_from(&stored.pod_set_infos);
             }
         }
+        if !edited(old, &new).is_empty() {
+            let revision = Policy::of_annotations(&old.metadata.annotations).revision + 1;
+            new.metadata.annotations.insert(REVISION.into(), revision.to_string());
+            let model = model(&new.spec.components, resolver.kinds);
+            for (spares, model) in new.spec.components.iter_mut().filter(|it| is_spares(it)).zip(model) {
+                spares.template = edits::graft(&spares.template, &spares_of(&model, 0).template);
+            }
+        }
         new
+    }
+
+    /// The stored template with any edits of this component, if that is otherwise the one that was submitted.
+    fn as_stored(
+        &self,
+        old: &AppWrapper,
+        index: usize,
+        component: &Component,
+        resolver: &mut Resolver,
+    ) -> Option<Template> {
+        let (stored, is_original) = (&old.spec.components[index], submitted::was_submitted_as(old, index, component));
+        if is_original && !old.metadata.annotations.contains_key(REVISION) {
+            return Some(stored.template.clone());
+        } else if !is_original && stored.template.means_the_same_as(&component.template) {
+            return None;
+        }
+        let mut prepared = component.clone();
+        prepare(&mut prepared, resolver, |pod| affinity::exclude(pod, self.exclusions_for(pod)));
+        // What the webhook adds may have changed with the configuration since.
+        let unedited =
+            || Component { template: edits::graft(&component.template, &stored.template), ..component.clone() };
+        let is_edit = is_original
+            || (prepared.pod_sets == stored.pod_sets
+                && edits::differ_only_by_edits(&prepared.template, &stored.template))
+            || submitted::was_submitted_as(old, index, &unedited());
+        is_edit.then(|| edits::graft(&stored.template, &prepared.template))
     }
 
     /// A manifest may have its own values for what creation overrode, and `kubectl replace` drops what creation added.
@@ -165,7 +214,7 @@ impl Mutator<'_> {
         {
             new.metadata.finalizers = new.metadata.finalizers_with(names::FINALIZER, true);
         }
-        if new.is_ours() && old.spec.managed_by.as_deref() == Some(crate::model::kueue::names::MULTIKUEUE) {
+        if new.is_ours() && old.is_dispatched() {
             new.spec.managed_by.clone_from(&old.spec.managed_by);
         }
     }

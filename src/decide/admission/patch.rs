@@ -14,6 +14,7 @@ pub(crate) fn between(before: &AppWrapper, after: &AppWrapper) -> Vec<Value> {
             }
         };
     }
+    carry!("/metadata/name", before.metadata.name, after.metadata.name);
     carry!("/metadata/labels", before.metadata.labels, after.metadata.labels);
     carry!("/metadata/annotations", before.metadata.annotations, after.metadata.annotations);
     carry!("/metadata/finalizers", before.metadata.finalizers, after.metadata.finalizers);

@@ -6,13 +6,14 @@ use super::findings::Findings;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::duration::GoDuration;
 use crate::api::status::Status;
+use crate::config::policy::Policy;
 use crate::config::settings::Mode;
 use crate::model::components::pod_sets::{self, Parsed};
 use crate::model::ruleset::Ruleset;
 use crate::util::json::items;
 
-pub(super) fn check(appwrapper: &AppWrapper, rules: &Ruleset, mode: Mode, findings: &mut Findings) {
-    let (policy, timeout) = (rules.policy(appwrapper), rules.settings.kueue.pods_ready_timeout);
+pub(super) fn check(appwrapper: &AppWrapper, policy: &Policy, rules: &Ruleset, mode: Mode, findings: &mut Findings) {
+    let timeout = rules.settings.kueue.pods_ready_timeout;
     let last_retry = Status { resetting_count: policy.retry_limit, ..Status::default() };
     let pause = if policy.retry_limit > 0 { policy.pause_after(&last_retry) } else { TimeDelta::zero() };
     let mut waits = vec![("the warm-up of an attempt or a stage", policy.warmup_grace), ("a retry pause", pause)];
@@ -61,9 +62,16 @@ mod tests {
         ];
         for (mode, name, value, expected) in cases {
             let metadata = json!({"annotations": {format!("{ANNOTATION_PREFIX}{name}"): value}});
-            let appwrapper = serde_json::from_value(json!({"metadata": metadata, "spec": {"components": []}})).unwrap();
+            let appwrapper: AppWrapper =
+                serde_json::from_value(json!({"metadata": metadata, "spec": {"components": []}})).unwrap();
             let mut findings = Findings::default();
-            check(&appwrapper, &Ruleset::new(Default::default()), mode, &mut findings);
+            check(
+                &appwrapper,
+                &Policy::of_annotations(&appwrapper.metadata.annotations),
+                &Ruleset::new(Default::default()),
+                mode,
+                &mut findings,
+            );
             let waits = findings.warnings.iter().filter_map(|warning| warning.split(" can last").next());
             assert_eq!(Vec::from_iter(waits.map(|it| it.split(" of ").next().unwrap())), Vec::from_iter(expected));
         }

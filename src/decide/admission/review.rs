@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use super::findings::Findings;
 use super::mutate::{Mutator, Requester};
-use super::{limits, patch, queueing, quota, spares, validate};
+use super::{edits, generated, grants, limits, patch, queueing, quota, spares, validate};
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Meta;
+use crate::config::policy::Policy;
 use crate::config::settings::Mode;
 use crate::decide::kueue::defaults;
 use crate::model::components::references::References;
@@ -46,7 +47,10 @@ pub(crate) struct Reviewer<'a> {
     pub mode: Option<Mode>,
     pub catalog: &'a Catalog,
     pub has_queued_parent: &'a dyn Fn(&Meta) -> bool,
+    pub policy_of: &'a dyn Fn(&Meta) -> Policy,
     pub requester: Requester<'a>,
+    /// The source of a generated name.
+    pub seed: u64,
     /// If any is left unread, the outcome does not count.
     pub references: &'a mut References,
 }
@@ -102,6 +106,8 @@ impl Reviewer<'_> {
     }
 
     fn mutate(self, old: Option<&AppWrapper>, new: &AppWrapper) -> AppWrapper {
+        let named = old.is_none().then(|| generated::named(new, self.seed)).flatten();
+        let new = named.as_ref().unwrap_or(new);
         let mutator = Mutator {
             settings: &self.rules.settings,
             rules: &self.rules.health,
@@ -111,12 +117,29 @@ impl Reviewer<'_> {
             requester: self.requester,
         };
         let mut resolver = self.rules.resolver(&new.spec.components, self.references);
-        old.map_or_else(|| mutator.on_create(new, &mut resolver), |old| mutator.on_update(old, new))
+        match old {
+            Some(old) => mutator.on_update(old, new, &mut resolver),
+            None => mutator.on_create(new, &mut resolver),
+        }
     }
 
     fn validate(&self, old: Option<&AppWrapper>, new: &AppWrapper) -> Findings {
         let on_create = || validate::on_create(new, &self.rules.kinds, self.catalog.most_pod_sets());
         let mut findings = old.map_or_else(on_create, |old| validate::on_update(old, new));
+        match old {
+            Some(old) if findings.refusals.is_empty() => {
+                let edited = edits::edited(old, new);
+                // What will run has changed, so it is checked as a new one is, and so are the editor's rights.
+                if !edited.is_empty() {
+                    findings = on_create();
+                }
+                edits::check(old, new, &edited, &self.rules.kinds, &mut findings);
+            }
+            Some(_) => {}
+            None => generated::check(new, &mut findings),
+        }
+        let policy = (self.policy_of)(&new.metadata);
+        grants::check(old, new, &policy, &mut findings);
         for (field, runtime) in std::mem::take(&mut findings.lacking_runtimes) {
             findings.refuse(field, format!("{runtime} does not exist; create it first"));
         }
@@ -124,7 +147,7 @@ impl Reviewer<'_> {
         let is_news = old.is_none_or(|old| old.metadata.annotations != new.metadata.annotations);
         let is_queued = defaults::is_queued(&new.metadata, &self.rules.settings, self.catalog);
         if let Some(mode) = self.mode.filter(|mode| *mode != Mode::Off && is_news && is_queued) {
-            queueing::check(new, self.rules, mode, &mut findings);
+            queueing::check(new, &policy, self.rules, mode, &mut findings);
             if old.is_none() {
                 quota::check(new, &self.rules.kinds, self.catalog, &mut findings);
             }

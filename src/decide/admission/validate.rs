@@ -13,6 +13,7 @@ use crate::api::meta::group_of;
 use crate::api::pod_set::PodSet;
 use crate::api::{names, path};
 use crate::config::policy::{ComponentPolicy, Policy};
+use crate::model::components::edits;
 use crate::model::components::kinds::Kinds;
 use crate::model::components::pod_sets::{self, MOST_POD_SETS};
 use crate::model::components::render::ELASTIC_JOB;
@@ -206,8 +207,7 @@ fn by_place(pod_sets: &[PodSet]) -> BTreeMap<Option<jsonptr::PointerBuf>, i64> {
 
 /// Looks only at what changed, so a finalizer can be removed even from an object that would be refused today.
 pub(crate) fn on_update(old: &AppWrapper, new: &AppWrapper) -> Findings {
-    const IMMUTABLE: &str =
-        "is immutable; delete the AppWrapper and create it again, and it takes up its wrapped volume claims";
+    const IMMUTABLE: &str = "is immutable; delete the AppWrapper and create it again, or cancel it and use `kubectl appwrapper rerun -f`. Either way its wrapped volume claims are kept";
     let mut findings = Findings::default();
     if old.metadata.annotations != new.metadata.annotations {
         findings.warn_of(Policy::warnings(&new.metadata.annotations));
@@ -228,8 +228,10 @@ pub(crate) fn on_update(old: &AppWrapper, new: &AppWrapper) -> Findings {
         return findings;
     }
     for (index, (before, after)) in old.spec.components.iter().zip(&new.spec.components).enumerate() {
-        if !before.template.means_the_same_as(&after.template) {
-            findings.refuse(format!("spec.components[{index}].template"), IMMUTABLE);
+        if before.template != after.template && !edits::differ_only_by_edits(&before.template, &after.template) {
+            let problem =
+                format!("apart from images, commands, arguments, variables and ConfigMap data, it {IMMUTABLE}");
+            findings.refuse(format!("spec.components[{index}].template"), problem);
         }
         let shape = |pod_set: &PodSet| (pod_set.path.clone(), pod_set.count());
         if !before.pod_sets.iter().map(shape).eq(after.pod_sets.iter().map(shape)) {

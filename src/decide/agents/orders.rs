@@ -1,7 +1,8 @@
-//! What an agent is to do with its program, in a job that restarts in place. The stored status alone says so.
+//! What an agent is to do with its program. The stored status alone says so.
 
 use crate::api::Time;
 use crate::api::status::{Phase, Status};
+use crate::api::time_limit::Signal;
 use crate::model::agents::protocol::{Millis, Order, Report, Run};
 use crate::model::pods::pod::Pod;
 
@@ -19,4 +20,10 @@ pub(super) fn order(status: &Status, pod: &Pod, report: &Report, grace: Millis, 
         }
         _ => None,
     }
+}
+
+/// A program that starts after the warning was due might not have its handler yet, and would die of it.
+pub(super) fn warning(status: &Status, now: Time) -> Option<Signal> {
+    let (due, ready) = status.time_limit.warns_at.zip(status.attempt.ready_at)?;
+    status.time_limit.signal.filter(|_| status.phase == Phase::Running && ready < due && due <= now)
 }

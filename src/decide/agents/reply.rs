@@ -1,7 +1,7 @@
 //! The leader's answer to one report.
 
 use super::fence::{Fence, has_witnesses};
-use super::orders::order;
+use super::orders::{order, warning};
 use crate::api::Time;
 use crate::api::status::{DELETING_RESOURCES, Disruption, Status, Supervision};
 use crate::model::agents::protocol::{Fallback, Hello, Millis, Reply, Report, Terms, Witness};
@@ -57,6 +57,7 @@ impl Caller<'_> {
             close: is_ending && has_lost_rank && is_unneeded,
             stop: self.grace(),
             order,
+            signal: warning(status, *now),
             peer_is_lost: supervision.is_some_and(|it| has_witnesses(it, pod))
                 && record.is_some_and(|record| record.disruption == Some(Disruption::NodeLost)),
             ..Reply::default()

@@ -6,10 +6,11 @@ use serde::Deserialize;
 use crate::api::Strings;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Meta;
+use crate::api::names::MULTIKUEUE;
 use crate::config::settings::{Mode, Settings};
 use crate::model::kueue::catalog::{Catalog, Kind};
 use crate::model::kueue::names::{
-    DEFAULT_PRIORITY_CLASS, MULTIKUEUE, PREBUILT_LABEL, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL,
+    DEFAULT_PRIORITY_CLASS, PREBUILT_LABEL, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL,
 };
 use crate::util::text::is_dns_subdomain;
 

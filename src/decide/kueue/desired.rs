@@ -4,16 +4,22 @@ use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use serde_json::{Value, json};
 
 use super::observation::JobSide;
+use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Meta;
 use crate::api::{Strings, names as ours};
+use crate::model::kueue::carried::Carried;
 use crate::model::kueue::catalog::Kind;
 use crate::model::kueue::names;
 use crate::model::kueue::version::{Priority, PrioritySource};
 use crate::util::json::{normalized, text};
 
 /// Kueue's own name for it, so that either side can take over from the other.
-pub(crate) fn workload_name(appwrapper: &Meta) -> String {
-    let identity = [ours::KIND, ours::GROUP, &appwrapper.name, &appwrapper.uid].join("\n");
+pub(crate) fn workload_name(appwrapper: &AppWrapper) -> String {
+    let (is_dispatched, appwrapper) = (appwrapper.is_dispatched(), &appwrapper.metadata);
+    let mut identity = [ours::KIND, ours::GROUP, &appwrapper.name, &appwrapper.uid].join("\n");
+    // MultiKueue removes the copy on a worker that comes back only if no Workload has that one's name any more.
+    let carried = is_dispatched.then(|| Carried::of(appwrapper)).flatten();
+    identity.extend(carried.filter(|it| it.first_attempt > 1).map(|it| it.first_attempt.to_string()));
     let hash = crate::util::text::hex(digest(&SHA1_FOR_LEGACY_USE_ONLY, identity.as_bytes()).as_ref());
     let prefix: String = format!("appwrapper-{}", appwrapper.name).chars().take(247).collect();
     format!("{prefix}-{}", &hash[..5])
@@ -32,7 +38,7 @@ impl JobSide<'_> {
         let mut annotations = metadata.annotations.clone();
         annotations.retain(|key, _| key.starts_with("provreq.kueue.x-k8s.io/") || key == names::GATES_ANNOTATION);
         let mut spec = self.spec(pod_sets)?;
-        if self.paused {
+        if self.policy.paused {
             annotations.insert(names::PAUSED_BY_US.into(), "true".into());
             spec["active"] = json!(false);
         }
@@ -40,7 +46,7 @@ impl JobSide<'_> {
             "apiVersion": self.version.api_version(),
             "kind": "Workload",
             "metadata": {
-                "name": workload_name(metadata),
+                "name": workload_name(self.appwrapper),
                 "namespace": metadata.namespace,
                 "labels": labels,
                 "annotations": annotations,
@@ -88,6 +94,6 @@ mod tests {
     fn the_name_is_the_one_that_kueue_derives() {
         let sample =
             Meta { name: "sample".into(), uid: "11111111-2222-3333-4444-555555555555".into(), ..Meta::default() };
-        assert_eq!(workload_name(&sample), "appwrapper-sample-0b2f1");
+        assert_eq!(workload_name(&AppWrapper { metadata: sample, ..AppWrapper::default() }), "appwrapper-sample-0b2f1");
     }
 }

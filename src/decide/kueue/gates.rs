@@ -7,16 +7,15 @@ use crate::decide::plan::Plan;
 use crate::model::kueue::names::GATES_ANNOTATION;
 use crate::model::kueue::workload::Workload;
 
-fn gates(metadata: &Meta) -> Vec<&str> {
+pub(crate) fn of(metadata: &Meta) -> Vec<&str> {
     let listed = metadata.annotations.get(GATES_ANNOTATION).into_iter().flat_map(|list| list.split(','));
     listed.map(str::trim).collect()
 }
 
 /// Follows only the lifting of a gate, since Kueue refuses to add one to a Workload that exists.
 pub(super) fn follow(workload: &Workload, appwrapper: &Meta) -> Option<Plan> {
-    let wanted = gates(appwrapper);
-    let (kept, lifted): (Vec<_>, Vec<_>) =
-        gates(&workload.metadata).into_iter().partition(|gate| wanted.contains(gate));
+    let wanted = of(appwrapper);
+    let (kept, lifted): (Vec<_>, Vec<_>) = of(&workload.metadata).into_iter().partition(|gate| wanted.contains(gate));
     (!lifted.is_empty()).then(|| {
         let kept = (!kept.is_empty()).then(|| kept.join(","));
         Plan::from(workload.patch(json!({"metadata": {"annotations": {GATES_ANNOTATION: kept}}})))

@@ -22,6 +22,7 @@ use crate::model::kueue::names::{self, ADMITTED, EVICTED, FAILED_TO_START, FINIS
 use crate::model::kueue::parents::Coverage;
 use crate::model::kueue::workload::{CheckState, Workload};
 use crate::model::patch::add;
+use crate::model::pipeline;
 use crate::model::request::{Collection, Verb, Write};
 
 /// Kueue's own integration makes a Workload in well under this.
@@ -44,6 +45,10 @@ fn refusal_of_claims(workload: &Workload) -> Option<Event> {
 impl<'a> JobSide<'a> {
     /// Whatever else is amiss, an eviction is carried out.
     pub fn decide(&self) -> Plan {
+        self.carry_record().unwrap_or_else(|| self.await_copy(self.follow_workload()))
+    }
+
+    fn follow_workload(&self) -> Plan {
         let mut plan = self.relocate().unwrap_or_else(|| self.follow_rules()).waking(self.requeued_until);
         if self.is_relocating() {
             plan.gate = plan.gate.max(Gate::AwaitingRoom);
@@ -74,7 +79,7 @@ impl<'a> JobSide<'a> {
 
     fn follow_rules(&self) -> Plan {
         let metadata = &self.appwrapper.metadata;
-        if let Some(plan) = self.supply_missed_defaults() {
+        if let Some(plan) = self.supply_missed_defaults().or_else(|| self.lift_own_gate()) {
             return plan;
         }
         if self.mode == Some(Mode::External) {
@@ -122,7 +127,7 @@ impl<'a> JobSide<'a> {
 
     /// Kueue would suspend it for good. Holding it back instead cannot strand it over an admission that is seen late.
     fn follow_parent(&self, coverage: Coverage) -> Plan {
-        let gate = if coverage == Coverage::Covered && !self.paused { Gate::Open } else { Gate::Paused };
+        let gate = if coverage == Coverage::Covered && !self.policy.paused { Gate::Open } else { Gate::Paused };
         let words = "The job that controls this AppWrapper has no quota for its pods. Remove the owner reference";
         let events =
             Vec::from_iter((coverage == Coverage::Exceeded).then(|| Event::warning("NotCoveredByOwner", words)));
@@ -140,7 +145,7 @@ impl<'a> JobSide<'a> {
         }
         let mut plan = Plan::from(match self.mode {
             None if queued => Gate::Closed,
-            _ if self.paused => Gate::Paused,
+            _ if self.policy.paused => Gate::Paused,
             _ => Gate::Open,
         });
         let waits = (self.appwrapper.spec.suspend || self.mode.is_none())
@@ -223,10 +228,15 @@ impl<'a> JobSide<'a> {
         if !has_ended && !self.appwrapper.spec.suspend {
             return self.stop("Missing Workload");
         }
-        if has_ended || status.is_active() || !prerequisites::lacking(self.appwrapper, self.kinds).is_empty() {
+        let is_early = !pipeline::awaited(self.appwrapper).is_empty() || self.policy.cancelled;
+        if has_ended
+            || is_early
+            || status.is_active()
+            || !prerequisites::lacking(self.appwrapper, self.kinds).is_empty()
+        {
             return Plan::from(Gate::Closed);
         }
-        let key = Key::new(&self.appwrapper.metadata.namespace, &workload_name(&self.appwrapper.metadata));
+        let key = Key::new(&self.appwrapper.metadata.namespace, &workload_name(self.appwrapper));
         match projection::require_runtime_classes(components, self.catalog).and_then(|()| self.new_workload(pod_sets)) {
             Ok(workload) => {
                 Plan::from(Write { collection: Collection::Workloads, key: key.clone(), verb: Verb::Create(workload) })

@@ -21,7 +21,7 @@ impl<'a> JobSide<'a> {
             let mut stranded = self.own_workloads().filter(|own| own.metadata.name != name && is_idle);
             return stranded.find_map(|own| self.discard(own)).map_or_else(|| self.adopt(name, pod_sets), Break);
         }
-        let (limit, usual_name) = (time_limit(&self.appwrapper.metadata), workload_name(&self.appwrapper.metadata));
+        let (limit, usual_name) = (time_limit(&self.appwrapper.metadata), workload_name(self.appwrapper));
         // Of two alike, the one that holds quota is the one whose loss would stop the job.
         let equivalent = self.own_workloads().filter(|workload| workload.is_equivalent(pod_sets, limit));
         let chosen = equivalent.min_by_key(|workload| {

@@ -3,7 +3,8 @@
 mod conditions;
 pub(crate) mod defaults;
 pub(crate) mod desired;
-mod gates;
+mod dispatch;
+pub(crate) mod gates;
 pub(crate) mod job_side;
 mod matching;
 pub(crate) mod observation;

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::api::Time;
 use crate::api::appwrapper::{AppWrapper, PodSetInfo};
+use crate::config::policy::Policy;
 use crate::config::settings::{Mode, Settings};
 use crate::decide::plan::{Event, Gate, Plan, Read};
 use crate::model::components::affinity::Exclusion;
@@ -37,7 +38,7 @@ pub(crate) struct JobSide<'a> {
     pub pinned_to: &'a [Arc<Node>],
     /// None unless a queued job controls it.
     pub parent: Option<Coverage>,
-    pub paused: bool,
+    pub policy: &'a Policy,
     /// The end of a requeue that is under way. The quota is left to others until then.
     pub requeued_until: Option<Time>,
     pub now: Time,

@@ -1,31 +1,73 @@
-//! A pause, by the `paused` annotation or for a requeue. Kueue overrules `spec.suspend`, and teams may not edit Workloads.
+//! Leaving the queue for a while, or for its back. Kueue overrules `spec.suspend`, and teams may not edit Workloads.
 
 use serde_json::json;
 
+use super::defaults::prebuilt_name;
 use super::observation::JobSide;
+use super::{conditions, gates};
 use crate::api::status::{RESOURCES_DEPLOYED, WAITING_FOR_LEFTOVERS};
 use crate::decide::plan::{Gate, Plan, Read};
-use crate::model::kueue::names::{FINISHED, PAUSED_BY_US};
+use crate::model::kueue::names::{AFTER_GATE, EVICTED, FINISHED, GATES_ANNOTATION, ORIGIN_LABEL, PAUSED_BY_US};
 use crate::model::kueue::workload::Workload;
+use crate::model::patch::Patch;
+use crate::model::pipeline;
+use crate::model::request::{Collection, Write};
 
 impl JobSide<'_> {
     /// The AppWrapper has no use for quota just now.
     pub(super) fn stands_aside(&self) -> bool {
         let is_held_up = self.appwrapper.status.conditions.reason(RESOURCES_DEPLOYED) == WAITING_FOR_LEFTOVERS;
-        self.paused || self.requeued_until.is_some() || is_held_up
+        let is_waiting = self.requeued_until.is_some() || is_held_up || !pipeline::awaited(self.appwrapper).is_empty();
+        self.policy.paused
+            || is_waiting
+            || self.must_leave_worker()
+            || self.own_workloads().any(|it| self.is_outdated(it))
+    }
+
+    /// Kueue orders a queue by the age of its Workloads, so only a new one goes to the back.
+    fn is_outdated(&self, workload: &Workload) -> bool {
+        let metadata = &self.appwrapper.metadata;
+        let can_be_replaced = prebuilt_name(metadata).is_none() || metadata.label(ORIGIN_LABEL).is_some();
+        let is_older = workload
+            .metadata
+            .creation_timestamp
+            .zip(self.appwrapper.status.queued_at)
+            .is_some_and(|(made, place)| made < place);
+        (is_older && can_be_replaced) || workload.has_lost_its_worker()
+    }
+
+    /// Under Kueue's own integration, this gate has kept the Workload from ever being considered.
+    pub(super) fn lift_own_gate(&self) -> Option<Plan> {
+        let (metadata, gates) = (&self.appwrapper.metadata, gates::of(&self.appwrapper.metadata));
+        gates.contains(&AFTER_GATE).then_some(()).filter(|()| pipeline::awaited(self.appwrapper).is_empty())?;
+        let others = Vec::from_iter(gates.into_iter().filter(|gate| *gate != AFTER_GATE)).join(",");
+        let patch = json!({"metadata": {"annotations": {GATES_ANNOTATION: Some(others).filter(|it| !it.is_empty())}}});
+        Some(Write::patch(Collection::AppWrappers, metadata, Patch::Merge(patch)).into())
     }
 
     /// Reactivates only what it deactivated: a Workload that an admin or Kueue stopped stays stopped.
     pub(super) fn follow_pause(&self, workload: &Workload) -> Option<Plan> {
         let paused = self.stands_aside();
         let by_us = workload.metadata.annotations.contains_key(PAUSED_BY_US);
+        let is_let_go = by_us && !workload.active && !workload.holds_quota() && self.appwrapper.spec.suspend;
+        // The manager replaces a copy's Workload, with the copy.
+        let is_replaced = is_let_go && self.is_outdated(workload) && prebuilt_name(&self.appwrapper.metadata).is_none();
+        if is_replaced && !workload.metadata.is_deleting() && !workload.is(FINISHED) {
+            let delete = Write::delete(Collection::Workloads, workload.metadata.key(), &workload.metadata.uid, false);
+            return Some(
+                self.confirmed(Plan::from(delete).announced("DeletedWorkload", "It goes to the back of its queue")),
+            );
+        }
         let due = if paused { workload.active } else { by_us };
         if !due || workload.is(FINISHED) {
             return None;
         }
         // Kueue stops counting an inactive Workload at once, so the pods must have gone first.
         if paused && self.appwrapper.status.is_active() {
-            return Some(Gate::Paused.into());
+            // Only an eviction has a worker stop its copy and say when that is done.
+            let evict = || conditions::evict(workload, "Deactivated", "It is to leave its cluster", self.now).into();
+            let is_away = self.appwrapper.is_dispatched() && workload.holds_quota() && !workload.is(EVICTED);
+            return Some(if is_away { evict() } else { Gate::Paused.into() });
         }
         let patch =
             json!({"metadata": {"annotations": {PAUSED_BY_US: paused.then_some("true")}}, "spec": {"active": !paused}});

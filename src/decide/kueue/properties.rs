@@ -10,6 +10,7 @@ use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::condition::Conditions;
 use crate::api::names::HOSTNAME_LABEL;
+use crate::config::policy::Policy;
 use crate::config::settings::{Mode, Settings};
 use crate::decide::plan::{Gate, Plan, Read};
 use crate::model::kueue::catalog::Catalog;
@@ -116,7 +117,9 @@ impl World {
             exclusions: &rules.health.at_creation,
             pinned_to: flagged.as_slice(),
             parent: None,
-            paused: self.paused,
+            policy: &Policy::of_annotations(
+                &[(format!("{}paused", crate::api::names::ANNOTATION_PREFIX), self.paused.to_string())].into(),
+            ),
             requeued_until: None,
             now: Time::default(),
         }

@@ -152,7 +152,8 @@ mod tests {
             "status": {"conditions": conditions, "admission": {"podSetAssignments": [pin]}, "admissionChecks": checks},
         });
         let labels = [("autopilot.ibm.com/gpuhealth".to_owned(), verdict.to_owned())].into();
-        let flag = Effect::named(verdict).map(|effect| Flag { effect, by: "ann".into(), reason: "fan".into() }.into());
+        let flag = Effect::named(verdict)
+            .map(|effect| Flag { effect, by: "ann".into(), reason: "fan".into(), at: None }.into());
         let host = Node { name: "a".into(), labels, flag, cordoned: is("cordoned"), ..Node::default() };
         let side = JobSide {
             appwrapper: &appwrapper,
@@ -166,7 +167,7 @@ mod tests {
             exclusions: &rules.health.at_creation,
             pinned_to: &[Arc::new(host)],
             parent: None,
-            paused: false,
+            policy: &crate::config::policy::Policy::of_annotations(&Default::default()),
             requeued_until: None,
             now: Time::default(),
         };

@@ -19,10 +19,14 @@ pub(crate) fn decide(seen: &Observation) -> Plan {
     }
     match appwrapper.status.phase {
         _ if let Some(problem) = &appwrapper.unreadable => decision.unreadable(problem),
-        _ if !appwrapper.is_ours() => decision.set_finalizer(false),
+        _ if !appwrapper.is_tended() => decision.set_finalizer(false),
+        _ if decision.keep_record() => {}
+        _ if appwrapper.is_dispatched() => decision.dispatched(),
         _ if appwrapper.metadata.is_deleting() => decision.terminating(),
         _ if decision.keep_log() => {}
+        Phase::New if decision.take_over_record() => {}
         Phase::New | Phase::Suspended => decision.suspended(),
+        Phase::Resuming | Phase::Resetting | Phase::Suspending if decision.cut_short() => {}
         Phase::Resuming => decision.resuming(),
         Phase::Running => decision.running(),
         Phase::Resetting => decision.resetting(),

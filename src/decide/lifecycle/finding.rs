@@ -35,6 +35,13 @@ impl Finding {
         Self::new(reason, Failure { message: one_line(message, MESSAGE_LIMIT), ..Failure::default() }, remedy)
     }
 
+    /// An end that nobody is charged for, and that no retry follows.
+    pub fn stop(reason: Reason, message: &str) -> Self {
+        let mut finding = Self::fault(reason, message, Remedy::Fail);
+        finding.failure.cause = Cause::Preemption;
+        finding
+    }
+
     pub fn due_at(self, due: Time) -> Self {
         Self { due, ..self }
     }

@@ -12,6 +12,7 @@ use crate::model::components::obstacle::Obstacle;
 use crate::model::inquiry::Inquiry;
 use crate::model::node_leases::NodeLeases;
 use crate::model::nodes::fleet::Fleet;
+use crate::model::pipeline::Standing;
 use crate::model::pods::group::PodGroup;
 use crate::model::pods::stops::Stops;
 
@@ -36,6 +37,10 @@ pub(crate) struct Observation<'a> {
     pub unusable_admission: Option<&'a str>,
     /// The eviction by which Kueue has stopped it for good, as at its time limit.
     pub final_eviction: Option<&'a Condition>,
+    /// The AppWrappers that it has yet to get past, by name.
+    pub predecessors: &'a [(String, Standing)],
+    /// MultiKueue has given up on the cluster that ran it.
+    pub has_lost_worker: bool,
     pub stops: &'a Stops,
     pub copies: Copies,
     /// The result of the `Create` that the last plan asked for.
@@ -55,6 +60,7 @@ pub(crate) struct Observation<'a> {
 pub(crate) struct Copies {
     pub log_of_attempt: Option<i64>,
     pub runtimes: bool,
+    pub record: bool,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -9,6 +9,9 @@ pub(super) enum Reason {
     // Why an attempt ended.
     AutopilotNoExecute, CreateFailed, FailedComponent, FoundFailedPods, InsufficientPodsReady, MissingComponent,
     NoProgress, NodeLost, PodsExceedQuota, AgentWithdrawn,
+    Cancelled, ClusterLost, PredecessorFailed, TimeLimitExceeded,
+    // How those that it must wait for stand.
+    PredecessorsUnfinished, PredecessorNotFound, PredecessorsInCircle, PredecessorsSucceeded,
     // These say that all is well.
     FoundNoFailedPods, NodesStay, SufficientPodsReady,
     // What else there is to say of an end.

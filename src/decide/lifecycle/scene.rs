@@ -23,6 +23,7 @@ use crate::model::node_leases::NodeLeases;
 use crate::model::nodes::fleet::Fleet;
 use crate::model::nodes::node::Node;
 use crate::model::nodes::rules::HealthRules;
+use crate::model::pipeline::Standing;
 use crate::model::pods::fixtures::{TestPod, at, pod};
 use crate::model::pods::group::PodGroup;
 use crate::model::pods::stops::Stops;
@@ -65,6 +66,8 @@ pub(super) struct Scene {
     pub looks: Vec<i64>,
     inquiry: Option<Inquiry>,
     pub final_eviction: Option<Condition>,
+    pub predecessors: Vec<(String, Standing)>,
+    pub has_lost_worker: bool,
     pub stops: Stops,
     pub copies: Copies,
     pub gate: Gate,
@@ -117,6 +120,8 @@ impl Scene {
             looks: Vec::new(),
             inquiry: None,
             final_eviction: None,
+            predecessors: Vec::new(),
+            has_lost_worker: false,
             stops: Stops::new(),
             copies: Copies::default(),
             gate: Gate::Open,
@@ -316,6 +321,8 @@ impl Scene {
             eviction: None,
             unusable_admission: None,
             final_eviction: self.final_eviction.as_ref(),
+            predecessors: &self.predecessors,
+            has_lost_worker: self.has_lost_worker,
             stops: &self.stops,
             copies: self.copies,
             creation,
@@ -329,6 +336,10 @@ impl Scene {
         (self.plan, self.upkeep) = (decide(&seen), writes);
         if let Some(Create::KeptLog(pods)) = &self.plan.create {
             (self.logged, self.copies.log_of_attempt) = (pods.clone(), Some(self.appwrapper.status.attempt.number));
+            return self.decide_with(creation);
+        }
+        if self.plan.create == Some(Create::Record) {
+            self.copies.record = true;
             return self.decide_with(creation);
         }
         if self.plan.reads.contains(&Read::Stands) {

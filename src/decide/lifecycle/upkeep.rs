@@ -37,7 +37,7 @@ pub(crate) fn upkeep(seen: &Observation) -> Upkeep {
     let view = View { seen, status: &seen.appwrapper.status, parts: &components(seen) };
     let releases = all.iter().filter(|_| !all.awaits_last_state).filter_map(|pod| release_of(view, pod));
     let releases = Vec::from_iter(releases.take(WRITES_AT_ONCE));
-    if !releases.is_empty() || !seen.appwrapper.is_ours() {
+    if !releases.is_empty() || !seen.appwrapper.is_tended() {
         return Upkeep::Releases(releases);
     }
     let is_running = view.status.phase == Phase::Running && view.status.attempt.pods_are_held;

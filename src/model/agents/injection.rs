@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::protocol::{AUDIENCE, Millis, Run};
 use crate::api::names::{AGENT, AGENT_FOLDER, UNSUPERVISED};
 use crate::api::status::Status;
+use crate::model::components::pod_sets::DEFAULT_GRACE_SECONDS;
 use crate::util::json::{items, list_at, map_at, normalized, text};
 
 /// The variable that holds an agent's [`Setup`].
@@ -109,7 +110,8 @@ pub(crate) fn inject(
     // Without this, kubectl would remark on the init container at every `logs` and `exec`.
     annotations.entry(DEFAULT_CONTAINER).or_insert(first_name);
 
-    let grace = pod["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap_or(30).saturating_mul(1000);
+    let grace =
+        pod["spec"]["terminationGracePeriodSeconds"].as_i64().unwrap_or(DEFAULT_GRACE_SECONDS).saturating_mul(1000);
     let container = &mut pod["spec"]["containers"][index];
     let (installer, program) = (installer(container, &access.image), format!("{AGENT_FOLDER}/agent"));
     let setup = Setup {

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::api::status::Status;
+use crate::api::time_limit::Signal;
 use crate::model::pods::pod::Pod;
 use crate::util::json::is_default;
 use crate::util::text::one_line;
@@ -175,6 +176,9 @@ pub(crate) struct Reply {
     pub gather: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub order: Option<Order>,
+    /// The time limit is near. The program gets this signal, once in an attempt.
+    #[serde(skip_serializing_if = "is_default")]
+    pub signal: Option<Signal>,
     /// The CAs to trust from now on, in PEM.
     #[serde(skip_serializing_if = "is_default")]
     pub authorities: Option<String>,

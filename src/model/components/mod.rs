@@ -3,6 +3,8 @@
 pub(crate) mod affinity;
 pub(crate) mod batches;
 pub(crate) mod devices;
+pub(crate) mod edits;
+pub(crate) mod grace;
 pub(crate) mod kinds;
 pub(crate) mod lifetime;
 pub(crate) mod object;
@@ -13,6 +15,7 @@ pub(crate) mod prerequisites;
 pub(crate) mod protection;
 mod ray;
 pub(crate) mod references;
+pub(crate) mod rename;
 pub(crate) mod render;
 pub(crate) mod requests;
 pub(crate) mod resolve;

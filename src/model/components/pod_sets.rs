@@ -15,6 +15,8 @@ use crate::util::json::items;
 const NO_MAXIMUM: i64 = i32::MAX as i64;
 /// More than any Kueue admits. It bounds the work on what has not been validated.
 pub(crate) const MOST_POD_SETS: usize = 32;
+/// The time that Kubernetes gives a pod to stop, unless the pod names another.
+pub(crate) const DEFAULT_GRACE_SECONDS: i64 = 30;
 
 /// The field of a stored template that holds stand-ins for pod templates that live in another object.
 pub(crate) const RESOLVED: &str = "resolved";

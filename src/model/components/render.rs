@@ -6,9 +6,10 @@ use super::affinity::{self, Exclusion};
 use super::kinds::holds;
 use super::lifetime::lifetime_of;
 use super::resolve::Resolver;
-use super::{pod_sets, protection, ray, trainer};
-use crate::api::appwrapper::{AppWrapper, PodSetInfo};
+use super::{grace, pod_sets, protection, ray, trainer};
+use crate::api::appwrapper::{AppWrapper, PodSetInfo, Toleration};
 use crate::api::{Strings, names, path};
+use crate::config::policy::Policy;
 use crate::config::profile::{Family, Lifetime, Override, Profile};
 use crate::model::error::Unusable;
 use crate::util::json::{list_at, map_at, text};
@@ -16,10 +17,12 @@ use crate::util::json::{list_at, map_at, text};
 pub(crate) const ELASTIC_JOB: &str = "kueue.x-k8s.io/elastic-job";
 
 /// What the configuration and the attempt add to every pod.
+#[derive(Default)]
 pub(crate) struct Additions<'a> {
+    pub tolerations: &'a [Toleration],
+    pub policy: Option<&'a Policy>,
     pub scheduler_name: &'a str,
     pub exclusions: &'a [Exclusion],
-    pub capture_log_tail: bool,
     /// Against autoscalers.
     pub shields: bool,
 }
@@ -59,10 +62,16 @@ pub(crate) fn render(
             pod["spec"]["schedulerName"] = additions.scheduler_name.into();
         }
         affinity::exclude(pod, additions.exclusions);
+        add_info(pod, &PodSetInfo { tolerations: additions.tolerations.to_vec(), ..PodSetInfo::default() })?;
+        if let Some(policy) =
+            additions.policy.filter(|it| it.termination_grace.or(it.maxima.termination_grace).is_some())
+        {
+            pod["spec"][grace::FIELD] = grace::of_pod(pod, policy).into();
+        }
         for list in ["initContainers", "containers"] {
             let containers = pod["spec"].get_mut(list).and_then(Value::as_array_mut);
             for container in containers.into_iter().flatten().filter(|container| container.is_object()) {
-                prepare_container(container, additions.capture_log_tail);
+                prepare_container(container, additions.policy.is_some_and(|it| it.capture_log_tail));
                 tell_of_attempt(container, appwrapper);
             }
         }
@@ -208,7 +217,9 @@ mod tests {
             "spec": {"components": [{"template": job, "podSetInfos": [info]}]},
             "status": {"componentStatus": [status], "attempt": {"number": 2}, "failures": [{"cause": "Disruption"}]},
         });
-        let additions = Additions { scheduler_name: "gang", exclusions: &[], capture_log_tail: true, shields: false };
+        let policy =
+            Policy::of_annotations(&[(format!("{}captureLogTail", names::ANNOTATION_PREFIX), "true".into())].into());
+        let additions = Additions { scheduler_name: "gang", policy: Some(&policy), ..Additions::default() };
         let (kinds, device_classes, references) = (&Kinds::new(&[]), &Strings::new(), &mut Default::default());
         let mut resolver = Resolver { kinds, device_classes, components: &[], references };
         render(&serde_json::from_value(appwrapper).unwrap(), 0, &mut resolver, &additions)

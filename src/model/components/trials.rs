@@ -30,7 +30,7 @@ impl Trials {
     pub fn of(appwrapper: &AppWrapper, kinds: &Kinds) -> Self {
         let (parsed, mut started) = (pod_sets::parse_all(appwrapper, kinds).unwrap_or_default(), appwrapper.clone());
         started.status.component_status = parsed.iter().map(status_of).collect();
-        let additions = Additions { scheduler_name: "", exclusions: &[], capture_log_tail: false, shields: false };
+        let additions = Additions::default();
         let (components, references) = (&appwrapper.spec.components, &mut References::default());
         let mut resolver = Resolver { kinds, device_classes: &Strings::new(), components, references };
         let trial = |(index, Parsed { resource, pod_sets }): (usize, Parsed)| {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::names::MULTIKUEUE;
 use super::version::Version;
 use crate::api::meta::Key;
+use crate::api::names::MULTIKUEUE;
 use crate::api::names::SLACK_QUEUE;
 use crate::model::components::pod_sets::MOST_POD_SETS;
 use crate::model::resource::Resource;

@@ -1,6 +1,7 @@
 //! Kueue's objects, cut down to what decisions read.
 
 pub(crate) mod assignments;
+pub(crate) mod carried;
 pub(crate) mod catalog;
 pub(crate) mod hosts;
 pub(crate) mod index;

@@ -10,7 +10,8 @@ pub(crate) const GATES_ANNOTATION: &str = "kueue.x-k8s.io/admission-gated-by";
 /// On a Workload that MultiKueue has sent here from another cluster.
 pub(crate) const ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
 pub(crate) const FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";
-pub(crate) const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
+/// The admission gate of an AppWrapper that waits for others.
+pub(crate) const AFTER_GATE: &str = "workload.codeflare.dev/after";
 
 pub(crate) const QUOTA_RESERVED: &str = "QuotaReserved";
 pub(crate) const ADMITTED: &str = "Admitted";

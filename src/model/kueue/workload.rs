@@ -15,6 +15,7 @@ use crate::api::meta::{Key, Meta, Owner};
 use crate::api::quantity::resources;
 use crate::api::{Strings, Time};
 use crate::model::components::affinity::REQUIRED;
+use crate::model::components::edits;
 use crate::model::patch::Patch;
 use crate::model::request::{Collection, Write};
 use crate::util::json::{items, null_as_default, text};
@@ -31,7 +32,7 @@ pub(crate) struct Workload {
     pub status: Status,
 }
 
-/// What Kueue compares of a pod set, as digests, since a queue can hold thousands.
+/// What Kueue compares of a pod set, as digests, since a queue can hold thousands. What an edit may change is left out.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PodSetPrint {
     pub name: String,
@@ -51,6 +52,8 @@ pub(crate) struct Status {
     #[serde(alias = "accumulatedPastExexcutionTimeSeconds")]
     pub accumulated_past_execution_time_seconds: i64,
     pub reclaimable_pods: Vec<Reclaimable>,
+    /// The worker that MultiKueue has sent it to.
+    pub cluster_name: Option<Box<str>>,
 }
 
 /// So many pods of the pod set of this name need no quota any more.
@@ -163,6 +166,11 @@ impl Workload {
         self.is(names::EVICTED) && self.holds_quota() && !self.is(names::FINISHED)
     }
 
+    /// MultiKueue has given up on the worker that ran it, where its copy may run on.
+    pub fn has_lost_its_worker(&self) -> bool {
+        self.status.conditions.holding(names::EVICTED).is_some_and(|it| it.message.contains("Admitting remote lost"))
+    }
+
     /// The Workload belongs to some other kind of job, and holds quota while it waits for an admission check.
     pub fn is_foreign_and_awaits_check(&self) -> bool {
         // One with no owner yet may be prebuilt for an AppWrapper.
@@ -198,13 +206,13 @@ impl Workload {
 impl PodSetPrint {
     fn of(pod_set: &Value) -> Self {
         let (spec, request) = (&pod_set["template"]["spec"], &pod_set["topologyRequest"]);
-        let count = pod_set["count"].as_i64().unwrap_or(1);
+        let (count, fixed) = (pod_set["count"].as_i64().unwrap_or(1), edits::skeleton(spec));
         Self {
             name: text(&pod_set["name"]).to_owned(),
             names_a_topology_level: ["required", "preferred", "unconstrained"]
                 .iter()
                 .any(|level| !request[level].is_null()),
-            shape: digest(&[&json!(count), &pod_set["minCount"], &spec["containers"], &spec["initContainers"]]),
+            shape: digest(&[&json!(count), &pod_set["minCount"], &fixed["containers"], &fixed["initContainers"]]),
             until_admitted: digest(&[&spec["tolerations"], &spec["resourceClaims"]]),
             required_affinity: digest(&[&spec["affinity"]["nodeAffinity"][REQUIRED]]),
         }

@@ -66,7 +66,7 @@ fn is_ruled_out(node: &str, status: &Status, fleet: &Fleet, now: Time) -> bool {
     times.len() >= 2 && now < times[times.len() - 1] + FIRST_EXCLUSION * (1 << (times.len() - 2).min(8))
 }
 
-fn of_hosts(nodes: &[String], fleet: &Fleet, weight: Option<i32>) -> Option<Exclusion> {
+pub(super) fn of_hosts(nodes: &[String], fleet: &Fleet, weight: Option<i32>) -> Option<Exclusion> {
     let hostnames = nodes.iter().map(|node| fleet.get(node).map_or(node.as_str(), |node| node.hostname()));
     // A name that no label can hold would make the pod invalid.
     let values = BTreeSet::from_iter(hostnames.filter(|name| label_value(name) == *name).map(str::to_owned));

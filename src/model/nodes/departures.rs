@@ -9,6 +9,7 @@ use super::node::Node;
 use super::node_claim::NodeClaim;
 use crate::api::Time;
 
+pub(crate) const MAINTENANCE: &str = "NodeMaintenance";
 /// An expiry is reported this long before it falls.
 const EXPIRY_NOTICE: TimeDelta = TimeDelta::hours(24);
 
@@ -24,11 +25,13 @@ pub(crate) struct Departures {
 pub(crate) enum Sign {
     Tainted,
     Deleting,
+    Maintenance(Time),
 }
 
 impl Sign {
     pub fn on(node: &Node) -> Option<Self> {
-        if node.deleting { Some(Self::Deleting) } else { node.draining.then_some(Self::Tainted) }
+        let maintenance = node.flag.as_ref().and_then(|flag| flag.at).map(Self::Maintenance);
+        node.deleting.then_some(Self::Deleting).or(maintenance).or(node.draining.then_some(Self::Tainted))
     }
 }
 
@@ -69,8 +72,18 @@ impl Departures {
         }
     }
 
-    /// When the node's expiry becomes worth reporting.
+    /// The nodes that an admin has flagged for a maintenance, and when each begins.
+    pub fn maintenances(&self) -> impl Iterator<Item = (&str, Time)> {
+        self.signs
+            .iter()
+            .filter_map(|(node, sign)| if let Sign::Maintenance(at) = sign { Some((&**node, *at)) } else { None })
+    }
+
+    /// When the node's maintenance begins, or its expiry becomes worth reporting.
     pub fn notice_due(&self, node: &str) -> Option<Time> {
+        if let Some(Sign::Maintenance(at)) = self.signs.get(node) {
+            return Some(*at);
+        }
         self.claims.get(node)?.expiry.map(|expiry| expiry - EXPIRY_NOTICE)
     }
 
@@ -85,6 +98,11 @@ impl Departures {
         let (urgency, reason, words) = match (sign, claim.map(Arc::as_ref)) {
             // With a claim, only the claim's deletion can say why, and Karpenter sees to that at once.
             (Some(Sign::Deleting), None) => (Urgency::Now, "NodeDeleted", "is being deleted".into()),
+            (Some(Sign::Maintenance(at)), _) => (
+                if now < *at { Urgency::Notice } else { Urgency::Now },
+                MAINTENANCE,
+                format!("is closed for maintenance from {at}"),
+            ),
             (Some(_), _) => (Urgency::Draining, "NodeScaledDown", "is being emptied by an autoscaler".into()),
             (_, Some(NodeClaim { drift: Some(how), .. })) => {
                 (Urgency::Notice, "NodeDrifted", format!("no longer matches its NodePool ({how})"))

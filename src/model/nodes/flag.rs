@@ -8,7 +8,7 @@ use crate::config::node_rules::Effect;
 use crate::util::json::items;
 use crate::util::text::one_line;
 
-/// Its value is the effect.
+/// Its value is the effect, or else the Unix time at which a maintenance begins.
 pub(super) const TAINT: &str = "workload.codeflare.dev/flagged";
 const BY: &str = "workload.codeflare.dev/flagged-by";
 const REASON: &str = "workload.codeflare.dev/flag-reason";
@@ -23,17 +23,27 @@ pub(crate) struct Flag {
     pub effect: Effect,
     pub by: String,
     pub reason: String,
+    /// A maintenance begins then. Until then the node takes jobs that will have ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<Time>,
 }
 
 impl Flag {
     pub(super) fn read(taint_value: &str, annotations: &Strings) -> Option<Self> {
         let said = |key, default| one_line(annotations.get(key).map_or(default, String::as_str), LONGEST_TEXT);
-        Some(Self { effect: Effect::named(taint_value)?, by: said(BY, "an admin"), reason: said(REASON, "no reason") })
+        let at = taint_value.parse().ok().and_then(|seconds| Time::from_timestamp(seconds, 0));
+        let effect = at.map(|_| Effect::NoSchedule).or(Effect::named(taint_value))?;
+        Some(Self { effect, by: said(BY, "an admin"), reason: said(REASON, "no reason"), at })
     }
 
     /// Completes "the node is flagged".
     pub fn source(&self) -> String {
-        format!("by {}: {}", self.by, self.reason)
+        let when = self.at.map(|at| format!("for maintenance from {at} ")).unwrap_or_default();
+        format!("{when}by {}: {}", self.by, self.reason)
+    }
+
+    fn taint_value(&self) -> Value {
+        self.at.map_or(json!(self.effect), |at| at.timestamp().to_string().into())
     }
 }
 
@@ -44,8 +54,8 @@ pub(crate) fn is_on(node: &Value) -> bool {
 /// The merge patch that puts a flag on `node`, or with None clears the node.
 pub(crate) fn patch(node: &Value, flag: Option<&Flag>, now: Time) -> Value {
     // Kubernetes' own NoExecute would evict every other pod too, and ours one by one.
-    let ours =
-        flag.map(|flag| json!({"key": TAINT, "value": flag.effect, "effect": flag.effect.min(Effect::NoSchedule)}));
+    let ours = flag
+        .map(|flag| json!({"key": TAINT, "value": flag.taint_value(), "effect": flag.effect.min(Effect::NoSchedule)}));
     let others = items(&node["spec"]["taints"]).iter().filter(|taint| taint["key"] != TAINT).cloned();
     let mut annotations = json!({BY: flag.map(|flag| &flag.by), REASON: flag.map(|flag| &flag.reason)});
     if flag.is_none() {
@@ -74,7 +84,7 @@ mod tests {
             (None, Value::Null),
         ];
         for (effect, of_taint) in cases {
-            let flag = effect.map(|effect| Flag { effect, by: "ann".into(), reason: "fan".into() });
+            let flag = effect.map(|effect| Flag { effect, by: "ann".into(), reason: "fan".into(), at: None });
             let change = patch(&node, flag.as_ref(), Time::UNIX_EPOCH);
             json_patch::merge(&mut node, &change);
             let read = Node::read(&node.to_string(), &HealthRules::new(&Settings::default())).unwrap();

@@ -5,6 +5,7 @@ mod breaker;
 pub(crate) mod departures;
 pub(crate) mod flag;
 pub(crate) mod fleet;
+pub(crate) mod maintenance;
 pub(crate) mod mark_labels;
 pub(crate) mod marks;
 pub(crate) mod node;

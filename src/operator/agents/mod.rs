@@ -177,7 +177,7 @@ impl AgentServer {
             appwrapper.status.attempt.supervision.as_ref().is_some_and(|it| report.epoch < Some(it.epoch));
         // The policy is parsed anew each time, and only an offer or a halt needs it.
         let must_halt = appwrapper.status.is_restarting_in_place() && !report.idle;
-        let policy = (lacks_terms || must_halt).then(|| world.rules.policy(appwrapper));
+        let policy = (lacks_terms || must_halt).then(|| world.policy(&appwrapper.metadata));
         let caller = Caller {
             pod: &pod,
             status: &appwrapper.status,

@@ -175,6 +175,8 @@ impl Webhooks {
             mode,
             catalog,
             has_queued_parent: &|child| self.io.world().kueue.parents.has_parent(child),
+            policy_of: &|metadata| self.io.world().policy(metadata),
+            seed: self.io.random(),
             requester: Requester { name: &user.username, uid: &user.uid, field_manager },
             references,
         };

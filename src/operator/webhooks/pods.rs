@@ -35,7 +35,7 @@ async fn answer(State((io, authorities)): State<Injector>, Json(review): Json<Va
         let job = world.appwrappers.get(&key).filter(|job| !job.status.agent_withdrawn);
         job.zip(world.agents.access.clone()).map(|(job, access)| {
             // A replacement comes from a template that is older than the fault.
-            let policy = world.rules.policy(job);
+            let policy = world.policy(&job.metadata);
             let exclusions = job.status.is_restarting_in_place().then(|| world.exclusions(job, &policy, io.now()));
             (job.clone(), access, policy.progress_pattern, exclusions.unwrap_or_default())
         })

@@ -6,6 +6,7 @@ mod operator;
 mod queues;
 mod rights;
 mod webhooks;
+mod workers;
 
 use std::process::ExitCode;
 
@@ -49,6 +50,10 @@ pub(super) async fn run(session: &Session, output: &Output) -> Result<ExitCode> 
     findings.push(("Kueue", queues::mode(session, settings).await));
     if let Some(checked) = kueue_config::check(session, settings).await.transpose() {
         findings.push(("Kueue's config", checked));
+    }
+    match workers::check(session).await {
+        Ok(all) => findings.extend(all.into_iter().map(|finding| ("Worker", Ok(finding)))),
+        Err(error) => findings.push(("Workers", Err(error))),
     }
     findings.push(("Rights", rights::per_kind(session, settings).await));
     if is_known {

@@ -5,9 +5,9 @@ use chrono::{TimeDelta, Utc};
 
 use super::finding::{Finding, Level, REINSTALL, log_command};
 use crate::api::Time;
-use crate::api::crd;
 use crate::api::meta::Key;
 use crate::api::names::{API_VERSION, KIND, LEASE_NAME};
+use crate::api::{crd, record};
 use crate::config::parse::Parsed;
 use crate::config::reload::take_up;
 use crate::plugin::output::{describe, span};
@@ -20,6 +20,12 @@ const STALE_LEASE: TimeDelta = TimeDelta::seconds(60);
 pub(super) async fn crd(session: &Session) -> Result<Finding> {
     if session.discovery.find(API_VERSION, KIND).await?.is_none() {
         return Ok(Finding::failed(format!("the cluster has no {KIND} in {API_VERSION}"), REINSTALL));
+    }
+    if session.discovery.find(API_VERSION, record::KIND).await?.is_none() {
+        return Ok(Finding::failed(
+            format!("the cluster has no {}, so no history is kept", record::KIND),
+            crd::INSTALL,
+        ));
     }
     let key = Key::cluster_wide(&crd::name());
     let installed = session.object("apiextensions.k8s.io/v1", "customresourcedefinitions", &key).await?;

@@ -58,6 +58,7 @@ impl Facts {
         let now = Utc::now();
         let pods = session
             .optional("pods", pods)
+            .filter(|_| !appwrapper.is_dispatched())
             .map(|pods| PodGroup::default().refreshed(pods.into_iter().map(Arc::new), now));
         let kinds = Kinds::new(&settings.kinds);
         let troubled = status.phase == Phase::Running && (!status.is_ready() || status.conditions.is_true(UNHEALTHY));
@@ -65,7 +66,10 @@ impl Facts {
         let may_exist = |it: &ComponentStatus| status.is_deployed() || it.conditions.is_true(RESOURCES_DEPLOYED);
         let (mut objects, mut warnings) = (Vec::new(), BTreeMap::new());
         for (index, component) in status.component_status.iter().enumerate().filter(|(_, it)| may_exist(it)) {
-            let found = session.optional(&component.to_string(), read_object(session, component, &kinds).await);
+            let found = match appwrapper.is_dispatched() {
+                true => None,
+                false => session.optional(&component.to_string(), read_object(session, component, &kinds).await),
+            };
             let made = pods.as_ref().map(|pods| pods.count(|owner| owner == Some(index)).all);
             if let Some(Some(object)) = &found
                 && troubled
@@ -84,7 +88,7 @@ impl Facts {
         let fleet =
             if troubled && pods.is_some() { session.optional("nodes", session.fleet(&settings).await) } else { None };
         Ok(Self {
-            policy: Policy::new(&settings.fault_tolerance, &appwrapper.metadata.annotations),
+            policy: session.policy(&settings, &appwrapper.metadata).await,
             fleet: fleet.unwrap_or_else(|| unknown_fleet(&settings)),
             leases: NodeLeases::default(),
             stops: pods.iter().flat_map(PodGroup::iter).map(|pod| (pod.uid.clone(), None)).collect(),
@@ -116,8 +120,14 @@ impl Facts {
             eviction: None,
             unusable_admission: None,
             final_eviction: self.queueing.workload().and_then(final_eviction),
+            predecessors: &[],
+            has_lost_worker: false,
             stops: &self.stops,
-            copies: Copies { log_of_attempt: Some(self.appwrapper.status.attempt.number), runtimes: true },
+            copies: Copies {
+                log_of_attempt: Some(self.appwrapper.status.attempt.number),
+                runtimes: true,
+                record: true,
+            },
             creation: None,
             inquiry: Some(&self.inquiry),
             logs: LogEvidence::default(),

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::facts::Facts;
 use crate::api::Time;
-use crate::api::status::{DELETING_RESOURCES, Phase, WAITING_FOR_CAPACITY};
+use crate::api::status::{AWAITING_PREDECESSORS, DELETING_RESOURCES, Phase, WAITING_FOR_CAPACITY};
 use crate::decide::gang::backoff::end_of_pause;
 use crate::decide::lifecycle::forecast::{Forecast, plans_ahead};
 use crate::decide::plan::Read;
@@ -26,6 +26,9 @@ pub(super) fn next(facts: &Facts) -> Option<Next> {
         _ if !appwrapper.is_ours() || appwrapper.unreadable.is_some() => return None,
         (Phase::New, _) => "If this lasts, `kubectl appwrapper doctor` checks the operator.".into(),
         (Phase::Suspended | Phase::Suspending, _) if facts.policy.paused => resume,
+        (Phase::Suspended, _) if status.conditions.is_true(AWAITING_PREDECESSORS) => {
+            "It goes on once they have succeeded, and fails if one of them does.".into()
+        }
         (Phase::Suspended | Phase::Suspending, Queueing::NotQueued) if appwrapper.spec.suspend => resume,
         (Phase::Suspended | Phase::Suspending, Queueing::NotQueued) => return None,
         (Phase::Suspended | Phase::Suspending, Queueing::Queued(workload)) if !workload.active => {
@@ -87,6 +90,14 @@ fn notable(forecast: &Forecast) -> Option<String> {
     Some(match forecast.phases() {
         _ if forecast.plan.writes.iter().any(|write| write.deletes() == own_uid) => {
             "the AppWrapper is deleted, with all that it keeps.".into()
+        }
+        (_, to @ (Phase::Failed | Phase::Suspending))
+            if status.ends_at().is_some_and(|end| end <= forecast.at) && to != forecast.phases().0 =>
+        {
+            format!(
+                "its time is up, and it {}.",
+                if to == Phase::Failed { "fails" } else { "goes to the back of its queue" }
+            )
         }
         (Phase::Running, Phase::Resetting) if status.is_requeued() => {
             "it lets go of its pods and tries again later, unless they run by then.".into()

@@ -23,7 +23,8 @@ pub(super) struct LastWords {
 
 /// Only a failure of the job's own has its cause in a log.
 pub(super) async fn read(session: &Session, appwrapper: &AppWrapper) -> Option<LastWords> {
-    let Failure { attempt, rank, .. } = *appwrapper.status.failures.iter().rfind(|it| it.cause == Cause::Workload)?;
+    let Failure { attempt, rank, .. } =
+        *appwrapper.status.failures.iter().rfind(|it| it.cause == Cause::Workload && appwrapper.is_ours())?;
     let kept = session.optional("the kept log", past_logs::read(session, appwrapper, attempt).await)??;
     let first = kept.pods.into_iter().next()?;
     let lines = Vec::from_iter(telling_lines(&first.log, rank).into_iter().map(str::to_owned));

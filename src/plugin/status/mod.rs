@@ -14,14 +14,14 @@ use clap::Args;
 use clap::builder::styling::Style;
 use serde::Serialize;
 
-use super::output::{BAD, DOUBTFUL, GOOD, Output, PLAIN, Page, amounts, span};
+use super::output::{BAD, DOUBTFUL, GOOD, Output, PLAIN, Page, amounts, date, span};
 use super::session::{Name, Session};
 use super::validate::Demand;
 use super::why::{queue_of, sentences, shown_phase, stop_of, why};
 use crate::api::Time;
 use crate::api::condition::Truth;
 use crate::api::quantity::Resources;
-use crate::api::status::{Cause, Failure, Phase, Remedy, SUPERVISED};
+use crate::api::status::{Cause, Failure, NODE_LEAVING, Phase, Remedy, SUPERVISED};
 use crate::util::text::counted;
 use facts::Facts;
 
@@ -54,6 +54,14 @@ struct Report {
     /// Why its pods have no agents, where its owner or an admin could change that.
     #[serde(skip_serializing_if = "Option::is_none")]
     unsupervised: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<String>,
+    /// When its time limit is up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ends_at: Option<Time>,
+    /// What an admin or an autoscaler has in store for one of its nodes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    node_leaving: Option<String>,
     pods: i64,
     requests: Resources,
     retries: Budget,
@@ -102,6 +110,9 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
         unsupervised: (status.conditions.get(SUPERVISED))
             .filter(|it| it.status == Truth::False && status.is_active())
             .map(|it| it.message.clone()),
+        cluster: facts.queueing.cluster().map(str::to_owned),
+        ends_at: status.ends_at(),
+        node_leaving: status.conditions.holding(NODE_LEAVING).map(|it| it.message.clone()),
         pods: demand.pods,
         requests: demand.total,
         retries: budget(facts.policy.used(Cause::Workload, status, Utc::now()), facts.policy.retry_limit),
@@ -146,6 +157,10 @@ fn render(report: &Report, page: &mut Page) {
         page.field("Gave way:", &format!("to {}", preemptor.words()));
     }
     page.field("Asks for:", &format!("{}, {}", counted(report.pods, "pod"), amounts(&report.requests)));
+    report
+        .ends_at
+        .inspect(|end| page.field("Time:", &format!("{} left, until {}", span(*end - *time), date(Some(*end)))));
+    report.node_leaving.iter().for_each(|words| page.field("Notice:", &sentences(&[words])));
     report.unsupervised.iter().for_each(|why| page.field("No agent:", why));
     let (of_retries, of_disruptions) = (retries.limit, disruptions.limit);
     page.field(

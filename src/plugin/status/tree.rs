@@ -33,7 +33,7 @@ pub(super) struct Branch {
     kept: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     warning: Option<String>,
-    /// Pods in trouble come first.
+    /// Pods in trouble come first, and otherwise they are in the order of their ranks.
     pods: Vec<Leaf>,
 }
 
@@ -69,7 +69,9 @@ pub(super) fn gather(facts: &Facts) -> Vec<Branch> {
             .flat_map(|pods| pods.iter())
             .filter(|pod| pod.component.or(first_with_pods) == Some(index));
         let mut pods: Vec<&Pod> = own.collect();
-        pods.sort_by_key(|pod| (pod.state != State::Failed, matches!(pod.state, State::Running | State::Succeeded)));
+        pods.sort_by_key(|pod| {
+            (pod.state != State::Failed, matches!(pod.state, State::Running | State::Succeeded), pod.slot)
+        });
         let state = match facts.objects.iter().find(|object| object.is(status)) {
             _ if status.has_succeeded() => "succeeded",
             Some(object) if object.deletion.is_some() => "being deleted",

@@ -14,12 +14,12 @@ use serde_json::{Value, json};
 
 use super::input::Input;
 use super::output::{Format, remark};
-use super::rename::rename;
 use super::validate::{self, title};
 use crate::api::Strings;
 use crate::api::names::{API_VERSION, AUXILIARY, KIND};
 use crate::decide::admission::spelling;
 use crate::model::agents::injection;
+use crate::model::components::rename::rename;
 use crate::model::kueue::names::{PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL};
 use crate::util::json::{items, map_at, normalized, text};
 
@@ -87,7 +87,7 @@ pub(super) fn run(options: &Options, namespace: Option<&str>) -> Result<ExitCode
     });
     let main = &main.map_or(&resources[0], |((resource, _), _)| resource)["metadata"].clone();
     if let Some(name) = options.name.as_ref().filter(|_| !options.keep_names) {
-        rename(&mut resources, text(&main["name"]), name);
+        rename(&mut resources, text(&main["name"]), name).iter().for_each(|doubt| remark("warning: ", doubt));
     }
     let name = options.name.as_deref().or(main["name"].as_str());
     let components: Vec<Value> = (resources.iter().zip(&declared).zip(&settings))
@@ -119,6 +119,16 @@ pub(super) fn run(options: &Options, namespace: Option<&str>) -> Result<ExitCode
     remark_on_agents(&appwrapper);
     options.format.unwrap_or(Format::Yaml).print(&appwrapper)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Leaves of plain resources what `wrap` would.
+pub(super) fn clean(resources: &mut [Value]) -> Result<()> {
+    lift(resources, &["metadata"], "namespace", Some(""))?;
+    for label in [QUEUE_LABEL, PRIORITY_LABEL, TIME_LIMIT_LABEL] {
+        lift(resources, &["metadata", "labels"], label, Some(""))?;
+    }
+    resources.iter_mut().for_each(strip::clean);
+    Ok(())
 }
 
 /// Other kinds get their commands from their controllers, so only a Job's or a Pod's template tells.

@@ -6,10 +6,32 @@ use clap::Args;
 use crate::api::Strings;
 use crate::api::names::ANNOTATION_PREFIX;
 use crate::config::policy::Policy;
+use crate::plugin::duration::without_days;
 
 #[derive(Args)]
-#[command(next_help_heading = "Policy (a TIME is like 90s or 1h30m, CODES like 3,64-78)")]
+#[command(next_help_heading = "Policy (a TIME is like 90s, 1h30m or 7d, CODES like 3,64-78)")]
 pub(super) struct PolicyFlags {
+    /// The longest that one admission may last
+    #[arg(long, value_name = "TIME")]
+    time_limit: Option<String>,
+    /// A warning before that, such as USR1@5m
+    #[arg(long, value_name = "SIG@TIME")]
+    time_limit_signal: Option<String>,
+    /// At the limit, fail or requeue
+    #[arg(long, value_name = "ACTION")]
+    on_time_limit: Option<String>,
+    /// Wait for these AppWrappers to succeed
+    #[arg(long, value_name = "NAMES")]
+    after: Option<String>,
+    /// Tell this receiver of ends and resets
+    #[arg(long, value_name = "NAME")]
+    notify: Option<String>,
+    /// Keep the sound pods at a fault
+    #[arg(long)]
+    restart_in_place: bool,
+    /// Nodes to hold for that
+    #[arg(long, value_name = "N", requires = "restart_in_place")]
+    spares: Option<String>,
     /// Retries after the job's own failures
     #[arg(long, value_name = "N")]
     retry_limit: Option<String>,
@@ -51,6 +73,13 @@ pub(super) struct PolicyFlags {
 impl PolicyFlags {
     pub fn annotations(&self) -> Result<Strings> {
         let flags = [
+            ("timeLimitDuration", self.time_limit.as_deref()),
+            ("timeLimitSignal", self.time_limit_signal.as_deref()),
+            ("onTimeLimit", self.on_time_limit.as_deref()),
+            ("after", self.after.as_deref()),
+            ("notify", self.notify.as_deref()),
+            ("restartInPlace", self.restart_in_place.then_some("true")),
+            ("spares", self.spares.as_deref()),
             ("retryLimit", self.retry_limit.as_deref()),
             ("disruptionLimit", self.disruption_limit.as_deref()),
             ("onPodFailure", self.on_pod_failure.as_deref()),
@@ -67,8 +96,12 @@ impl PolicyFlags {
         for pair in &self.set {
             pairs.push(pair.split_once('=').with_context(|| format!("--set {pair}: expected NAME=VALUE"))?);
         }
-        let annotations =
-            pairs.into_iter().map(|(name, value)| (format!("{ANNOTATION_PREFIX}{name}"), value.into())).collect();
+        let stored =
+            |name: &str, value: &str| if name.ends_with("Duration") { without_days(value) } else { value.into() };
+        let annotations = pairs
+            .into_iter()
+            .map(|(name, value)| (format!("{ANNOTATION_PREFIX}{name}"), stored(name, value)))
+            .collect();
         // The webhook only warns, for the sake of old manifests. A new one should be right.
         let mistakes = Policy::warnings(&annotations);
         let mistakes: Vec<&str> =

@@ -82,7 +82,7 @@ impl JobSideDecider {
             exclusions: &rules.health.at_creation,
             pinned_to: &pinned_to,
             parent: world.parent_of(&appwrapper.metadata),
-            paused: policy.paused,
+            policy,
             requeued_until: end_of_requeue.flatten().filter(|end| now < *end),
             now,
         };

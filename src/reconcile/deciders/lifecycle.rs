@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 use super::turn::{Decider, Recovery, Turn};
 use crate::api::Time;
 use crate::api::appwrapper::AppWrapper;
+use crate::api::names;
 use crate::api::status::{DELETING_RESOURCES, Phase};
 use crate::config::policy::Policy;
 use crate::decide::gang::backoff::final_eviction;
@@ -16,6 +17,7 @@ use crate::decide::plan::{Create, Event, Plan, Read, Replacement};
 use crate::model::error::{ApiError, Refusal, Result};
 use crate::model::inquiry::Inquiry;
 use crate::model::kueue::names::{EVICTED, FAILED_TO_START, FINISHED};
+use crate::model::pipeline::{self, Outcomes};
 use crate::model::pods::intervention::release;
 use crate::model::pods::log_search::EmptyLogs;
 use crate::model::pods::stops::{Stops, stop_of};
@@ -24,7 +26,7 @@ use crate::model::world::World;
 use crate::reconcile::io::{Io, Report};
 use crate::reconcile::live::{self, Snapshot};
 use crate::reconcile::logs::{self, Source};
-use crate::reconcile::{components, inquiry, kept_log, runtimes, stops};
+use crate::reconcile::{components, history, inquiry, kept_log, runtimes, stops};
 
 /// For what no watch reports on: its kind may not be watched, or its label was removed.
 pub(in crate::reconcile) const UNWATCHED_POLL: TimeDelta = TimeDelta::seconds(3);
@@ -60,6 +62,8 @@ pub(in crate::reconcile) struct LifecycleDecider<'a> {
     creation: Option<Creation>,
     /// The pods whose logs were all silent at the last search.
     silent: Option<Vec<Source>>,
+    /// A predecessor may come and go between two passes, so this is good for one.
+    history: Outcomes,
     /// The writes of the last plan, if they were only upkeep.
     upkeep: Option<Upkeep>,
 }
@@ -78,6 +82,9 @@ impl<I: Io> Decider<I> for LifecycleDecider<'_> {
         let status = &appwrapper.status;
         self.memory.copies.log_of_attempt.take_if(|_| !status.is_deployed());
         self.memory.copies.runtimes &= status.attempt.number == 0;
+        let is_unmarked =
+            status.finished_at.is_some() && !appwrapper.metadata.annotations.contains_key(names::FINISHED);
+        self.memory.copies.record &= is_unmarked || appwrapper.metadata.is_deleting();
         self.memory.stops.retain(|_, _| status.is_active());
         self.snapshot.take_if(|it| status.phase == Phase::Running && !it.is_for_verdicts);
         let is_current =
@@ -127,6 +134,10 @@ impl<I: Io> Decider<I> for LifecycleDecider<'_> {
                     let _ = runtimes::copy_of(io, appwrapper, index, &job).await;
                 }
             }
+            Create::Record => {
+                history::keep(io, appwrapper, policy, &turn.rules.kinds).await?;
+                self.memory.copies.record = true;
+            }
             Create::Placeholders(_) => {}
         }
         Ok(())
@@ -152,7 +163,7 @@ impl<I: Io> Decider<I> for LifecycleDecider<'_> {
 
 impl<'a> LifecycleDecider<'a> {
     pub fn new(memory: &'a mut Memory) -> Self {
-        Self { memory, snapshot: None, creation: None, silent: None, upkeep: None }
+        Self { memory, snapshot: None, creation: None, silent: None, history: Outcomes::new(), upkeep: None }
     }
 
     fn with_upkeep(&mut self, mut plan: Plan, upkeep: Upkeep, turn: &Turn<impl Io>, world: &mut World) -> Plan {
@@ -207,6 +218,8 @@ impl<'a> LifecycleDecider<'a> {
             eviction: evicted.map(|workload| workload.status.conditions.message(EVICTED)),
             unusable_admission: unusable.map(|end| end.message.as_str()),
             final_eviction: own().find_map(|workload| final_eviction(workload)),
+            predecessors: &pipeline::predecessors(appwrapper, &world.appwrappers, &self.history),
+            has_lost_worker: own().any(|workload| workload.has_lost_its_worker()),
             stops: &self.memory.stops,
             copies: self.memory.copies,
             creation: self.creation.as_ref(),
@@ -246,6 +259,7 @@ impl<'a> LifecycleDecider<'a> {
                 });
                 self.memory.stops = known.collect();
             }
+            Read::History(names) => self.history.extend(history::outcomes(io, key.namespace(), names).await?),
             Read::Stands => io.world().agents.of_mut(key).into_iter().for_each(|it| it.begin_gathering(io.now())),
             Read::Logs(since) => {
                 let sources = logs::sources(io, appwrapper, self.snapshot.as_ref().map(|it| &it.pods));

@@ -17,8 +17,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use loads::{
-    agent, agents, burst, churn, comeback, failures, footprint, gangs, goodput, in_place, large, neighbour, recovery,
-    scale,
+    agent, agents, burst, churn, comeback, failures, footprint, gangs, goodput, history, in_place, large, neighbour,
+    recovery, scale,
 };
 use report::Report;
 use sandbox::Options;
@@ -81,6 +81,8 @@ enum Load {
     Scale,
     /// The logs that are kept of 10,000 failed jobs
     Failures,
+    /// Memory, and the time of `history`, with 100,000 records
+    History,
     /// Memory while AppWrappers come and go
     Churn,
     /// The operator with 10,000 agents
@@ -145,6 +147,7 @@ fn main() -> Result<()> {
             Load::Neighbour => neighbour::measure(&bench, &mut report),
             Load::Scale => scale::measure(&bench, &mut report),
             Load::Failures => failures::measure(&bench, &mut report),
+            Load::History => history::measure(&bench, &plugin, &mut report),
             Load::Churn => churn::measure(&bench, Duration::from_mins(minutes.into()), &mut report),
             Load::Agents => agents::measure(&bench, &mut report),
             Load::AgentCost => apart::compare("agent-cost", "What the agent costs a pod", false, &mut report),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
-use sandbox::stories::{bad_nodes, gpu_failure, interruption, storage, training};
+use sandbox::stories::{bad_nodes, clusters, gpu_failure, interruption, storage, training};
 use sandbox::stray_pods::Trial;
 use sandbox::tools::cargo;
 use sandbox::{Cluster, Options, image, real_nodes, tools};
@@ -70,6 +70,8 @@ enum Story {
     GpuFailure,
     /// A gang gets four nodes from Karpenter, loses one, moves and succeeds
     Interruption,
+    /// A job is sent to one of two clusters by MultiKueue, loses it, and succeeds on the other
+    Clusters,
     /// PyTorch trains on real nodes through a bad GPU, a crash and a power cut. Needs root
     Training,
 }
@@ -98,6 +100,13 @@ fn run(Arguments { action, operator, image, shipped_limits }: Arguments) -> Resu
         }
         Action::Demo { story: Story::Interruption } => {
             interruption::tell(&*start(interruption::gang_options(&operator()?).karpenter())?)
+        }
+        Action::Demo { story: Story::Clusters } => {
+            println!(
+                "Starting a manager and two workers on 127.0.0.1, each a control plane with Kueue and the operator."
+            );
+            let all = clusters::Clusters::start(&operator()?)?;
+            all.connect().and_then(|()| clusters::tell(&all))
         }
         Action::StrayPods(trial) => trial.run(&operator()?, shipped_limits),
         Action::Demo { story: Story::Training } => training::tell(&*start_real_nodes()?),

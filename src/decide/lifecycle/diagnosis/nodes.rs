@@ -10,10 +10,10 @@ use crate::decide::lifecycle::finding::{Finding, disrupted};
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::lifecycle::roles::{Fault, Role};
 use crate::decide::lifecycle::view::View;
-use crate::model::components::pod_sets;
 use crate::model::components::protection::can_finish;
+use crate::model::components::{grace, pod_sets};
 use crate::model::node_leases::Silence;
-use crate::model::nodes::departures::{Departure, Urgency};
+use crate::model::nodes::departures::{Departure, MAINTENANCE, Urgency};
 use crate::model::nodes::fleet::Migration;
 use crate::model::pods::pod::Pod;
 use crate::util::json::items;
@@ -25,7 +25,6 @@ const MARGIN: TimeDelta = TimeDelta::seconds(30);
 const MEMORY: TimeDelta = TimeDelta::seconds(15);
 /// Shorter than the time for which a cleared signal is remembered.
 const RETURN_WINDOW: TimeDelta = TimeDelta::minutes(5);
-const DEFAULT_GRACE_SECONDS: i64 = 30;
 
 pub(super) const NODE_IS_SILENT: &str = "the node has stopped renewing its Lease";
 pub(super) const AGENT_IS_SILENT: &str = "the pod's agent has fallen silent";
@@ -46,10 +45,12 @@ pub(in crate::decide::lifecycle) struct Leaving {
 pub(super) fn examine<'a>(view: View<'a, '_>) -> NodeHealth<'a> {
     let (mut revisit, mut doubtful) = (Vec::new(), Vec::new());
     let mut findings = migrations(view, &mut revisit);
-    let leaving = pods_on_leaving_nodes(view, &mut revisit);
-    if can_finish(view.seen.appwrapper, view.seen.kinds) {
-        findings.extend(departures(view, &leaving).into_iter().chain(dead_nodes(view, &mut doubtful)));
-        findings.extend(lost_rank(view));
+    let (leaving, is_finite) =
+        (pods_on_leaving_nodes(view, &mut revisit), can_finish(view.seen.appwrapper, view.seen.kinds));
+    // An autoscaler evicts a service's pods itself, while nobody else would for a maintenance.
+    findings.extend(departures(view, leaving.iter().filter(|(it, _)| is_finite || it.reason == MAINTENANCE)));
+    if is_finite {
+        findings.extend(dead_nodes(view, &mut doubtful).into_iter().chain(lost_rank(view)));
     }
     NodeHealth { findings, leaving: leaving.first().map(|(departure, pod)| notice(departure, pod)), revisit, doubtful }
 }
@@ -113,9 +114,9 @@ fn pods_on_leaving_nodes<'a>(view: View<'a, '_>, revisit: &mut Vec<Time>) -> Vec
     leaving
 }
 
-fn departures(view: View, leaving: &[(Departure, &Pod)]) -> Vec<Finding> {
+fn departures<'a>(view: View, leaving: impl Iterator<Item = &'a (Departure, &'a Pod)>) -> Vec<Finding> {
     let mut grace = None;
-    let findings = leaving.iter().filter_map(|(departure, pod)| {
+    let findings = leaving.filter_map(|(departure, pod)| {
         let due = match departure.urgency {
             Urgency::Notice => return None,
             _ if is_lost(pod) => (!is_drained(view, pod)).then_some(view.seen.now)?,
@@ -123,7 +124,8 @@ fn departures(view: View, leaving: &[(Departure, &Pod)]) -> Vec<Finding> {
             Urgency::By(end) => end - MARGIN - *grace.get_or_insert_with(|| longest_grace(view)),
             Urgency::Draining => return None,
         };
-        let failure = disrupted(Disruption::Evicted, pod, view.seen.now, &format!("the node {}", departure.words));
+        let kind = if departure.reason == MAINTENANCE { Disruption::Drained } else { Disruption::Evicted };
+        let failure = disrupted(kind, pod, view.seen.now, &format!("the node {}", departure.words));
         let finding = about(view, pod, Reason::Named(departure.reason), failure)?;
         Some(Finding { is_optional: is_lost(pod), ..finding.due_at(due) })
     });
@@ -136,11 +138,7 @@ fn is_drained(view: View, pod: &Pod) -> bool {
 }
 
 pub(in crate::decide::lifecycle) fn longest_grace(view: View) -> TimeDelta {
-    let components = pod_sets::parse_all(view.seen.appwrapper, view.seen.kinds).unwrap_or_default();
-    let pods = components.iter().flat_map(|component| component.pod_templates());
-    let periods = pods.map(|(_, pod)| pod["spec"]["terminationGracePeriodSeconds"].as_i64());
-    let longest = periods.map(|seconds| seconds.unwrap_or(DEFAULT_GRACE_SECONDS)).max().unwrap_or(0);
-    TimeDelta::seconds(longest.clamp(0, i32::MAX.into()))
+    grace::longest(view.seen.appwrapper, view.seen.kinds, view.seen.policy)
 }
 
 /// Their pods are reported as running until the garbage collector or a taint gets to them, while their peers hang.

@@ -11,6 +11,7 @@ use crate::api::status::{
 };
 use crate::decide::lifecycle::budgets::{Ruling, rule};
 use crate::decide::lifecycle::finding::Finding;
+use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::Event;
 use crate::model::pods::pod::Pod;
 use crate::util::text::one_line;
@@ -58,7 +59,8 @@ impl Decision<'_> {
         }
     }
 
-    fn fail(&mut self, finding: Finding, used_up: Option<Cause>) {
+    pub(super) fn fail(&mut self, finding: Finding, used_up: Option<Cause>) {
+        let is_fault = finding.failure.cause != Cause::Preemption;
         self.end_attempt(finding, Remedy::Fail);
         self.enter(Phase::Failed);
         self.status.attempt.concluded_at = self.stamp();
@@ -70,6 +72,7 @@ impl Decision<'_> {
         let limit =
             |name, limit| format!("The {name} limit of {limit}{} is used up", if limit > 0 { &within } else { "" });
         let why = match used_up {
+            None if !is_fault => String::new(),
             None => "The failure is one that is not retried".to_owned(),
             Some(Cause::Workload) => limit("retry", policy.retry_limit),
             Some(_) => limit("disruption", policy.disruption_limit),
@@ -115,13 +118,22 @@ impl Decision<'_> {
 
     pub(super) fn begin_suspending(&mut self) {
         let words = format!("Externally suspended while in the {} phase", self.status.phase.name());
+        // A pause is carried out as an eviction too.
+        let eviction = self.seen.eviction.filter(|_| !self.seen.policy.paused);
+        let message = eviction.map_or(words.clone(), |why| one_line(&format!("Evicted: {why}"), MESSAGE_LIMIT));
+        self.suspend_because(Phase::Suspending.into(), message, words);
+    }
+
+    /// The `message` is for the record, and the `words` for the event.
+    pub(super) fn suspend_because(&mut self, reason: Reason, message: String, words: String) {
         // A reset has already recorded the end of its attempt.
         if self.status.phase != Phase::Resetting {
-            let reason = Phase::Suspending.name().into();
-            // A pause is carried out as an eviction too.
-            let eviction = self.seen.eviction.filter(|_| !self.seen.policy.paused);
-            let message = eviction.map_or(words.clone(), |why| one_line(&format!("Evicted: {why}"), MESSAGE_LIMIT));
-            self.record(Failure { cause: Cause::Preemption, reason, message, ..Failure::default() });
+            self.record(Failure {
+                cause: Cause::Preemption,
+                reason: reason.name().into(),
+                message,
+                ..Failure::default()
+            });
         }
         self.emit(Event::normal("Suspending", words));
         self.enter(Phase::Suspending);
@@ -131,7 +143,7 @@ impl Decision<'_> {
     }
 
     /// Gives a failure the facts of its attempt.
-    fn date(&self, failure: &mut Failure) {
+    pub(super) fn date(&self, failure: &mut Failure) {
         let attempt = &self.status.attempt;
         (failure.attempt, failure.started_at, failure.ready_at) =
             (attempt.number, attempt.started_at, attempt.ready_at);

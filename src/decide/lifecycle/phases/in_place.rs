@@ -57,7 +57,9 @@ impl<'a> Decision<'a> {
 
     /// The least that mends a failure for which a reset would do.
     pub(super) fn least_reset(&self, failure: &Failure) -> Remedy {
-        let Some(roster) = self.obedient_roster(failure) else { return Remedy::Reset };
+        // Only new pods would run what has been edited.
+        let is_edited = self.seen.policy.revision != self.status.attempt.revision;
+        let Some(roster) = self.obedient_roster(failure).filter(|_| !is_edited) else { return Remedy::Reset };
         let is_of_programs = failure.reason == Reason::NoProgress.name()
             || (failure.reason == Reason::FoundFailedPods.name() && roster.staying.iter().any(|pod| pod.holds_exit()));
         // A second crash on one node may be that node's doing, and only new pods can leave it.
@@ -179,6 +181,7 @@ impl<'a> Decision<'a> {
         let last = std::mem::take(&mut self.status.attempt);
         self.status.attempt = Attempt {
             number: last.number.saturating_add(1),
+            revision: last.revision,
             deployed_by: last.deployed_by.or(Some(last.number)),
             started_at: self.stamp(),
             pods_are_stamped: last.pods_are_stamped,

@@ -13,7 +13,8 @@ impl Decision<'_> {
         let (seen, Some(succeeded_at)) = (self.seen, self.status.attempt.concluded_at) else { return };
         let leftovers = Vec::from_iter(seen.pods.iter().filter(|pod| is_left_over(self.view(), pod)));
         // A preemptor must not wait for stragglers, and the job must not be run again for their sake.
-        let deadline = if self.must_suspend() { seen.now } else { succeeded_at + seen.policy.completion_grace };
+        let must_end = self.must_suspend() || seen.policy.cancelled || self.is_out_of_time();
+        let deadline = if must_end { seen.now } else { succeeded_at + seen.policy.completion_grace };
         if leftovers.iter().any(|pod| pod.live || self.view().is_unfinished(pod.component)) {
             self.wake_at(deadline);
         }
@@ -48,14 +49,15 @@ impl Decision<'_> {
             }
             cut_off.extend((may_finish && !is_replacement).then_some(pod));
         }
-        self.report_cut_off(&cut_off);
+        self.report_cut_off(&cut_off, must_end);
     }
 
-    fn report_cut_off(&mut self, pods: &[&Pod]) {
+    fn report_cut_off(&mut self, pods: &[&Pod], must_end: bool) {
         let Some(Pod { name: first, .. }) = pods.first() else { return };
         let count = counted(pods.len() as i64, "pod");
-        let when = match self.must_suspend() {
-            true => "at its suspension".into(),
+        let when = match must_end {
+            true if self.must_suspend() => "at its suspension".into(),
+            true => "when its time was up".into(),
             false => format!("after {}", GoDuration(self.seen.policy.completion_grace)),
         };
         let words = format!("The work has succeeded; cut off {count} still running {when}, such as {first}");

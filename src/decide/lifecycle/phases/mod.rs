@@ -2,6 +2,9 @@
 
 mod decision;
 
+mod history;
+mod time_limit;
+
 mod finished_work;
 mod leases;
 mod spares;
@@ -23,10 +26,13 @@ mod ending;
 mod refunds;
 
 mod completion;
+mod cut_short;
 mod expiry;
+mod predecessors;
 mod restart;
 mod start;
 
+mod dispatched;
 mod hangs;
 mod resetting;
 mod rest;

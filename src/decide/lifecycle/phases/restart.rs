@@ -1,11 +1,9 @@
-//! A reset that the AppWrapper's owner has asked for.
+//! A reset that the AppWrapper's owner has asked for, by a restart or an edit.
 
 use super::decision::Decision;
-use crate::api::condition::RESTARTED;
+use crate::api::condition::{RESTARTED, UPDATED};
 use crate::api::status::{Cause, Failure, Phase, UNHEALTHY};
 use crate::decide::plan::{Event, Gate};
-
-const WORDS: &str = "Restarted on request";
 
 impl Decision<'_> {
     /// Comes after success, a suspension and any verdict that is due, so that it can put none of them off. A closed
@@ -18,14 +16,22 @@ impl Decision<'_> {
             return;
         }
         self.confirm();
-        let (reason, message) = (RESTARTED.into(), WORDS.into());
+        let is_edited = self.seen.policy.revision != self.status.attempt.revision;
+        let (reason, words) =
+            if is_edited { (UPDATED, "Restarted with its new templates") } else { (RESTARTED, "Restarted on request") };
         let time = self.stamp().unwrap_or_default();
-        let request = Failure { cause: Cause::Preemption, reason, message, time, ..Failure::default() };
+        let request = Failure {
+            cause: Cause::Preemption,
+            reason: reason.into(),
+            message: words.into(),
+            time,
+            ..Failure::default()
+        };
         let remedy = Some(self.least_reset(&request)).filter(|remedy| remedy.keeps_pods());
         self.record(Failure { remedy, ..request });
-        self.emit(Event::normal(RESTARTED, WORDS));
+        self.emit(Event::normal(reason, words));
         self.status.attempt.troubled_at = self.stamp();
-        self.status.conditions.restart(UNHEALTHY, false, RESTARTED, WORDS, self.seen.now);
+        self.status.conditions.restart(UNHEALTHY, false, reason, words, self.seen.now);
         self.begin_resetting();
     }
 }

@@ -19,6 +19,7 @@ impl Decision<'_> {
                 return self.complete();
             }
             Completion::Unverified => return,
+            Completion::Unfinished if self.cut_short() => return,
             Completion::Unfinished if self.must_suspend() => return self.begin_suspending(),
             Completion::Unfinished => self.report_readiness(),
         }

@@ -19,7 +19,7 @@ use crate::decide::plan::{Create, Gate};
 use crate::model::components::obstacle::{Obstacle, ObstacleKind};
 use crate::model::components::{pod_sets, prerequisites};
 use crate::util::json::text;
-use crate::util::text::one_line;
+use crate::util::text::{generated_name, one_line};
 
 const CREATE_RETRY: TimeDelta = TimeDelta::seconds(1);
 const LONGEST_CREATE_RETRY: TimeDelta = TimeDelta::seconds(30);
@@ -35,6 +35,9 @@ impl Decision<'_> {
         }
         if let Some(problem) = self.seen.unusable_admission {
             return self.treat([Finding::fault(Reason::CreateFailed, problem, Remedy::Fail)]);
+        }
+        if self.status.finished_at.is_none() && (self.cut_short() || self.await_predecessors()) {
+            return;
         }
         self.follow_final_eviction();
         if self.expire() {
@@ -106,9 +109,11 @@ impl Decision<'_> {
 
     /// Reserves quota and names every component in one write, before anything is created.
     pub(super) fn begin_attempt(&mut self, why: &str) {
-        let number = self.status.attempt.number.saturating_add(1);
+        let (number, is_admission) = (self.status.attempt.number.saturating_add(1), !self.status.is_active());
+        self.status.started_at = self.status.first_start().or(self.stamp());
         self.status.attempt = Attempt {
             number,
+            revision: self.seen.policy.revision,
             started_at: self.stamp(),
             pods_are_stamped: true,
             pods_are_held: true,
@@ -120,6 +125,9 @@ impl Decision<'_> {
         self.status.conditions.restart(RESOURCES_DEPLOYED, true, reason.name(), why, now);
         self.set(PODS_READY, false, reason, why);
         self.set(UNHEALTHY, false, reason, why);
+        if is_admission {
+            self.set_time_limit();
+        }
         self.begin_supervision();
         for index in self.view().components() {
             if !self.has_lasting_name(index) && !self.status.component_status[index].done {
@@ -139,6 +147,7 @@ impl Decision<'_> {
         (resource.get_mut("metadata").map(Value::take).unwrap_or_default(), resource)
     }
 
+    /// Choosing a generated name here lets it be stored before the object exists.
     fn name_component(&mut self, index: usize) {
         let (metadata, resource) = self.metadata_of(index);
         let status = &mut self.status.component_status[index];
@@ -261,14 +270,6 @@ impl Decision<'_> {
             }
         }
     }
-}
-
-/// As the API server does it. Choosing the name ourselves lets it be stored before the object exists.
-fn generated_name(prefix: &str, seed: u64) -> String {
-    const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
-    let mut random = fastrand::Rng::with_seed(seed);
-    let suffix = std::iter::repeat_with(|| char::from(ALPHABET[random.usize(..ALPHABET.len())]));
-    prefix.chars().take(58).chain(suffix.take(5)).collect()
 }
 
 #[cfg(test)]

@@ -36,7 +36,9 @@ impl<'a> Decision<'a> {
     /// Keeps a failed workload's resources, and its quota, for its owner to look at. Returns whether it still does.
     pub(super) fn hold_for_debugging(&mut self) -> bool {
         let hold = self.seen.policy.deletion_on_failure_grace;
-        if hold.is_zero() || self.must_suspend() || self.status.conditions.is_true(DELETING_RESOURCES) {
+        let is_over =
+            self.must_suspend() || self.seen.policy.cancelled || self.status.conditions.is_true(DELETING_RESOURCES);
+        if hold.is_zero() || is_over || self.is_out_of_time() {
             return false;
         }
         let why = format!("{ANNOTATION_PREFIX}deletionOnFailureGracePeriodDuration has value {}", GoDuration(hold));

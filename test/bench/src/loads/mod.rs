@@ -9,6 +9,7 @@ pub mod failures;
 pub mod footprint;
 pub mod gangs;
 pub mod goodput;
+pub mod history;
 pub mod in_place;
 pub mod large;
 pub mod neighbour;

@@ -5,6 +5,7 @@ mod janitor;
 pub mod loopback;
 pub mod network;
 mod process;
+pub mod relay;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};

@@ -22,6 +22,11 @@ impl<'a> Narrator<'a> {
         Self { cluster, started: Instant::now() }
     }
 
+    /// On another cluster, by the same clock.
+    pub fn of<'b>(&self, cluster: &'b Cluster) -> Narrator<'b> {
+        Narrator { cluster, started: self.started }
+    }
+
     pub fn say(&self, line: impl Display) {
         println!("{:>6.1}s  {line}", self.started.elapsed().as_secs_f32());
     }

@@ -2,8 +2,6 @@
 
 use serde_json::Value;
 
-use super::output::remark;
-use super::validate::title;
 use crate::api::names::APPWRAPPER_LABEL;
 use crate::util::json::text;
 
@@ -40,9 +38,11 @@ struct Renaming<'a> {
 }
 
 /// Moves the components of the AppWrapper `from` to the name `to`, with their references to each other.
-pub(super) fn rename(resources: &mut [Value], from: &str, to: &str) {
+/// Returns a sentence for each word that may be such a reference, and is left as it is.
+pub(crate) fn rename(resources: &mut [Value], from: &str, to: &str) -> Vec<String> {
+    let mut warnings = Vec::new();
     if from == to {
-        return;
+        return warnings;
     }
     let named = |it: &Value| Some((text(&it["kind"]).to_owned(), it["metadata"]["name"].as_str()?.to_owned()));
     let made = |it: &Value| match text(&it["kind"]) {
@@ -63,8 +63,9 @@ pub(super) fn rename(resources: &mut [Value], from: &str, to: &str) {
         renaming.visit(resource, "", "", &mut doubts);
         doubts.dedup();
         for old in doubts {
-            let (whose, new) = (title(resource), renaming.new_name(&old));
-            remark("warning: ", &format!("{whose} has the word {old}, which is left as it is; that host is now {new}"));
+            let (kind, name, new) =
+                (text(&resource["kind"]), text(&resource["metadata"]["name"]), renaming.new_name(&old));
+            warnings.push(format!("{kind} {name} has the word {old}, which is left as it is; that host is now {new}"));
         }
         if let Some(Value::String(name)) = resource.pointer_mut("/metadata/name") {
             *name = renaming.new_name(name);
@@ -74,6 +75,7 @@ pub(super) fn rename(resources: &mut [Value], from: &str, to: &str) {
             resource["spec"]["selector"][APPWRAPPER_LABEL] = to.into();
         }
     }
+    warnings
 }
 
 impl Renaming<'_> {
