@@ -14,7 +14,7 @@ spec:
       containers:
       - name: main
         image: busybox:1.37
-        command: [sh, -c, "trap 'exit 143' TERM; sleep 3600 & wait"]
+        command: [sh, -c, "trap 'exit 143' TERM; echo started; sleep 3600 & wait"]
         resources:
           limits:
             nvidia.com/gpu: 4

@@ -93,7 +93,8 @@ fn a_spare_takes_the_place_of_a_bad_node(s: &Scenario) {
     assert_eq!(workload_of(&run.aw)["status"]["admission"], admission);
 
     third.iter().for_each(|pod| s.kubelet().exit(pod, 0));
-    assert_eq!(run.aw.wait_phase("Succeeded").retries(), 1);
+    // The flag has refunded the crash on that node.
+    assert_eq!(run.aw.wait_phase("Succeeded").retries(), 0);
     assert_eq!(run.remedies(), json!(["RestartInPlace", "ReplacePod", "ReplacePod"]));
     assert!(!run.aw.pods().iter().any(is_spare));
 }
@@ -113,7 +114,7 @@ fn a_pinned_gang_restarts_in_place_and_is_placed_anew_for_a_bad_host(s: &Scenari
     s.set_gpu_health(first[1].node(), "EVICT");
     let moved = run.wait_stable(3);
     assert!(moved.iter().all(|pod| pod.node() != first[1].node()));
-    assert_eq!(run.aw.get().retries(), 1);
+    assert_eq!(run.remedies(), json!(["RestartInPlace", "Reset"]));
 }
 
 fn under(kueue: KueueOptions, mode: &str) {

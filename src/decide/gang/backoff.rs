@@ -36,7 +36,9 @@ pub(crate) fn end_of_pause(workload: &Workload) -> Option<Time> {
 /// The eviction by which Kueue has stopped a job for good. An admin's deactivation is only a pause, and so is ours.
 pub(crate) fn final_eviction(workload: &Workload) -> Option<&Condition> {
     let evicted = workload.status.conditions.holding(EVICTED).filter(|it| it.reason.starts_with(DEACTIVATED_DUE_TO))?;
-    (!workload.active && end_of_pause(workload).is_none()).then_some(evicted)
+    // MultiKueue withdraws a worker's copy in this way, and the job goes on.
+    let is_withdrawn = evicted.reason.ends_with("EvictedOnManagerCluster");
+    (!workload.active && !is_withdrawn && end_of_pause(workload).is_none()).then_some(evicted)
 }
 
 fn store(workload: &Workload, record: Option<Record>, active: bool) -> Plan {

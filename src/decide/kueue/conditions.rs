@@ -62,14 +62,17 @@ pub(super) fn report_readiness(workload: &Workload, ready: bool, now: Time) -> O
         .then(|| Edit::new(workload, now).set(PODS_READY, status, reason, message).write())
 }
 
-/// As Kueue evicts: the quota is held until the job side gives it back, and the checks start afresh.
+/// As Kueue evicts: the quota is held until the job side gives it back, and the checks and places start afresh.
 pub(super) fn evict(workload: &Workload, reason: &str, message: &str, now: Time) -> Write {
     let conditions = Edit::new(workload, now).set(EVICTED, true, reason, message).conditions;
     let time = conditions.since(EVICTED);
     let checks = workload.status.admission_checks.iter().map(|check| {
         json!({"name": check.name, "state": CheckState::Pending, "message": message, "lastTransitionTime": time})
     });
-    let status = json!({"conditions": conditions, "admissionChecks": Value::from_iter(checks), "unhealthyNodes": null});
+    let status = json!({
+        "conditions": conditions, "admissionChecks": Value::from_iter(checks),
+        "unhealthyNodes": null, "clusterName": null, "nominatedClusterNames": null,
+    });
     patch_status(workload, status)
 }
 

@@ -52,8 +52,10 @@ impl JobSide<'_> {
         }
         let ending =
             reserved.map(|it| format!("{} {}", it.metadata.uid, json!(it.status.conditions.since(QUOTA_RESERVED))));
-        let last = Carried::of(metadata);
-        let next = Some(Carried::next(last.as_ref(), status, ending)).filter(|next| last.as_ref() != Some(next))?;
+        let (last, mut status) = (Carried::of(metadata), status.clone());
+        // The first copy has been queued since the submission.
+        status.time_spent.until = status.time_spent.until.or(metadata.creation_timestamp);
+        let next = Some(Carried::next(last.as_ref(), &status, ending)).filter(|next| last.as_ref() != Some(next))?;
         let patch = Patch::Merge(json!({"metadata": {"annotations": {CARRIED: json!(next).to_string()}}}));
         Some(self.on_live_workloads(Write::patch(Collection::AppWrappers, metadata, patch).into()))
     }

@@ -49,7 +49,8 @@ impl<'a> JobSide<'a> {
     }
 
     fn follow_workload(&self) -> Plan {
-        let mut plan = self.relocate().unwrap_or_else(|| self.follow_rules()).waking(self.requeued_until);
+        let plan = self.relocate().unwrap_or_else(|| self.follow_rules());
+        let mut plan = plan.waking(self.requeued_until).waking(self.gives_way_until());
         if self.is_relocating() {
             plan.gate = plan.gate.max(Gate::AwaitingRoom);
         }
@@ -228,7 +229,8 @@ impl<'a> JobSide<'a> {
         if !has_ended && !self.appwrapper.spec.suspend {
             return self.stop("Missing Workload");
         }
-        let is_early = !pipeline::awaited(self.appwrapper).is_empty() || self.policy.cancelled;
+        let is_early =
+            !pipeline::awaited(self.appwrapper).is_empty() || self.gives_way_until().is_some() || self.policy.cancelled;
         if has_ended
             || is_early
             || status.is_active()

@@ -1,25 +1,41 @@
 //! Leaving the queue for a while, or for its back. Kueue overrules `spec.suspend`, and teams may not edit Workloads.
 
+use chrono::TimeDelta;
 use serde_json::json;
 
 use super::defaults::prebuilt_name;
 use super::observation::JobSide;
 use super::{conditions, gates};
+use crate::api::Time;
 use crate::api::status::{RESOURCES_DEPLOYED, WAITING_FOR_LEFTOVERS};
 use crate::decide::plan::{Gate, Plan, Read};
-use crate::model::kueue::names::{AFTER_GATE, EVICTED, FINISHED, GATES_ANNOTATION, ORIGIN_LABEL, PAUSED_BY_US};
+use crate::model::kueue::names::{
+    AFTER_GATE, EVICTED, FINISHED, GATES_ANNOTATION, ORIGIN_LABEL, PAUSED_BY_US, QUOTA_RESERVED,
+};
 use crate::model::kueue::workload::Workload;
 use crate::model::patch::Patch;
 use crate::model::pipeline;
 use crate::model::request::{Collection, Write};
 
+/// Kueue looks again at those that wait only a second after quota is freed, and a new Workload would slip in first.
+const TIME_TO_GIVE_WAY: TimeDelta = TimeDelta::seconds(3);
+
 impl JobSide<'_> {
+    /// Until then, an AppWrapper that goes to the back of its queue stays out of it.
+    pub(super) fn gives_way_until(&self) -> Option<Time> {
+        let outdated = self.own_workloads().filter(|own| self.is_outdated(own));
+        let releases = outdated.filter_map(|own| own.status.conditions.since(QUOTA_RESERVED));
+        Some(releases.fold(self.appwrapper.status.queued_at?, Time::max) + TIME_TO_GIVE_WAY)
+            .filter(|end| self.now < *end)
+    }
+
     /// The AppWrapper has no use for quota just now.
     pub(super) fn stands_aside(&self) -> bool {
         let is_held_up = self.appwrapper.status.conditions.reason(RESOURCES_DEPLOYED) == WAITING_FOR_LEFTOVERS;
         let is_waiting = self.requeued_until.is_some() || is_held_up || !pipeline::awaited(self.appwrapper).is_empty();
         self.policy.paused
             || is_waiting
+            || (self.gives_way_until().is_some() && !self.appwrapper.status.is_active())
             || self.must_leave_worker()
             || self.own_workloads().any(|it| self.is_outdated(it))
     }
@@ -51,7 +67,10 @@ impl JobSide<'_> {
         let by_us = workload.metadata.annotations.contains_key(PAUSED_BY_US);
         let is_let_go = by_us && !workload.active && !workload.holds_quota() && self.appwrapper.spec.suspend;
         // The manager replaces a copy's Workload, with the copy.
-        let is_replaced = is_let_go && self.is_outdated(workload) && prebuilt_name(&self.appwrapper.metadata).is_none();
+        let is_replaced = is_let_go
+            && self.gives_way_until().is_none()
+            && self.is_outdated(workload)
+            && prebuilt_name(&self.appwrapper.metadata).is_none();
         if is_replaced && !workload.metadata.is_deleting() && !workload.is(FINISHED) {
             let delete = Write::delete(Collection::Workloads, workload.metadata.key(), &workload.metadata.uid, false);
             return Some(
@@ -68,6 +87,12 @@ impl JobSide<'_> {
             let evict = || conditions::evict(workload, "Deactivated", "It is to leave its cluster", self.now).into();
             let is_away = self.appwrapper.is_dispatched() && workload.holds_quota() && !workload.is(EVICTED);
             return Some(if is_away { evict() } else { Gate::Paused.into() });
+        }
+        // MultiKueue would delete a copy whose Workload's spec differs from the manager's, with its record unread.
+        if paused && self.appwrapper.metadata.label(ORIGIN_LABEL).is_some() {
+            let evict =
+                || conditions::evict(workload, "LeavingCluster", "It goes back to its manager", self.now).into();
+            return (workload.holds_quota() && !workload.is(EVICTED)).then(evict);
         }
         let patch =
             json!({"metadata": {"annotations": {PAUSED_BY_US: paused.then_some("true")}}, "spec": {"active": !paused}});

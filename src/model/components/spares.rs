@@ -47,9 +47,8 @@ pub(crate) fn component(model: &Value, count: i64) -> Component {
         idle
     });
     // A spare that shares its node with a rank would be lost with it.
-    let own_pods = json!({"matchExpressions": [{"key": names::APPWRAPPER_LABEL, "operator": "Exists"}]});
     let apart = json!({
-        "labelSelector": own_pods, "matchLabelKeys": [names::APPWRAPPER_LABEL], "topologyKey": names::HOSTNAME_LABEL,
+        "labelSelector": {}, "matchLabelKeys": [names::APPWRAPPER_LABEL], "topologyKey": names::HOSTNAME_LABEL,
     });
     let mut spec = pick(&model["spec"], &OF_POD);
     let own = json!({

@@ -40,7 +40,7 @@ struct Arguments {
     /// The kustomization that installs the other controller
     #[arg(long, value_name = "FOLDER", requires = "peer")]
     peer_manifests: Option<PathBuf>,
-    /// How often each burst, and the noisy neighbour, runs
+    /// How often each measurement is made
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     repeats: u8,
     /// Shrinks every load to this share of its size, for a quick look
@@ -49,6 +49,9 @@ struct Arguments {
     /// Leave every controller's limit on API requests as it ships. The loads on real nodes always do
     #[arg(long)]
     shipped_limits: bool,
+    /// Give the job of `comeback` and `goodput` restartInPlace and a spare
+    #[arg(long)]
+    in_place: bool,
     /// How long the churn and the busy training last
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u16).range(1..))]
     minutes: u16,
@@ -93,7 +96,7 @@ enum Load {
     Blame,
     /// Ranks that are taken for dead while training with every core kept full. Needs root
     Busy,
-    /// From a fault to the next step of real PyTorch on real nodes, with the defaults. Needs root
+    /// From a fault to the next step of real PyTorch on real nodes. Needs root
     Comeback,
     /// The productive share of such a job under a schedule of faults. Needs root
     Goodput,
@@ -114,7 +117,7 @@ impl Bench {
 }
 
 fn main() -> Result<()> {
-    let Arguments { loads, operator, peer, peer_manifests, repeats, percent, shipped_limits, minutes, chart } =
+    let Arguments { loads, operator, peer, peer_manifests, repeats, percent, shipped_limits, in_place, minutes, chart } =
         Arguments::parse();
     let peer = peer.zip(peer_manifests).map(|(binary, manifests)| Options::other_controller(binary, manifests));
     let (plugin, has_peer) = (operator.with_file_name("kubectl-appwrapper"), peer.is_some());
@@ -124,11 +127,11 @@ fn main() -> Result<()> {
     if let Some((load, is_peer)) = apart::task() {
         let options = bench.peer.as_ref().filter(|_| is_peer).unwrap_or(&deployed);
         return apart::hand_back(&match load.as_str() {
-            "comeback" => comeback::measure(options)?,
+            "comeback" => comeback::measure(options, repeats, in_place)?,
             "agent-cost" => agent::cost(options)?,
             "blame" => agent::blame(options, bench.size(20))?,
             "busy" => agent::busy(options, Duration::from_mins(minutes.into()))?,
-            _ => goodput::measure(options, (!is_peer).then_some(&plugin))?,
+            _ => goodput::measure(options, (!is_peer).then_some(&plugin), in_place)?,
         });
     }
     println!("{}\n", usage::hardware()?);

@@ -17,8 +17,6 @@ const LONGEST_RECOVERY: Duration = Duration::from_mins(25);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trouble {
     Flag,
-    /// The container is killed, as for a lack of memory.
-    Crash,
     Exception,
     PowerCut,
 }
@@ -44,8 +42,9 @@ pub struct Training {
 }
 
 impl Training {
-    /// The manual's sample, without Kueue or any setting, and with a script that logs its steps.
-    pub fn prepare(options: &Options) -> Result<Self> {
+    /// The manual's sample without Kueue, with a script that logs its steps, and with no setting but those for a
+    /// restart in place, if any.
+    pub fn prepare(options: &Options, is_in_place: bool) -> Result<Self> {
         let options = options.clone().on_real_nodes().without_scenarios().node_folder("pytorch", tools::pytorch()?);
         let cluster = Cluster::start(options)?;
         (0..NODES).try_for_each(|index| cluster.real_nodes().add(&format!("node-{index}"), "", 4))?;
@@ -60,6 +59,9 @@ impl Training {
                 }
                 _ => drop(cluster.api().create(&object.with("/metadata/namespace", NAMESPACE))?),
             }
+        }
+        if is_in_place {
+            appwrapper = appwrapper.setting("restartInPlace", "true").setting("spares", "1");
         }
         let training = Self { cluster, appwrapper };
         // The first start reads PyTorch from the disk.
@@ -103,11 +105,13 @@ impl Training {
         fs::read_to_string(self.file(name, "steps")).unwrap_or_default().lines().filter_map(step).collect()
     }
 
-    /// The first step of another attempt than this.
+    /// The first step of the attempt that follows this one.
     pub fn first_step_after(&self, name: &str, attempt: &str) -> Result<Step> {
         let began = Instant::now();
         loop {
-            if let Some(step) = self.steps(name).into_iter().find(|step| step.attempt != attempt) {
+            let mut later =
+                self.steps(name).into_iter().skip_while(|step| !attempt.is_empty() && step.attempt != attempt);
+            if let Some(step) = later.find(|step| step.attempt != attempt) {
                 return Ok(step);
             }
             ensure!(began.elapsed() < LONGEST_RECOVERY, "{name} took no step in {LONGEST_RECOVERY:?}");
@@ -121,10 +125,10 @@ impl Training {
             return Ok(None);
         }
         let pods = self.cluster.api().list("Pod", NAMESPACE, "batch.kubernetes.io/job-completion-index%3D1")?;
-        let pod = pods.iter().find(|pod| pod.phase() == "Running").context("the second pod does not run")?;
+        let is_rank = |pod: &&Value| pod.phase() == "Running" && !pod.name().starts_with("spares-");
+        let pod = pods.iter().find(is_rank).context("the second pod does not run")?;
         match trouble {
             Trouble::Flag => self.set_health(pod.node(), "EVICT"),
-            Trouble::Crash => self.cluster.real_nodes().crash(pod),
             Trouble::Exception => Ok(fs::write(self.file(name, "raise"), "")?),
             Trouble::PowerCut => self.cluster.real_nodes().cut_power(pod.node()),
         }?;
@@ -134,7 +138,7 @@ impl Training {
     pub fn mend(&self, node: &str, trouble: Trouble) -> Result<()> {
         match trouble {
             Trouble::Flag => self.set_health(node, "PASS"),
-            Trouble::Crash | Trouble::Exception => Ok(()),
+            Trouble::Exception => Ok(()),
             Trouble::PowerCut => self.cluster.real_nodes().power_on(node),
         }
     }

@@ -15,6 +15,7 @@ fn a_job_at_its_time_limit_goes_to_the_back_of_the_queue(s: &Scenario) {
     let waiting = ["a", "b"].map(|name| s.submit(gpu_job(name, 8)));
     waiting.iter().for_each(|aw| drop(workload_of(aw)));
     // A Workload's age counts in seconds.
+    waiting[1].wait_phase("Suspended");
     waiting[1].stays_in("Suspended", 1);
 
     s.kubelet().refuse_to_die(&pod);
@@ -51,6 +52,7 @@ fn a_step_waits_with_no_quota_and_no_place(s: &Scenario) {
     prep.wait_running_pod();
     let other = s.submit(gpu_job("other", 8));
     wait_pending(&other);
+    other.wait_phase("Suspended");
     other.stays_in("Suspended", 1);
     let has_held_quota = |it: &Value| it.controller()["name"] == "train" && it.is("QuotaReserved");
     assert!(!s.history("Workload").iter().any(has_held_quota));

@@ -3,28 +3,38 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 use tar::{Builder, EntryType, Header};
 
-use crate::tools::cargo;
+use crate::tools::cargo::{self, Architecture};
 
 const OPERATOR: &str = "appwrapper-operator";
 const AGENT: &str = "appwrapper-agent";
+const AUTHORITIES: &str = "etc/ssl/certs/ca-certificates.crt";
 const MEDIA_TYPE: &str = "application/vnd.oci.image";
 
-/// Builds the operator in a Cargo profile and writes what the Dockerfile describes. Returns the archive's path.
+/// Builds the operator's image in a Cargo profile, for this machine. Returns the archive's path.
 pub fn operator(profile: &str) -> Result<PathBuf> {
-    let binary = cargo::operator(profile)?;
+    let archive = cargo::operator(profile)?.with_extension("tar");
+    write_operator(profile, Architecture::own()?, &archive).map(|()| archive)
+}
+
+/// Writes what the Dockerfile describes.
+pub(crate) fn write_operator(profile: &str, architecture: Architecture, archive: &Path) -> Result<()> {
     let config = json!({"User": "65532:65532", "Entrypoint": [format!("/{OPERATOR}")]});
     let mut image = Image::new(OPERATOR, env!("CARGO_PKG_VERSION"), config);
-    image.add_file(OPERATOR, 0o755, &binary)?;
-    image.add_file(AGENT, 0o755, &cargo::of_image(AGENT, profile)?)?;
+    for program in [OPERATOR, AGENT] {
+        image.add_file(program, 0o755, &cargo::shipped(program, profile, architecture)?)?;
+    }
+    image.add_file(AUTHORITIES, 0o644, &Path::new("/").join(AUTHORITIES))?;
     image.add_file("licenses/LICENSE", 0o644, &crate::repository().join("LICENSE"))?;
-    let archive = binary.with_extension("tar");
-    image.write(&archive)?;
-    Ok(archive)
+    image.write(architecture, archive)
+}
+
+pub(crate) fn sha256(contents: &[u8]) -> String {
+    digest(&SHA256, contents).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub struct Image {
@@ -54,17 +64,18 @@ impl Image {
     }
 
     /// Writes an OCI archive. Like that of `docker save`, it also has the `manifest.json` that crane reads.
-    pub fn write(self, path: &Path) -> Result<()> {
+    pub fn write(self, architecture: Architecture, path: &Path) -> Result<()> {
         let mut archive = Builder::new(Vec::new());
         let mut blob = |kind: &str, contents: &[u8]| -> Result<(Value, String)> {
-            let hash: String = digest(&SHA256, contents).as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+            let hash = sha256(contents);
             let (path, digest) = (format!("blobs/sha256/{hash}"), format!("sha256:{hash}"));
             append(&mut archive, &path, 0o644, contents)?;
             Ok((json!({"mediaType": format!("{MEDIA_TYPE}.{kind}"), "digest": digest, "size": contents.len()}), path))
         };
         let (layer, layer_path) = blob("layer.v1.tar", &self.layer.into_inner()?)?;
         let rootfs = json!({"type": "layers", "diff_ids": [layer["digest"]]});
-        let config = json!({"os": "linux", "architecture": architecture()?, "config": self.config, "rootfs": rootfs});
+        let config =
+            json!({"os": "linux", "architecture": architecture.name(), "config": self.config, "rootfs": rootfs});
         let (config, config_path) = blob("config.v1+json", config.to_string().as_bytes())?;
         let kind = format!("{MEDIA_TYPE}.manifest.v1+json");
         let manifest = json!({"schemaVersion": 2, "mediaType": kind, "config": config, "layers": [layer]});
@@ -80,14 +91,6 @@ impl Image {
             append(&mut archive, file, 0o644, contents.to_string().as_bytes())?;
         }
         fs::write(path, archive.into_inner()?).with_context(|| format!("writing {}", path.display()))
-    }
-}
-
-fn architecture() -> Result<&'static str> {
-    match std::env::consts::ARCH {
-        "x86_64" => Ok("amd64"),
-        "aarch64" => Ok("arm64"),
-        other => bail!("images are written for amd64 and arm64, not for {other}"),
     }
 }
 

@@ -43,6 +43,7 @@ mod promises;
 pub mod proxy;
 pub mod ranks;
 pub mod real_nodes;
+pub mod release;
 pub mod scenario;
 pub mod stories;
 pub mod stray_pods;

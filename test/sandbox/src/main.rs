@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand, ValueEnum};
+use sandbox::release::Release;
 use sandbox::stories::{bad_nodes, clusters, gpu_failure, interruption, storage, training};
 use sandbox::stray_pods::Trial;
 use sandbox::tools::cargo;
@@ -51,6 +52,8 @@ enum Action {
         #[arg(long, default_value = "release")]
         profile: String,
     },
+    /// Build the files of a release
+    Release(Release),
     /// Measure the release build, alone or beside another controller
     #[command(disable_help_flag = true)]
     Bench {
@@ -124,6 +127,7 @@ fn run(Arguments { action, operator, image, shipped_limits }: Arguments) -> Resu
             bench.arg("--operator").arg(operator()?).args(shipped_limits.then_some("--shipped-limits"));
             Err(bench.args(arguments).exec().into())
         }
+        Action::Release(release) => release.build(cargo::RELEASE),
         Action::Install => tools::install_all(),
     }
 }

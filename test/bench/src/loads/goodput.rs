@@ -19,15 +19,15 @@ const REPAIR_SECONDS: f64 = 110.0;
 /// Seconds after the submission.
 fn schedule() -> Vec<(f64, Trouble)> {
     let mut random = fastrand::Rng::with_seed(SEED);
-    let mut troubles = [Trouble::Flag, Trouble::Crash, Trouble::PowerCut].repeat(2);
+    let mut troubles = [Trouble::Flag, Trouble::Exception, Trouble::PowerCut].repeat(2);
     random.shuffle(&mut troubles);
     let times = (0..).map(|slot| f64::from(slot * SLOT_SECONDS + random.u32(SLOT_SECONDS / 8..SLOT_SECONDS / 2)));
     times.zip(troubles).collect()
 }
 
 /// `plugin` is None for an operator that keeps no accounts.
-pub fn measure(options: &Options, plugin: Option<&Path>) -> Result<Vec<Figure>> {
-    let (training, schedule) = (Training::prepare(options)?, schedule());
+pub fn measure(options: &Options, plugin: Option<&Path>, is_in_place: bool) -> Result<Vec<Figure>> {
+    let (training, schedule) = (Training::prepare(options, is_in_place)?, schedule());
     // With the default limit, an operator that charges power cuts to the job would end it.
     let (submitted, _) = training.start(&training.job(NAME, 10).setting("retryLimit", "100"))?;
     let mut struck = 0;

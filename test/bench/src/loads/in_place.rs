@@ -28,8 +28,10 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     for Load { pods, delays, requests, .. } in &gangs {
         let mut figures = median_and_slowest("From a crash until every rank has started", delays);
         figures.push(Figure::count("The operator's requests, at most", *requests));
-        let seconds = restart_of_job_set(&stage, pods.len())?.as_secs_f64();
-        figures.push(Figure::new("The same for a bare JobSet, once", seconds, "s"));
+        figures.extend(median_and_slowest(
+            "The same for a bare JobSet",
+            &restarts_of_job_set(&stage, pods.len(), bench.repeats)?,
+        ));
         report.section(&format!("A gang of {} pods that restarts in place", pods.len()), &figures, &[]);
     }
     Ok(())
@@ -71,36 +73,32 @@ impl Load {
         let started = wait::until("every rank to start", || Ok(self.gang.started(attempt, self.pods.len())))?;
         self.delays.push(started - struck);
         let requests = stage.requests()?.split_off(before);
-        eprintln!(
-            "{}: {:?}, {:?}",
-            self.name,
-            started - struck,
-            Vec::from_iter(requests.iter().map(|it| &it.resource))
-        );
         self.requests = self.requests.max(requests.len());
         Ok(())
     }
 }
 
-/// Until every pod of its next generation runs.
-fn restart_of_job_set(stage: &Stage, size: usize) -> Result<Duration> {
-    let name = format!("bare-{size}");
-    let generation = |number: &'static str| {
-        let name = name.clone();
+/// Each lasts until every pod of the next generation runs.
+fn restarts_of_job_set(stage: &Stage, size: usize, repeats: u8) -> Result<Vec<Duration>> {
+    let (name, label) = (format!("bare-{size}"), |key: &str| format!("jobset.sigs.k8s.io/{key}"));
+    let generation = |number: u8| {
+        let wanted = [name.clone(), number.to_string()];
         Sightings::keyed(&stage.cluster, "Pod", ASIDE, move |pod| {
-            let of = ["jobset-name", "restart-attempt"].map(|label| pod.label(&format!("jobset.sigs.k8s.io/{label}")));
-            (of == [name.as_str(), number] && pod.phase() == "Running").then(|| pod.name().to_owned())
+            let of = ["jobset-name", "restart-attempt"].map(|key| pod.label(&label(key)));
+            (of == wanted && pod.phase() == "Running").then(|| pod.name().to_owned())
         })
     };
-    let (mut first, mut second) = (generation("0")?, generation("1")?);
-    let ranks = job("ranks", runs_forever()).ranks(size.try_into()?).fails_at_once();
-    stage.create(ASIDE, job_set(&name, [(1, ranks)]).with("/spec/failurePolicy/maxRestarts", 1))?;
+    let (mut first, ranks) = (generation(0)?, job("ranks", runs_forever()).ranks(size.try_into()?).fails_at_once());
+    stage.create(ASIDE, job_set(&name, [(1, ranks)]).with("/spec/failurePolicy/maxRestarts", repeats))?;
     first.wait_for_count(size)?;
-    let pods = stage.cluster.api().list("Pod", ASIDE, &format!("jobset.sigs.k8s.io/jobset-name%3D{name}"))?;
-    let struck = Instant::now();
-    stage.cluster.kubelet().exit(&pods[0], 1);
-    // Its old pods go first, which can take longer than any one wait.
-    let has_begun = (0..5).any(|_| second.wait_for_count(1).is_ok());
-    anyhow::ensure!(has_begun, "the JobSet did not restart");
-    Ok(second.wait_for_count(size)? - struck)
+    let restart = |number: u8| {
+        let selector = format!("{}%3D{name},{}%3D{}", label("jobset-name"), label("restart-attempt"), number - 1);
+        let (mut next, pods) = (generation(number)?, stage.cluster.api().list("Pod", ASIDE, &selector)?);
+        let struck = Instant::now();
+        stage.cluster.kubelet().exit(&pods[0], 1);
+        // Its old pods go first, which can take longer than any one wait.
+        anyhow::ensure!((0..5).any(|_| next.wait_for_count(1).is_ok()), "the JobSet did not restart");
+        Ok(next.wait_for_count(size)? - struck)
+    };
+    (1..=repeats).map(restart).collect()
 }

@@ -222,7 +222,8 @@ fn api_server_command(host: &Host, port: u16, etcd_url: &str, token: &str, audit
         "--service-account-issuer=https://kubernetes.default.svc",
         "--authorization-mode=RBAC",
         // With etcd 3.4 its bookkeeping only ever times out.
-        "--feature-gates=SizeBasedListCostEstimate=false",
+        // This etcd is too old for WatchList, under which MultiKueue's watches would end at once.
+        "--feature-gates=SizeBasedListCostEstimate=false,WatchList=false",
         "--kubelet-preferred-address-types=InternalIP",
         // Large enough that the log is never rotated.
         "--audit-log-maxsize=100000",

@@ -104,7 +104,7 @@ impl Cluster {
         let nodes = match has_real_nodes {
             true => {
                 let nodes = RealNodes::new(plane.clone(), &options.node_folders)?;
-                options.installer.iter().try_for_each(|it| operator.deploy(&nodes, *it, options.config.clone()))?;
+                options.installer.iter().try_for_each(|it| operator.deploy(&nodes, it, options.config.clone()))?;
                 Nodes::Real(nodes.into())
             }
             false => Nodes::Simulated(Kubelet::start(&plane)?),

@@ -1,6 +1,7 @@
 //! Installing the operator as its Deployment, with the commands that the manual gives.
 
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -10,22 +11,28 @@ use crate::tools;
 /// The image that those commands name, less its registry.
 pub const IMAGE: &str = concat!("appwrapper-operator:", env!("CARGO_PKG_VERSION"));
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Installer {
     Kustomize,
     Helm,
+    /// From the files in this folder.
+    Release(PathBuf),
 }
 
 impl Installer {
     /// The first block of commands under its heading in the manual.
-    pub fn commands(self) -> Result<String> {
-        let heading = match self {
-            Self::Kustomize => "## With kustomize\n",
-            Self::Helm => "## With Helm\n",
+    pub fn commands(&self) -> Result<String> {
+        let (heading, folder) = match self {
+            Self::Kustomize => ("## With kustomize\n", ".".into()),
+            Self::Helm => ("## With Helm\n", ".".into()),
+            Self::Release(folder) => ("## From a release\n", folder.to_string_lossy()),
         };
         let page = fs::read_to_string(crate::repository().join("site/src/install.md"))?;
         let block = || page.split_once(heading)?.1.split_once("```sh\n")?.1.split("```").next();
-        Ok(block().with_context(|| format!("the manual has no commands under {heading}"))?.to_owned())
+        Ok(format!(
+            "cd '{folder}'\n{}",
+            block().with_context(|| format!("the manual has no commands under {heading}"))?
+        ))
     }
 }
 

@@ -74,7 +74,7 @@ impl Operator {
     }
 
     /// Installs it as a user would, and waits until its Deployment serves from a node of its own.
-    pub(crate) fn deploy(&self, nodes: &RealNodes, installer: Installer, settings: Value) -> Result<()> {
+    pub(crate) fn deploy(&self, nodes: &RealNodes, installer: &Installer, settings: Value) -> Result<()> {
         nodes.registry().push(&self.program, installer::IMAGE)?;
         nodes.add(NODE, "", 0)?;
         installer::run(&self.plane, &installer.commands()?)?;
@@ -138,7 +138,11 @@ impl Operator {
         let name = format!("operator-{}", replicas.len() + 1);
         let token = self.plane.api.token(self.namespace(), self.manifests.account())?;
         let url = self.proxy.as_ref().map_or(self.plane.url.as_str(), Proxy::url);
-        let ports = Ports::free()?;
+        let mut ports = Ports::free()?;
+        // Agents know one address, which in a cluster is a Service's.
+        if let Some(last) = replicas.last().filter(|last| last.exit_status().is_some()) {
+            ports.agents = last.ports.agents;
+        }
 
         let mut command = self.plane.host.command(&self.program);
         // A Go controller in the operator's place is measured as it is shipped.

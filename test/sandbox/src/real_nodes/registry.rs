@@ -41,7 +41,8 @@ impl Registry {
         let registry = Self { plane, crane: programs.crane.clone(), _server: server };
         let archive = registry.plane.host.path("image.tar");
         for (path, script) in IMAGES {
-            busybox(&programs.runtime.join("bin/busybox"), script)?.write(&archive)?;
+            busybox(&programs.runtime.join("bin/busybox"), script)?
+                .write(crate::tools::cargo::Architecture::own()?, &archive)?;
             registry.push(&archive, path)?;
         }
         Ok(registry)

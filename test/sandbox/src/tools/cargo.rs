@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use clap::ValueEnum;
 use serde_json::Value;
 
 use super::{output, progress};
@@ -14,18 +15,44 @@ pub fn profile() -> String {
     std::env::var("SANDBOX_PROFILE").unwrap_or_else(|_| RELEASE.into())
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Architecture {
+    Amd64,
+    Arm64,
+}
+
+impl Architecture {
+    pub fn own() -> Result<Self> {
+        let own = [Self::Amd64, Self::Arm64].into_iter().find(|it| it.processor() == std::env::consts::ARCH);
+        own.context("only amd64 and arm64 are built for")
+    }
+
+    pub fn name(self) -> &'static str {
+        if self == Self::Amd64 { "amd64" } else { "arm64" }
+    }
+
+    fn processor(self) -> &'static str {
+        if self == Self::Amd64 { "x86_64" } else { "aarch64" }
+    }
+}
+
 pub fn operator(profile: &str) -> Result<PathBuf> {
-    of_image("appwrapper-operator", profile)
+    shipped("appwrapper-operator", profile, Architecture::own()?)
 }
 
-/// A program of the image, linked as the Dockerfile links it.
-pub fn of_image(binary: &str, profile: &str) -> Result<PathBuf> {
-    run(binary, profile, &["rustc", "--locked", "--package", "appwrapper"], &["--", "-C", "target-feature=+crt-static"])
-}
-
-/// The plugin, with the features that `cargo install` gives its dependencies.
 pub fn plugin(profile: &str) -> Result<PathBuf> {
-    run("kubectl-appwrapper", profile, &["build", "--locked", "--package", "appwrapper"], &[])
+    shipped("kubectl-appwrapper", profile, Architecture::own()?)
+}
+
+/// A program of a release, linked statically as the Dockerfile does. Another architecture needs Debian's GCC for it.
+pub fn shipped(binary: &str, profile: &str, architecture: Architecture) -> Result<PathBuf> {
+    let (processor, mut action) = (architecture.processor(), vec!["rustc", "--locked", "--package", "appwrapper"]);
+    let target = format!("{processor}-unknown-linux-gnu");
+    let linker = format!("target.{target}.linker='{processor}-linux-gnu-gcc'");
+    if architecture != Architecture::own()? {
+        action.extend(["--target", &target, "--config", &linker]);
+    }
+    run(binary, profile, &action, &["--", "-C", "target-feature=+crt-static"])
 }
 
 /// A program that only tests and the benchmark run.
