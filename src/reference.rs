@@ -1,4 +1,4 @@
-//! Keeps the manual true to the code: the reference of the API, the configuration and kind profiles is generated, and the rest is checked.
+//! Keeps the manual true to the code: the reference is generated, and the rest is checked.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -65,3 +65,19 @@ pub(super) enum Command {
     #[command(hide = true)]
     OidcToken,
 }
+
+#[test]
+fn the_page_on_commands_is_current() {
+    fn describe(command: &mut clap::Command, page: &mut String) {
+        let (name, help) = (command.get_bin_name().unwrap_or_default().to_owned(), command.render_help().to_string());
+        // Every command has the same flags for the connection.
+        let own = help.split("\nConnection:").next().filter(|_| page.contains("Connection:")).unwrap_or(&help);
+        *page += &format!("\n## {name}\n\n```text\n{own}```\n");
+        command.get_subcommands_mut().filter(|it| it.get_name() != "help").for_each(|it| describe(it, page));
+    }
+    let mut page = "# Commands\n\n<!-- Generated from src/plugin. Do not edit. -->\n".to_owned();
+    let mut plugin = <Arguments as clap::CommandFactory>::command();
+    plugin.build();
+    describe(&mut plugin, &mut page);
+    crate::util::generated::assert_current("site/src/reference/commands.md", &page);
+}

@@ -79,6 +79,15 @@ fn run_a_sweep() {
 }
 
 #[test]
+fn run_a_pipeline() {
+    let said = Stage::enter().follow("site/src/pipelines.md", EDITOR);
+    assert_says(
+        &said,
+        &["train configured", "evaluate erin default-queue Succeeded", "train erin default-queue Succeeded"],
+    );
+}
+
+#[test]
 fn find_out_why_it_failed() {
     let said = Stage::enter().follow("site/src/why-it-failed.md", EDITOR);
     assert_says(&said, &["exit code 3", "exited 9: loss is NaN", "0 of 1 retries"]);
@@ -101,7 +110,10 @@ fn share_a_cluster_between_two_teams() {
 fn take_a_bad_node_out() {
     let said = Stage::enter().follow("site/src/bad-node.md", "kim");
     let why = "flagged by kim: fan failure, ticket 4711";
-    assert_says(&said, &[&format!("{why} (NoExecute)"), &format!("the node is {why}"), "3 of 3 retries", "is cleared"]);
+    assert_says(
+        &said,
+        &[&format!("{why} (NoExecute)"), &format!("the node is {why}"), "3 of 3 retries", "maintenance", "is cleared"],
+    );
 }
 
 /// The Deployment's pods are simulated here. `takeover::released` replaces a real process.
