@@ -59,6 +59,7 @@ impl NamespacePolicy {
                 (&mut policy.admission_grace, usual.admission_grace),
                 (&mut policy.warmup_grace, usual.warmup_grace),
                 (&mut policy.failure_grace, usual.failure_grace),
+                (&mut policy.node_flag_grace, usual.node_flag_grace),
                 (&mut policy.completion_grace, usual.completion_grace),
                 (&mut policy.forceful_deletion_grace, usual.forceful_deletion_grace),
                 (&mut policy.dead_node_deletion_grace, usual.dead_node_deletion_grace),
@@ -113,11 +114,13 @@ mod tests {
             ("retryPauseGrowthFactor", "100"),
             ("deletionOnFailureGracePeriodDuration", "24h"),
             ("failureGracePeriodDuration", "24h"),
+            ("nodeFlagGracePeriodDuration", "24h"),
         ];
         let got = policy("a", &greedy);
         let pause = got.pause_after(&Status { resetting_count: 3, ..Status::default() });
         let periods = [got.retry_window.unwrap(), pause, got.deletion_on_failure_grace, got.failure_grace];
         assert_eq!((got.retry_limit, periods.map(|it| it.num_minutes())), (5, [24 * 60, 10, 60, 61]));
+        assert_eq!(got.node_flag_grace.num_minutes(), 60);
         assert_eq!((policy("a", &[]).retry_limit, policy("b", &greedy).retry_limit), (1, 100_000));
     }
 

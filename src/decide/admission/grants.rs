@@ -42,9 +42,14 @@ pub(super) fn check(old: Option<&AppWrapper>, new: &AppWrapper, granted: &Policy
     let seconds = maxima.termination_grace.map(|most| (grace::FIELD, most.0.num_seconds()));
     let retries = maxima.retry_limit.into_iter().flat_map(|most| RETRIES.map(|field| (field, i64::from(most))));
     let bounds = Vec::from_iter(retries.chain(seconds));
-    for (index, component) in new.spec.components.iter().enumerate().filter(|_| old.is_none() && !bounds.is_empty()) {
-        // Spares do no work, so there is nothing to retry.
-        let bounds = if is_spares(component) { seconds.as_slice() } else { &bounds };
+    for (index, component) in new.spec.components.iter().enumerate().filter(|_| !bounds.is_empty()) {
+        // Spares do no work, so there is nothing to retry until they cease to be spares.
+        let was_spares = old.map(|old| old.spec.components.get(index).is_some_and(is_spares));
+        let bounds = match (was_spares, is_spares(component)) {
+            (None, true) => seconds.as_slice(),
+            (None | Some(true), false) => &bounds,
+            _ => continue,
+        };
         let template = component.template.parse().unwrap_or_default();
         check_fields(&template, &format!("spec.components[{index}].template"), bounds, findings);
     }

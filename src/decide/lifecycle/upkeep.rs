@@ -74,10 +74,13 @@ pub(super) fn disownings(view: View) -> Vec<Write> {
     disown.collect()
 }
 
+/// On one that has not ended, the annotation would keep the end out of the history.
 fn record_of_end(view: View) -> Option<Write> {
     let (appwrapper, metadata) = (view.seen.appwrapper, &view.seen.appwrapper.metadata);
-    let record = view.status.is_finished().then(|| appwrapper.record_of_end(view.status.phase))?;
-    let is_due = metadata.annotations.get(FINISHED) != Some(&record) && !metadata.is_deleting();
+    let record = view.status.is_finished().then(|| appwrapper.record_of_end(view.status.phase));
+    let is_due = metadata.annotations.get(FINISHED) != record.as_ref()
+        && appwrapper.restored_phase().is_none()
+        && !metadata.is_deleting();
     let patch = Patch::Merge(json!({"metadata": {"annotations": {FINISHED: record}}}));
     is_due.then(|| Write::patch(Collection::AppWrappers, metadata, patch))
 }

@@ -137,7 +137,7 @@ pub(super) fn fold(job: &mut Value) {
         let part = |of: &str, fields: &[&str]| Value::from_iter(fields.iter().map(|it| (*it, pod[of][it].clone())));
         let pod = json!({
             "metadata": part("metadata", &["labels", "annotations"]),
-            "spec": part("spec", &["nodeSelector", "affinity", "tolerations", "schedulingGates"]),
+            "spec": part("spec", &["nodeSelector", "affinity", "tolerations", "schedulingGates", "terminationGracePeriodSeconds"]),
         });
         json!({"name": replicated["name"], "template": {"spec": {"template": normalized(&pod)}}})
     });

@@ -77,6 +77,15 @@ fn a_user_cannot_exceed_a_maximum() {
     assert_says(&aw.refusal(json!({}).setting("timeLimitDuration", "3h")), &["maximum of 2h"]);
     assert_says(&Shell::editor(&s).ok("kubectl appwrapper status aw"), &["Time: 59m", "1 of 1 retries"]);
 
+    // The retries of spares are not bounded, so nothing may pose as spares and then stop.
+    let marks = "/spec/components/1/annotations";
+    let marked = ["auxiliary", "spare"].map(|name| (format!("{}{name}", names::SETTING_PREFIX), json!("true")));
+    let greedy = sandbox::prelude::job("greedy", runs_forever()).with("/spec/backoffLimit", 99);
+    let poser = appwrapper("poser", [sandbox::prelude::job("work", runs_forever()), greedy]);
+    let poser = s.submit(poser.with(marks, Value::from_iter(marked)).with("/spec/suspend", true));
+    let unmarked = poser.get().with(marks, json!({}))["spec"]["components"].take();
+    assert_says(&poser.refusal(json!({"spec": {"components": unmarked}})), &["backoffLimit: is above"]);
+
     // What was stored before the policy is held to it too.
     early.set_suspend(false);
     assert_eq!(early.wait_failed().retries(), 1);

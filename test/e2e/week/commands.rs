@@ -110,6 +110,9 @@ fn a_job_that_is_deleted_while_it_runs_has_a_record_that_its_team_cannot_change(
     let s = plain();
     let (editor, aw) = (Shell::editor(&s), s.submit(endless("aw").setting("finished", "aw Succeeded elsewhere")));
     aw.wait_running_pod();
+    aw.wait("to lose its false record of an end", |it| {
+        !it["metadata"]["annotations"].to_string().contains("elsewhere")
+    });
     aw.delete();
     aw.wait_gone();
     assert_eq!(editor.json("kubectl appwrapper history")["items"][0]["outcome"], "Deleted");
