@@ -12,7 +12,7 @@ fn three_components(name: &str) -> Value {
     appwrapper(name, [job("leader"), job("worker"), service(name)])
 }
 
-/// Waits for the requests that trail the last change, such as events, and then expects no more.
+/// Waits for the requests that trail the last change, such as events and the pruning of the history, and then expects no more.
 fn assert_comes_to_rest(s: &Scenario) {
     let mut last = (0, std::time::Instant::now());
     let settled = s.wait_for("the operator to pause", || {
@@ -20,7 +20,7 @@ fn assert_comes_to_rest(s: &Scenario) {
         if count != last.0 {
             last = (count, std::time::Instant::now());
         }
-        (last.1.elapsed() > Duration::from_secs(3)).then_some(count)
+        (last.1.elapsed() > Duration::from_secs(7)).then_some(count)
     });
     s.stays(REST_SECONDS, "the operator makes no request", || s.operator_requests().len() == settled);
 }

@@ -79,6 +79,6 @@ fn a_queue_that_leads_to_multikueue_gives_a_workload_and_nothing_else() {
     admitted.wait_event("Started");
     s.stays(1, "nothing is deployed", || s.list("Job").is_empty());
     for aw in [defaulted.get(), admitted.get()] {
-        assert!(!aw.has_finalizer(names::FINALIZER) && aw["status"].is_null(), "{aw}");
+        assert!(aw["status"]["attempt"]["number"].as_i64() < Some(1) && !aw.is("ResourcesDeployed"), "{aw}");
     }
 }

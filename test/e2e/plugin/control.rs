@@ -123,7 +123,7 @@ fn a_restart_is_free_and_keeps_the_admission_but_yields_to_a_suspension() {
     waiting.wait_phase("Suspended");
     assert_says(&sh.ok("kubectl appwrapper restart -l sweep=a"), &["next is passed over", "train restarts"]);
     let second = aw.wait_replacement(&first);
-    assert_says(&sh.ok("kubectl appwrapper list"), &["train default-queue Running ?/1 8 0 Restarted"]);
+    assert_says(&sh.ok("kubectl appwrapper list"), &["train default-queue Running ?/1 8 0 admin", "- Restarted"]);
     assert_eq!(*aw.workloads()[0].condition("Admitted"), admitted);
 
     s.kubelet().exit(&second, 1);

@@ -112,7 +112,13 @@ fn take_a_bad_node_out() {
     let why = "flagged by kim: fan failure, ticket 4711";
     assert_says(
         &said,
-        &[&format!("{why} (NoExecute)"), &format!("the node is {why}"), "3 of 3 retries", "maintenance", "is cleared"],
+        &[
+            &format!("{why} (NoExecute)"),
+            &format!("the node is {why}"),
+            "3 of 3 retries",
+            "the rest move then",
+            "is cleared",
+        ],
     );
 }
 

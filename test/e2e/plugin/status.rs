@@ -34,7 +34,7 @@ fn a_waiting_job_says_what_it_is_short_of() {
         &["Job first (1 pod): created", "Could not read", "pods (forbidden)"],
     );
 
-    let lines = ["first default-queue Running 1/1 8 0 -", "second default-queue Suspended 0/1 4 0 -"];
+    let lines = ["first default-queue Running 1/1 8 0 admin", "second default-queue Suspended 0/1 4 0 admin"];
     assert_says(&admin.ok("kubectl appwrapper list"), &lines);
     assert_says(&admin.ok("kubectl appwrapper list -A -n default"), &[&format!("{} {}", s.namespace(), lines[0])]);
     let partial = member.run("kubectl appwrapper list");
@@ -111,7 +111,8 @@ fn a_failure_is_told_with_what_follows_it() {
         &[&why, "attempt 2 starts", "2 of 3 retries", "ago Workload"],
     );
     assert_eq!(hours_after_the_fault(member.json("kubectl appwrapper status train")), 5.0);
-    watch.wait_to_say(&s, "train - Resetting 0/1 0 1 exit 9");
+    watch.wait_to_say(&s, "train - Resetting 0/1 0 1 admin");
+    watch.wait_to_say(&s, "- exit 9");
     aw.delete();
     watch.wait_to_say(&s, "train - Deleted");
 }
@@ -188,7 +189,10 @@ fn a_job_that_has_used_up_its_time_says_so() {
         let (sh, why) = (Shell::editor(&s), "Kueue stopped it for good: it has used up its time limit of 2s.");
         assert_says(&sh.fails(3, "kubectl appwrapper wait slow --timeout 2m"), &[&format!("Stopped {why}")]);
         assert_says(&sh.ok("kubectl appwrapper status slow"), &["Stopped slow", why, "rerun slow"]);
-        assert_says(&sh.ok("kubectl appwrapper list"), &["slow default-queue Stopped 0/1 1 0 MaximumExecutionTime"]);
+        assert_says(
+            &sh.ok("kubectl appwrapper list"),
+            &["slow default-queue Stopped 0/1 1 0 admin", "- MaximumExecutionTime"],
+        );
         assert_eq!(sh.json("kubectl appwrapper list")["items"][0]["phase"], "Suspended");
         sh.ok("kubectl appwrapper rerun slow");
         s.appwrapper("slow-r2").wait_event("Started");
