@@ -3,11 +3,11 @@
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use sandbox::prelude::*;
-use sandbox::ranks::{Folder, Launch, sample_pod};
+use sandbox::ranks::{Folder, KILL_A_RANK, Launch, sample_pod};
 use sandbox::stories::storage::provide_volumes;
 use sandbox::tools::kustomize;
 
-use crate::cluster::{real, shell};
+use crate::cluster::real;
 
 /// The sample's own script, with its output in a file that outlasts the pods.
 const SCRIPT: &str = "import runpy, sys
@@ -78,7 +78,7 @@ fn assert_trains_through_three_faults(launch: Launch) {
         job.setting("restartInPlace", "true").setting("spares", "1").setting("stableRunDuration", "3s")
     });
     let first = training.wait_training();
-    shell(&s, &format!("kubectl exec {} -- pkill -KILL -n -f /shared/train.py", first[1].name()));
+    s.kubectl().run(&["exec", first[1].name(), "--", "sh", "-c", KILL_A_RANK]).checked().unwrap();
     let second = training.wait_training();
     assert_eq!([second[0].uid(), second[1].uid()], [first[0].uid(), first[1].uid()]);
 

@@ -159,8 +159,14 @@ fn without_an_agent_a_log_that_was_just_rotated_is_no_hang() {
     wait_logged(&s, &pod, "started");
     // So that the operator looks at the log as soon as it has a timeout.
     aw.stays_in("Running", timeout);
-    s.kubectl().run(&["exec", pod.name(), "--", "sh", "-c", "seq 40000 > /proc/1/fd/1"]).checked().unwrap();
-    s.wait_until("the log to be rotated", || log().is_ok_and(|log| log.is_empty()));
+    s.wait_until("the log to be rotated", || {
+        let lines = log().map_or(usize::MAX, |log| log.lines().count());
+        // A rotation in the middle of the writing leaves too little for another.
+        if (1..40_000).contains(&lines) {
+            s.kubectl().run(&["exec", pod.name(), "--", "sh", "-c", "seq 40000 > /proc/1/fd/1"]).checked().unwrap();
+        }
+        lines == 0
+    });
 
     aw.set("progressTimeoutDuration", &format!("{timeout}s"));
     s.wait_until("a look at the log", || s.operator_requests().iter().any(|request| request.resource == "pods/log"));

@@ -20,6 +20,9 @@ pub enum Launch {
     MpiJob,
 }
 
+/// A script for a pod that runs `torchrun`.
+pub const KILL_A_RANK: &str = "kill -KILL $(grep -ls LOCAL_RANK=1 /proc/[0-9]*/environ | cut -d/ -f3)";
+
 impl Launch {
     /// One of each way to start `torchrun` in a pod.
     pub const ALL: [Self; 3] = [Self::Job, Self::TrainJob, Self::PyTorchJob];
@@ -44,7 +47,7 @@ impl Launch {
                     format!("{} >/proc/1/fd/1 2>&1; echo $?", Vec::from_iter(torchrun.iter().map(text)).join(" "));
                 let serve = format!("trap exit TERM; nc -ll -p 22 -e sh -c '{run}' & wait");
                 let launch = "for host in $(cut -d ' ' -f 1 /etc/mpi/hostfile); do \
-                    (until nc -z -w 1 $host 23; do sleep 1; done; [ \"$(nc $host 22 </dev/null)\" = 0 ] || kill $$$$) & done; wait";
+                    (until nc -w 1 $host 23 </dev/null; do sleep 1; done; [ \"$(nc $host 22 </dev/null)\" = 0 ] || kill $$$$) & done; wait";
                 let worker =
                     pod.with("/containers/0/command", json!(["sh", "-c", format!("nc -ll -p 23 -e true & {serve}")]));
                 let roles = json!({

@@ -65,7 +65,7 @@ pub fn tell(cluster: &Cluster) -> Result<()> {
     second.see_line("saved step ")?;
     println!();
     narrator.say(format_args!("CRASH: a rank on {} gets SIGKILL", second.pods[1].node()));
-    narrator.kubectl(&["exec", second.pods[1].name(), "--", "pkill", "-KILL", "-n", "-f", "train.py"])?;
+    narrator.kubectl(&["exec", second.pods[1].name(), "--", "sh", "-c", crate::ranks::KILL_A_RANK])?;
     let third = second.see_retry("Workload", "RestartInPlace")?;
 
     third.see_line("saved step ")?;
