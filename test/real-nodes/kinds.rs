@@ -91,7 +91,9 @@ fn assert_trains_through_three_faults(launch: Launch) {
     assert_eq!(training.read("weights "), *undisturbed);
     let ended = training.aw.wait_phase("Succeeded");
     let remedies = Vec::from_iter(items(&ended["status"]["failures"]).iter().map(|it| text(&it["remedy"])));
-    assert_eq!((remedies, ended.retries()), (vec!["RestartInPlace", "ReplacePod", "ReplacePod"], 1));
+    // A flag that follows the crash soon enough turns its retry into a disruption.
+    let charged = ended["status"]["disruptionCount"].as_i64().map(|count| count + ended.retries());
+    assert_eq!((remedies, charged), (vec!["RestartInPlace", "ReplacePod", "ReplacePod"], Some(3)));
 }
 
 #[test]
