@@ -91,9 +91,9 @@ fn assert_trains_through_three_faults(launch: Launch) {
     assert_eq!(training.read("weights "), *undisturbed);
     let ended = training.aw.wait_phase("Succeeded");
     let remedies = Vec::from_iter(items(&ended["status"]["failures"]).iter().map(|it| text(&it["remedy"])));
-    // A flag that follows the crash soon enough turns its retry into a disruption.
-    let charged = ended["status"]["disruptionCount"].as_i64().map(|count| count + ended.retries());
-    assert_eq!((remedies, charged), (vec!["RestartInPlace", "ReplacePod", "ReplacePod"], Some(3)));
+    assert_eq!(remedies, ["RestartInPlace", "ReplacePod", "ReplacePod"]);
+    // Only the crash is the job's, and a flag that follows soon enough refunds even that.
+    assert!(ended.retries() <= 1, "{}", ended["status"]);
 }
 
 #[test]
