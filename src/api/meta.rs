@@ -59,6 +59,11 @@ impl Meta {
         self.labels.get(key).map(String::as_str)
     }
 
+    /// MultiKueue has made the object, on a worker cluster.
+    pub fn is_workers_copy(&self) -> bool {
+        self.label(super::names::ORIGIN_LABEL).is_some()
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()
     }

@@ -7,6 +7,8 @@ pub(crate) const PLURAL: &str = "appwrappers";
 
 /// The `spec.managedBy` that means this operator.
 pub(crate) const CONTROLLER: &str = "workload.codeflare.dev/appwrapper-controller";
+/// On what MultiKueue has sent here from another cluster.
+pub(crate) const ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
 /// The `spec.managedBy` of an AppWrapper whose copy runs on another cluster.
 pub(crate) const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
 pub(crate) const FINALIZER: &str = "workload.codeflare.dev/finalizer";

@@ -138,6 +138,13 @@ impl Status {
         self.conditions.is_true(PODS_READY)
     }
 
+    /// The phase alone does not say so once a deletion has begun, and earlier releases set no condition.
+    pub fn has_failed(&self) -> bool {
+        self.phase == Phase::Failed
+            || self.conditions.is_true(FAILED)
+            || self.failures.last().is_some_and(|record| record.remedy == Some(Remedy::Fail))
+    }
+
     /// The AppWrapper will never need quota again.
     pub fn is_finished(&self) -> bool {
         self.phase == Phase::Succeeded || (self.phase == Phase::Failed && !self.is_deployed())

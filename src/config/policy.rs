@@ -175,8 +175,12 @@ impl Policy {
 
     /// The job's owner has asked for this attempt to end, or has edited what it runs.
     pub fn restarts(&self, status: &Status) -> bool {
-        let attempt = &status.attempt;
-        attempt.number > 0 && (self.restart_attempt == attempt.number || self.revision != attempt.revision)
+        status.attempt.number > 0 && (self.restart_attempt == status.attempt.number || self.is_edited(status))
+    }
+
+    /// The templates have changed since the attempt's pods were made.
+    pub fn is_edited(&self, status: &Status) -> bool {
+        self.revision != status.attempt.revision
     }
 
     /// How much of a cause's limit is used up.

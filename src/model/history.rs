@@ -10,7 +10,7 @@ use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Meta;
 use crate::api::names::{API_VERSION, APPWRAPPER_LABEL, NOTIFY_LABEL, USER_LABEL};
 use crate::api::record::{self, LastAttempt, Outcome, Record};
-use crate::api::status::{FAILED, Failure, Remedy};
+use crate::api::status::{FAILED, Failure};
 use crate::util::text::{label_value, one_line};
 
 const LONGEST_MESSAGE: usize = 200;
@@ -21,10 +21,8 @@ const MOST_LABELS: usize = 32;
 
 /// None while it has neither ended nor been deleted.
 pub(crate) fn end_of(AppWrapper { metadata, status, .. }: &AppWrapper) -> Option<(Time, Outcome)> {
-    let has_failed =
-        status.conditions.is_true(FAILED) || status.failures.last().is_some_and(|it| it.remedy == Some(Remedy::Fail));
     let outcome = match status.finished_at {
-        _ if has_failed || status.phase == crate::api::status::Phase::Failed => Outcome::Failed,
+        _ if status.has_failed() => Outcome::Failed,
         Some(_) => Outcome::Succeeded,
         None => Outcome::Deleted,
     };

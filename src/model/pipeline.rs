@@ -2,20 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::kueue::names::ORIGIN_LABEL;
 use super::store::Store;
 use crate::api::appwrapper::AppWrapper;
 use crate::api::meta::Key;
 use crate::api::names::ANNOTATION_PREFIX;
 use crate::api::record::Outcome;
-use crate::api::status::{FAILED, Phase};
+use crate::api::status::Phase;
 use crate::config::policy::names_in;
 
 /// Empty once it has got past them. The manager has seen to those of a copy that MultiKueue has made.
 pub(crate) fn awaited(appwrapper: &AppWrapper) -> Vec<&str> {
     let AppWrapper { metadata, status, .. } = appwrapper;
     let is_past = status.queued_at.is_some() || status.attempt.number > 0 || status.is_finished();
-    if is_past || metadata.label(ORIGIN_LABEL).is_some() {
+    if is_past || metadata.is_workers_copy() {
         return Vec::new();
     }
     metadata.annotations.get(&format!("{ANNOTATION_PREFIX}after")).into_iter().flat_map(|it| names_in(it)).collect()
@@ -40,9 +39,7 @@ pub(crate) fn predecessors(of: &AppWrapper, all: &Store<AppWrapper>, history: &O
     let standing = |name: &str| match find(name) {
         Some(it) if it.metadata.is_deleting() => Standing::Unfinished,
         Some(it) if it.status.phase == Phase::Succeeded => Standing::Ended(Outcome::Succeeded),
-        Some(it) if it.status.phase == Phase::Failed || it.status.conditions.is_true(FAILED) => {
-            Standing::Ended(Outcome::Failed)
-        }
+        Some(it) if it.status.has_failed() => Standing::Ended(Outcome::Failed),
         Some(it) => way_back(it, &of.metadata.name, find).map_or(Standing::Unfinished, Standing::Circle),
         None => history.get(name).map_or(Standing::Absent, |last| last.map_or(Standing::Unknown, Standing::Ended)),
     };

@@ -223,6 +223,7 @@ impl World {
     pub fn exclusions(&self, appwrapper: &AppWrapper, policy: &Policy, now: Time) -> Vec<Exclusion> {
         let mut exclusions = self.rules.health.at_creation.clone();
         exclusions.extend(avoidance::of_flags(&self.fleet));
+        exclusions.extend(avoidance::of_lost_nodes(&appwrapper.status, now));
         exclusions.extend(maintenance::exclusion(&appwrapper.status, &self.fleet, now));
         if policy.avoid_failed_nodes {
             exclusions.extend(avoidance::exclusions(appwrapper, &self.witnesses, &self.fleet, now));

@@ -12,7 +12,6 @@ use crate::decide::plan::Event;
 use crate::model::components::kinds::Kinds;
 use crate::model::error::{self, Refusal, Result};
 use crate::model::history;
-use crate::model::kueue::names::ORIGIN_LABEL;
 use crate::model::pipeline::Outcomes;
 use crate::model::request::{Collection, Query, Selection, Verb, Write};
 use crate::model::resource::records;
@@ -32,7 +31,7 @@ pub(super) async fn keep(io: &impl Io, appwrapper: &AppWrapper, policy: &Policy,
     let cluster = io.world().kueue.workloads.of(&metadata.key()).iter().find_map(|it| it.status.cluster_name.clone());
     record.cluster = cluster.unwrap_or_default().into();
     // The manager tells of the end of a job that it has dispatched.
-    let is_news = !metadata.annotations.contains_key(FINISHED) && metadata.label(ORIGIN_LABEL).is_none();
+    let is_news = !metadata.annotations.contains_key(FINISHED) && !metadata.is_workers_copy();
     let receiver = policy.notify.as_deref().filter(|_| is_news);
     let (key, verb) =
         (Key::new(&metadata.namespace, &record.id()), Verb::Create(history::object(&record, metadata, receiver)));

@@ -5,6 +5,7 @@
 use chrono::TimeDelta;
 use serde_json::json;
 
+use super::conditions;
 use super::observation::JobSide;
 use crate::api::Time;
 use crate::api::names::CARRIED;
@@ -12,7 +13,7 @@ use crate::config::settings::Mode;
 use crate::decide::plan::{Gate, Plan};
 use crate::model::components::grace;
 use crate::model::kueue::carried::Carried;
-use crate::model::kueue::names::{EVICTED, ORIGIN_LABEL, QUOTA_RESERVED};
+use crate::model::kueue::names::{EVICTED, QUOTA_RESERVED};
 use crate::model::kueue::workload::Workload;
 use crate::model::patch::Patch;
 use crate::model::request::{Collection, Write};
@@ -36,10 +37,18 @@ impl JobSide<'_> {
                 self.policy.cancelled
                     || (self.policy.restarts(&appwrapper.status) && carried().is_some_and(|it| it.has_begun(attempt)))
             }
-            false => {
-                appwrapper.metadata.label(ORIGIN_LABEL).is_some() && carried().is_some_and(|it| it.is_last(attempt))
-            }
+            false => appwrapper.metadata.is_workers_copy() && carried().is_some_and(|it| it.is_last(attempt)),
         }
+    }
+
+    /// Only an eviction, on either side, has a worker stop its copy and say when that is done.
+    pub(super) fn recall(&self, workload: &Workload) -> Option<Plan> {
+        let (reason, words) = match self.appwrapper.is_dispatched() {
+            true => ("Deactivated", "It is to leave its cluster"),
+            false => ("LeavingCluster", "It goes back to its manager"),
+        };
+        (workload.holds_quota() && !workload.is(EVICTED))
+            .then(|| conditions::evict(workload, reason, words, self.now).into())
     }
 
     /// Brings the annotation up to date before anything can let Kueue make another copy.

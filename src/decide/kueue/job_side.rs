@@ -13,6 +13,7 @@ use crate::api::meta::Key;
 use crate::api::names::SUBMITTED;
 use crate::api::status::{DELETING_RESOURCES, Phase};
 use crate::config::settings::Mode;
+use crate::decide::gang::backoff::final_eviction;
 use crate::decide::plan::{Event, Gate, Plan, Read};
 use crate::model::components::pod_sets::{self, Parsed};
 use crate::model::components::prerequisites;
@@ -333,12 +334,8 @@ impl<'a> JobSide<'a> {
             plan = Plan::from(Gate::Submitted).waking(answer_due);
         }
         let queue = self.appwrapper.metadata.label(names::QUEUE_LABEL);
-        let deactivated = workload
-            .status
-            .conditions
-            .holding(EVICTED)
-            .filter(|evicted| evicted.reason.starts_with(names::DEACTIVATED_DUE_TO) && !workload.active);
-        if let Some((evicted, retention)) = deactivated.zip(self.settings.kueue.after_deactivated_by_kueue) {
+        if let Some((evicted, retention)) = final_eviction(workload).zip(self.settings.kueue.after_deactivated_by_kueue)
+        {
             let end = evicted.last_transition_time + retention.0;
             if self.now >= end {
                 let metadata = &self.appwrapper.metadata;

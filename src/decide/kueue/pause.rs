@@ -4,14 +4,12 @@ use chrono::TimeDelta;
 use serde_json::json;
 
 use super::defaults::prebuilt_name;
+use super::gates;
 use super::observation::JobSide;
-use super::{conditions, gates};
 use crate::api::Time;
 use crate::api::status::{RESOURCES_DEPLOYED, WAITING_FOR_LEFTOVERS};
 use crate::decide::plan::{Gate, Plan, Read};
-use crate::model::kueue::names::{
-    AFTER_GATE, EVICTED, FINISHED, GATES_ANNOTATION, ORIGIN_LABEL, PAUSED_BY_US, QUOTA_RESERVED,
-};
+use crate::model::kueue::names::{AFTER_GATE, FINISHED, GATES_ANNOTATION, PAUSED_BY_US, QUOTA_RESERVED};
 use crate::model::kueue::workload::Workload;
 use crate::model::patch::Patch;
 use crate::model::pipeline;
@@ -43,7 +41,7 @@ impl JobSide<'_> {
     /// Kueue orders a queue by the age of its Workloads, so only a new one goes to the back.
     fn is_outdated(&self, workload: &Workload) -> bool {
         let metadata = &self.appwrapper.metadata;
-        let can_be_replaced = prebuilt_name(metadata).is_none() || metadata.label(ORIGIN_LABEL).is_some();
+        let can_be_replaced = prebuilt_name(metadata).is_none() || metadata.is_workers_copy();
         let is_older = workload
             .metadata
             .creation_timestamp
@@ -81,18 +79,16 @@ impl JobSide<'_> {
         if !due || workload.is(FINISHED) {
             return None;
         }
+        if paused && self.appwrapper.is_dispatched() && self.appwrapper.status.is_active() {
+            return Some(self.recall(workload).unwrap_or(Gate::Paused.into()));
+        }
         // Kueue stops counting an inactive Workload at once, so the pods must have gone first.
         if paused && self.appwrapper.status.is_active() {
-            // Only an eviction has a worker stop its copy and say when that is done.
-            let evict = || conditions::evict(workload, "Deactivated", "It is to leave its cluster", self.now).into();
-            let is_away = self.appwrapper.is_dispatched() && workload.holds_quota() && !workload.is(EVICTED);
-            return Some(if is_away { evict() } else { Gate::Paused.into() });
+            return Some(Gate::Paused.into());
         }
         // MultiKueue would delete a copy whose Workload's spec differs from the manager's, with its record unread.
-        if paused && self.appwrapper.metadata.label(ORIGIN_LABEL).is_some() {
-            let evict =
-                || conditions::evict(workload, "LeavingCluster", "It goes back to its manager", self.now).into();
-            return (workload.holds_quota() && !workload.is(EVICTED)).then(evict);
+        if paused && self.appwrapper.metadata.is_workers_copy() {
+            return self.recall(workload);
         }
         let patch =
             json!({"metadata": {"annotations": {PAUSED_BY_US: paused.then_some("true")}}, "spec": {"active": !paused}});

@@ -7,6 +7,9 @@ use crate::api::Strings;
 use crate::api::names::HOSTNAME_LABEL;
 use crate::util::json::{items, list_at, map_at, text};
 
+/// As the key of a preference, it stands for the node's own name. Such a preference adds to any other.
+pub(crate) const NODE_NAME: &str = "metadata.name";
+
 /// Nodes with this label are to be avoided.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Exclusion {
@@ -40,6 +43,7 @@ pub(crate) fn exclude(pod_template: &mut Value, exclusions: &[Exclusion]) {
             let spec = &mut pod_template["spec"];
             match exclusion.weight {
                 None => require(spec, exclusion),
+                Some(weight) if exclusion.key == NODE_NAME => prefer_by_name(spec, "NotIn", &exclusion.values, weight),
                 Some(weight) => prefer(spec, exclusion, weight),
             }
         }
@@ -48,11 +52,18 @@ pub(crate) fn exclude(pod_template: &mut Value, exclusions: &[Exclusion]) {
 
 /// Makes the pod prefer the nodes of these names.
 pub(crate) fn attract(pod: &mut Value, nodes: &[String]) {
+    prefer_by_name(&mut pod["spec"], "In", nodes, 100);
+}
+
+fn prefer_by_name(spec: &mut Value, operator: &str, nodes: &[String], weight: i32) {
     // A field can be compared with only one value.
     for node in nodes {
-        let preference = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
-        let terms = list_at(map_at(pod, &["spec", "affinity", "nodeAffinity"]), PREFERRED);
-        terms.push(json!({"weight": 100, "preference": preference}));
+        let preference = json!({"matchFields": [{"key": NODE_NAME, "operator": operator, "values": [node]}]});
+        let term = json!({"weight": weight, "preference": preference});
+        let terms = list_at(map_at(spec, &["affinity", "nodeAffinity"]), PREFERRED);
+        if !terms.contains(&term) {
+            terms.push(term);
+        }
     }
 }
 
@@ -109,7 +120,8 @@ mod tests {
             values: values.iter().map(|value| value.to_string()).collect(),
             weight,
         };
-        vec![exclusion(&["ERR", "EVICT"], None), exclusion(&["WARN"], Some(50))]
+        let by_name = Exclusion { key: NODE_NAME.into(), ..exclusion(&["a"], Some(100)) };
+        vec![exclusion(&["ERR", "EVICT"], None), exclusion(&["WARN"], Some(50)), by_name]
     }
 
     fn pod(gpus: u32, affinity: Value) -> Value {
@@ -132,7 +144,10 @@ mod tests {
                 {"matchExpressions": [not_in("zone", &["a"]), not_in("health", &["ERR", "EVICT"])]},
                 {"matchExpressions": [not_in("health", &["ERR"]), not_in("health", &["EVICT"])]},
             ]},
-            PREFERRED: [{"weight": 50, "preference": {"matchExpressions": [not_in("health", &["WARN"])]}}],
+            PREFERRED: [
+                {"weight": 50, "preference": {"matchExpressions": [not_in("health", &["WARN"])]}},
+                {"weight": 100, "preference": {"matchFields": [not_in(NODE_NAME, &["a"])]}},
+            ],
         });
         assert_eq!(pod["spec"]["affinity"]["nodeAffinity"], expected);
     }

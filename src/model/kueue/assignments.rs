@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::catalog::{Catalog, Kind};
-use super::names::ORIGIN_LABEL;
 use super::workload::{Assignment, PodSetPrint, Workload};
 use crate::api::Strings;
 use crate::api::appwrapper::{PodSetInfo, SchedulingGate};
@@ -56,7 +55,7 @@ fn info(
     ];
     info.labels =
         labels.into_iter().filter_map(|(key, value)| Some((format!("kueue.x-k8s.io/{key}"), value?.clone()))).collect();
-    if workload.metadata.label(ORIGIN_LABEL).is_some() {
+    if workload.metadata.is_workers_copy() {
         info.labels.insert("kueue.x-k8s.io/multikueue-worker-workload-pod".into(), "true".into());
     }
     info.annotations.insert("kueue.x-k8s.io/workload".into(), workload.metadata.name.clone());

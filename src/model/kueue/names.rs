@@ -7,8 +7,6 @@ pub(crate) const TIME_LIMIT_LABEL: &str = "kueue.x-k8s.io/max-exec-time-seconds"
 pub(crate) const PREBUILT_LABEL: &str = "kueue.x-k8s.io/prebuilt-workload-name";
 pub(crate) const JOB_UID_LABEL: &str = "kueue.x-k8s.io/job-uid";
 pub(crate) const GATES_ANNOTATION: &str = "kueue.x-k8s.io/admission-gated-by";
-/// On a Workload that MultiKueue has sent here from another cluster.
-pub(crate) const ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
 pub(crate) const FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";
 /// The admission gate of an AppWrapper that waits for others.
 pub(crate) const AFTER_GATE: &str = "workload.codeflare.dev/after";

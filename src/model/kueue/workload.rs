@@ -125,7 +125,7 @@ impl Workload {
             |all: Strings, kept: &[&str]| all.into_iter().filter(|(key, _)| kept.contains(&key.as_str())).collect();
         metadata.annotations =
             only(metadata.annotations, &[names::PAUSED_BY_US, names::GATES_ANNOTATION, names::CAPACITY_BACKOFF]);
-        metadata.labels = only(metadata.labels, &[names::ORIGIN_LABEL]);
+        metadata.labels = only(metadata.labels, &[crate::api::names::ORIGIN_LABEL]);
         let class = spec["priorityClassRef"]["name"].as_str().or(spec["priorityClassName"].as_str());
         let of_kueue = [&spec["priorityClassRef"]["group"], &spec["priorityClassSource"]]
             .iter()

@@ -8,13 +8,15 @@ use super::fleet::Fleet;
 use super::mark_labels::{EVICTING, HELD, label_key};
 use super::offenders::Witnesses;
 use crate::api::appwrapper::AppWrapper;
-use crate::api::status::{Cause, Failure, Status};
+use crate::api::status::{Cause, Disruption, Failure, Status};
 use crate::api::{Time, names};
 use crate::config::node_rules::Effect;
-use crate::model::components::affinity::Exclusion;
+use crate::model::components::affinity::{Exclusion, NODE_NAME};
 use crate::util::text::label_value;
 
 const FIRST_EXCLUSION: TimeDelta = TimeDelta::minutes(10);
+/// By then Kubernetes has noticed a dead node too, and has tainted it.
+const UNNOTICED_DEATH: TimeDelta = TimeDelta::minutes(2);
 const MOST_OWN_NODES: usize = 8;
 const WEIGHT: i32 = 100;
 
@@ -57,6 +59,14 @@ pub(crate) fn exclusions(appwrapper: &AppWrapper, witnesses: &Witnesses, fleet: 
     [of_hosts(&nodes, fleet, Some(WEIGHT)), of_hosts(&ruled_out, fleet, None)].into_iter().flatten().collect()
 }
 
+/// A node that has just died is still Ready, and has room. Any other is better, but ruling it out would leave a job that
+/// needs every node waiting after the node is back.
+pub(crate) fn of_lost_nodes(status: &Status, now: Time) -> Option<Exclusion> {
+    let is_fresh = |it: &&Failure| it.disruption == Some(Disruption::NodeLost) && now < it.time + UNNOTICED_DEATH;
+    let values = Vec::from_iter(status.failures.iter().filter(is_fresh).filter_map(|it| it.node.clone()));
+    (!values.is_empty()).then_some(Exclusion { resource: None, key: NODE_NAME.into(), values, weight: Some(WEIGHT) })
+}
+
 /// The time doubles with each further fault, and an admin's clearing ends it.
 fn is_ruled_out(node: &str, status: &Status, fleet: &Fleet, now: Time) -> bool {
     let cleared_at = fleet.get(node).and_then(|node| node.cleared_at);
@@ -79,9 +89,21 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::api::status::Disruption::{self, *};
+    use crate::api::status::Disruption::*;
     use crate::model::nodes::rules::HealthRules;
     use crate::model::pods::fixtures::at;
+
+    #[test]
+    fn a_lost_node_comes_last_until_kubernetes_has_noticed() {
+        for (fault, second, is_last) in [(NodeLost, 119, true), (NodeLost, 120, false), (NodeFlagged, 0, false)] {
+            let (mut status, mut record) =
+                (Status::default(), Failure { time: at(0), node: Some("a".into()), ..Failure::default() });
+            record.excuse(fault);
+            status.add_record(record);
+            let found = of_lost_nodes(&status, at(second)).map(|it| (it.values, it.weight));
+            assert_eq!(found, is_last.then(|| (vec!["a".to_owned()], Some(WEIGHT))), "{fault:?} {second}");
+        }
+    }
 
     #[test]
     fn a_node_that_failed_a_job_twice_is_ruled_out_for_a_growing_time() {

@@ -10,7 +10,6 @@ use crate::decide::lifecycle::finding::Finding;
 use crate::decide::lifecycle::reason::Reason;
 use crate::decide::plan::{Event, Gate};
 use crate::model::kueue::carried::Carried;
-use crate::model::kueue::names::ORIGIN_LABEL;
 
 impl Decision<'_> {
     /// Nothing is deployed here, and the status is written only while no copy's word could replace it.
@@ -66,7 +65,7 @@ impl Decision<'_> {
     /// Returns whether this is a new copy, which goes on from where the last one stopped.
     pub(in crate::decide::lifecycle) fn take_over_record(&mut self) -> bool {
         let metadata = &self.seen.appwrapper.metadata;
-        let is_new_copy = metadata.label(ORIGIN_LABEL).is_some() && self.status == Status::default();
+        let is_new_copy = metadata.is_workers_copy() && self.status == Status::default();
         let Some(carried) = is_new_copy.then(|| Carried::of(metadata)).flatten() else { return false };
         self.status = carried.status(metadata.creation_timestamp.unwrap_or(self.seen.now));
         true

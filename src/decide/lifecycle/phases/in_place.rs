@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 
 use super::decision::Decision;
 use crate::api::Time;
+use crate::api::names::{ATTEMPT_VARIABLE, LAST_CAUSE_VARIABLE};
 use crate::api::status::{
     Attempt, Cause, Disruption, Failure, Phase, RESOURCES_DEPLOYED, Remedy, Supervision, UNHEALTHY,
 };
@@ -19,7 +20,7 @@ use crate::model::pods::pod::Pod;
 /// Beyond their grace, the agents get this long to hear of a halt, to kill what is left and to say so.
 const TIME_TO_HALT: TimeDelta = TimeDelta::seconds(30);
 /// The kubelet puts these into a command when it makes the container, so no later attempt would change them.
-const FIXED_AT_CREATION: [&str; 2] = ["$(APPWRAPPER_ATTEMPT)", "$(APPWRAPPER_LAST_CAUSE)"];
+const FIXED_AT_CREATION: [&str; 2] = [ATTEMPT_VARIABLE, LAST_CAUSE_VARIABLE];
 
 impl<'a> Decision<'a> {
     /// Until an attempt is stable its ranks may still be meeting, which is left to the kubelet and the controllers.
@@ -32,7 +33,7 @@ impl<'a> Decision<'a> {
             matches!(part.role, Role::Gang | Role::Lone)
                 && view.is_supervisable(index)
                 && !has_own_rules
-                && !FIXED_AT_CREATION.iter().any(|it| template.contains(it))
+                && !FIXED_AT_CREATION.iter().any(|it| template.contains(&format!("$({it})")))
         };
         let is_armed = policy.restarts_in_place
             && view.injects()
@@ -58,7 +59,7 @@ impl<'a> Decision<'a> {
     /// The least that mends a failure for which a reset would do.
     pub(super) fn least_reset(&self, failure: &Failure) -> Remedy {
         // Only new pods would run what has been edited.
-        let is_edited = self.seen.policy.revision != self.status.attempt.revision;
+        let is_edited = self.seen.policy.is_edited(&self.status);
         let Some(roster) = self.obedient_roster(failure).filter(|_| !is_edited) else { return Remedy::Reset };
         let is_of_programs = failure.reason == Reason::NoProgress.name()
             || (failure.reason == Reason::FoundFailedPods.name() && roster.staying.iter().any(|pod| pod.holds_exit()));

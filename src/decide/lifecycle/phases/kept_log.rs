@@ -18,14 +18,16 @@ impl Decision<'_> {
         };
         let has_log = |pod: &&Pod| {
             let is_in_reach = pod.node.as_ref().is_some_and(|node| !seen.fleet.is_dead(node)) && !pod.is_forced_out();
-            pod.has_run() && is_in_reach && view.is_of_this_attempt(pod)
+            pod.has_run() && is_in_reach && !view.has_lost_agent(pod) && view.is_of_this_attempt(pod)
         };
         let mut pods = Vec::from_iter(seen.pods.iter().filter(has_log));
         pods.sort_by_key(|pod| {
             let (is_blamed, has_failed) = (record.pod.as_ref() == Some(&pod.name), pod.state == State::Failed);
             (!is_blamed, !view.matters(pod.component), !has_failed, pod.state == State::Succeeded, pod.slot)
         });
-        let names = Vec::from_iter(pods.into_iter().take(MOST_PODS).map(|pod| pod.name.clone()));
+        // The other pods of a restart in place stay, and so do their logs.
+        let most = if self.status.is_restarting_in_place() { 1 } else { MOST_PODS };
+        let names = Vec::from_iter(pods.into_iter().take(most).map(|pod| pod.name.clone()));
         self.plan.create = (!names.is_empty()).then_some(Create::KeptLog(names));
         self.plan.create.is_some()
     }

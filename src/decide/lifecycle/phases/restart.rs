@@ -16,7 +16,7 @@ impl Decision<'_> {
             return;
         }
         self.confirm();
-        let is_edited = self.seen.policy.revision != self.status.attempt.revision;
+        let is_edited = self.seen.policy.is_edited(&self.status);
         let (reason, words) =
             if is_edited { (UPDATED, "Restarted with its new templates") } else { (RESTARTED, "Restarted on request") };
         let time = self.stamp().unwrap_or_default();
