@@ -13,7 +13,7 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{broadcast, oneshot, watch};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
@@ -37,8 +37,10 @@ const HANDSHAKES_OF_STRANGERS: Limit = Limit { at_once: 64, in_a_second: 100 };
 const GREETING_DEADLINE: Duration = Duration::from_secs(5);
 /// An agent that has been silent for so long dials again, if it lives.
 const ABANDONED: Duration = Duration::from_secs(60);
-/// An agent that reports faster than this is kept waiting.
+/// An agent that keeps reporting faster than this is kept waiting. A new stream has no burst to its credit.
 const SHORTEST_BEAT: Duration = Duration::from_millis(200);
+/// A restart in place takes a few reports in a row, and none of those should wait.
+const BURST: Duration = SHORTEST_BEAT.saturating_mul(5);
 /// Most reports fit, and ten thousand streams each have one.
 const READ_BUFFER: usize = 256;
 
@@ -137,9 +139,8 @@ impl AgentServer {
         let (mut authorities, silence) = (self.authorities.clone(), SILENCE.to_std().map_err(Error::other)?);
         authorities.mark_changed();
         // An agent that is under orders hears at once when they change.
-        let mut nudges = None;
+        let (mut nudges, mut paid_until) = (None, Instant::now() + BURST);
         loop {
-            let began = Instant::now();
             let line = {
                 let mut line = std::pin::pin!(read_report(stream, nudges.take()));
                 match timeout(silence, &mut line).await {
@@ -160,8 +161,9 @@ impl AgentServer {
             let line = encode(&reply);
             drop(reply);
             timeout(ABANDONED, async { stream.write_all(&line).await.and(stream.flush().await) }).await??;
-            if began.elapsed() < SHORTEST_BEAT {
-                sleep_until(began + SHORTEST_BEAT).await;
+            paid_until = paid_until.max(Instant::now()) + SHORTEST_BEAT;
+            if let Some(wait) = paid_until.duration_since(Instant::now()).checked_sub(BURST) {
+                sleep(wait).await;
             }
         }
     }

@@ -46,8 +46,8 @@ pub(crate) fn read(log: &Path, namespace: &str) -> Result<Vec<Request>> {
 }
 
 fn request(event: Value) -> Option<Request> {
-    // A watch is logged when it starts and again when it ends.
-    if event["verb"] == "watch" && event["stage"] != "ResponseStarted" {
+    // A watch and the reading of a log are logged when they start and again when they end.
+    if (event["verb"] == "watch") != (event["stage"] == "ResponseStarted") {
         return None;
     }
     let target = &event["objectRef"];
