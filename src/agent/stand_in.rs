@@ -48,12 +48,13 @@ impl StandIn {
         Ok(handle)
     }
 
-    /// Makes the program fail with this code, and returns false unless the agent is under orders to hold that.
-    pub fn crash(&self, code: u8) -> bool {
-        self.0.change(|state| {
-            let is_held = now() < state.held_until;
-            (state.held_exit, state.has_news) = (is_held.then(|| (code, now())), true);
-            is_held
-        })
+    /// The agent is under orders to hold a crash.
+    pub fn is_armed(&self) -> bool {
+        now() < self.0.lock().held_until
+    }
+
+    /// Makes the program fail with this code.
+    pub fn crash(&self, code: u8) {
+        self.0.change(|state| (state.held_exit, state.has_news) = (Some((code, now())), true));
     }
 }

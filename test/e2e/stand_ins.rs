@@ -48,9 +48,9 @@ impl Gang {
         Ok(())
     }
 
-    /// Returns false, and does nothing, until that pod's agent is under orders to hold a crash.
+    /// Returns false, and does nothing, until every agent is under orders to hold a crash.
     pub fn crash(&self, pod: &Value) -> bool {
-        self.agents[pod.uid()].crash(1)
+        self.agents.values().all(StandIn::is_armed).then(|| self.agents[pod.uid()].crash(1)).is_some()
     }
 
     /// When the last of so many ranks of this attempt started, if they all run. Panics if two attempts have ever run at
