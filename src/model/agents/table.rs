@@ -96,7 +96,7 @@ impl JobAgents {
         self.heard.get(pod_uid)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&String, &Heard)> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&String, &Heard)> {
         self.heard.iter()
     }
 

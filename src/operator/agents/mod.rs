@@ -3,7 +3,7 @@
 mod access;
 mod token;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{Error, ErrorKind, Result};
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -41,6 +41,8 @@ const ABANDONED: Duration = Duration::from_secs(60);
 const SHORTEST_BEAT: Duration = Duration::from_millis(200);
 /// A restart in place takes a few reports in a row, and none of those should wait.
 const BURST: Duration = SHORTEST_BEAT.saturating_mul(5);
+/// A pass takes longer the more pods it weighs, and no agent is answered meanwhile. So news is gathered for so long per pod.
+const GATHERING: Duration = Duration::from_micros(50);
 /// Most reports fit, and ten thousand streams each have one.
 const READ_BUFFER: usize = 256;
 
@@ -54,6 +56,8 @@ pub(crate) struct AgentServer {
     /// By pod, what ends its one stream when it is dropped.
     streams: Mutex<HashMap<String, oneshot::Sender<()>>>,
     next_stream: AtomicU64,
+    /// The jobs whose pass is on its way.
+    with_news: Arc<Mutex<HashSet<Key>>>,
 }
 
 impl AgentServer {
@@ -65,6 +69,7 @@ impl AgentServer {
             budgets: Mutex::default(),
             streams: Mutex::default(),
             next_stream: AtomicU64::new(1),
+            with_news: Arc::default(),
         }
     }
 
@@ -192,9 +197,20 @@ impl AgentServer {
         };
         let (reply, is_news) = caller.answer(world.agents.open(&pod), hello, stream, report);
         if is_news {
-            world.wakeups.pass(key, Priority::Routine);
+            self.pass_soon(key, world.agents.of(key).iter().len());
         }
         Some((reply, key.clone()))
+    }
+
+    fn pass_soon(&self, job: &Key, pods: usize) {
+        if lock(&self.with_news).insert(job.clone()) {
+            let (io, with_news, job) = (self.io.clone(), self.with_news.clone(), job.clone());
+            tokio::spawn(async move {
+                sleep(GATHERING.mul_f64(pods as f64)).await;
+                lock(&with_news).remove(&job);
+                io.world().wakeups.pass(&job, Priority::Routine);
+            });
+        }
     }
 
     fn wake(&self, uid: &str) {
