@@ -27,8 +27,7 @@ pub fn real(nodes: usize) -> Scenario {
 fn start() -> Result<Arc<Cluster>> {
     use Controller::*;
     let options = Options::real_nodes(operator_image(), Installer::Helm).node_folder("pytorch", tools::pytorch()?);
-    let cluster =
-        Cluster::start(options.kueue(KueueOptions::external()).controllers([JobSet, Trainer, PyTorchJob, MpiJob]))?;
+    let cluster = Cluster::start(options.kueue(crate::KUEUE()).controllers([JobSet, Trainer, PyTorchJob, MpiJob]))?;
     for role in tools::kustomize(&repository().join("config/more-kinds"))? {
         cluster.api().apply(&role)?;
     }

@@ -12,7 +12,10 @@ mod nodes;
 mod pipeline;
 mod shapes;
 mod sound;
+mod training;
 mod verdicts;
+
+const KUEUE: fn() -> sandbox::prelude::KueueOptions = sandbox::prelude::KueueOptions::external;
 
 /// Further clusters can starve the shared one's leader out of its Lease. A test that starts one reads this lock, and a
 /// test that needs the same leader for minutes writes it.

@@ -9,6 +9,7 @@ use std::time::Instant;
 use sandbox::prelude::*;
 use sandbox::ranks::{Folder, Launch, manifest, wait_leased};
 
+const KUEUE: fn() -> KueueOptions = KueueOptions::external;
 const OUTAGE: Duration = Duration::from_mins(2);
 
 #[test]
