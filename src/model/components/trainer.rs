@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::grace;
 use super::pod_sets::RESOLVED;
 use super::references::{Kind, Reference};
 use crate::api::names;
@@ -137,7 +138,7 @@ pub(super) fn fold(job: &mut Value) {
         let part = |of: &str, fields: &[&str]| Value::from_iter(fields.iter().map(|it| (*it, pod[of][it].clone())));
         let pod = json!({
             "metadata": part("metadata", &["labels", "annotations"]),
-            "spec": part("spec", &["nodeSelector", "affinity", "tolerations", "schedulingGates", "terminationGracePeriodSeconds"]),
+            "spec": part("spec", &["nodeSelector", "affinity", "tolerations", "schedulingGates", grace::FIELD]),
         });
         json!({"name": replicated["name"], "template": {"spec": {"template": normalized(&pod)}}})
     });
@@ -243,11 +244,12 @@ mod tests {
         let own = json!({"manager": "a/b", "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": jobs}}}});
         let mut job = json!({"spec": {"runtimePatches": [{"manager": names::CONTROLLER}, own]}});
         job[RESOLVED] = job_set(&job, &runtime(json!({})), Release::Unknown);
+        job[RESOLVED]["replicatedJobs"][1]["template"]["spec"]["template"]["spec"][grace::FIELD] = 90.into();
         fold(&mut job);
 
         let [first, ours] = items(&job["spec"]["runtimePatches"]) else { panic!("{job}") };
         let patched = &ours["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"][1]["template"]["spec"];
-        let expected = json!({"nodeSelector": {"a": "1", "b": "2"}, "tolerations": [{"key": "new"}]});
+        let expected = json!({"nodeSelector": {"a": "1", "b": "2"}, "tolerations": [{"key": "new"}], grace::FIELD: 90});
         assert_eq!((first, &patched["template"]["spec"], job.get(RESOLVED)), (&own, &expected, None));
     }
 }

@@ -51,7 +51,12 @@ fn an_update_changes_what_runs_and_nothing_that_is_charged(s: &Scenario) {
     admin.ok(&wrap("later"));
     assert!(aw.wait_replacement(&first)["spec"]["containers"][0]["command"].to_string().contains("echo later"));
     assert_eq!((aw.get().retries(), s.get("PersistentVolumeClaim", "data").uid()), (0, claim.uid()));
-    assert_eq!(workload_of(&aw).uid() == place.uid(), !is_built_in);
+    match is_built_in {
+        true => {
+            s.wait_until("Kueue to replace the Workload", || aw.workloads().iter().any(|it| it.uid() != place.uid()))
+        }
+        false => assert_eq!(workload_of(&aw).uid(), place.uid()),
+    }
 
     member.ok("kubectl appwrapper cancel train");
     aw.wait_failed();

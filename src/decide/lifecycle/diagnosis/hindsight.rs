@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 use super::blame::{NODE_IS_DEAD, excused, failure_of, flag_against};
 use super::nodes::{AGENT_IS_SILENT, NODE_IS_SILENT};
 use crate::api::Time;
-use crate::api::status::{Disruption, Failure, Provisional};
+use crate::api::status::{Disruption, Failure, Provisional, Remedy};
 use crate::decide::lifecycle::finding::disrupted;
 use crate::decide::lifecycle::roles::Role;
 use crate::decide::lifecycle::view::View;
@@ -29,10 +29,12 @@ pub(in crate::decide::lifecycle) fn reconsider(
     // An autoscaler removes a node because the reset has emptied it.
     let own_node = record.node.as_deref().and_then(|node| fleet.get(node));
     let has_died = own_node.is_some_and(|node| node.unreachable && !node.deleting && !node.draining);
+    // A node whose pod went on to the next attempt has died later, and that death has a record of its own.
+    let went_on = record.remedy == Some(Remedy::RestartInPlace) && record.attempt < view.status.attempt.number;
     let corrected = match flag.filter(|_| now < since + flag_grace) {
         _ if now >= end => None,
         Some(words) => Some(excused(record.clone(), Disruption::NodeFlagged, &words)),
-        None if has_died => Some(excused(record.clone(), Disruption::NodeLost, NODE_IS_DEAD)),
+        None if has_died && !went_on => Some(excused(record.clone(), Disruption::NodeLost, NODE_IS_DEAD)),
         None => of_stranded_peer(view, record).or_else(|| of_earlier_rank(view, record, provisional)),
     };
     // The facts of the attempt stay, whichever pod the record names.

@@ -14,7 +14,10 @@ const NODES: usize = 100;
 const REST: Duration = Duration::from_secs(10);
 
 pub fn compare(bench: &Bench, report: &mut Report) -> Result<()> {
-    let run = |options| run(options, bench.size(APPWRAPPERS), bench.size(OTHER_PODS));
+    let run = |options| {
+        let runs = (0..bench.repeats).map(|_| run(options, bench.size(APPWRAPPERS), bench.size(OTHER_PODS)));
+        runs.collect::<Result<Vec<_>>>().map(|runs| runs.concat())
+    };
     let (ours, peer) = (run(&bench.ours)?, bench.peer.as_ref().map(run).transpose()?);
     report.section(&format!("{} running AppWrappers", bench.size(APPWRAPPERS)), &ours, &peer.unwrap_or_default());
     Ok(())

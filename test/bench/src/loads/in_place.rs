@@ -25,6 +25,8 @@ pub fn measure(bench: &Bench, report: &mut Report) -> Result<()> {
     for attempt in 2..=i64::from(bench.repeats) + 1 {
         gangs.iter_mut().try_for_each(|gang| gang.crash(&stage, attempt))?;
     }
+    // The agents would take the cores from JobSet.
+    gangs.iter_mut().for_each(|load| load.gang = Gang::default());
     for Load { pods, delays, requests, .. } in &gangs {
         let mut figures = median_and_slowest("From a crash until every rank has started", delays);
         figures.push(Figure::count("The operator's requests, at most", *requests));

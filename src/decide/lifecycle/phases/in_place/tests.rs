@@ -50,6 +50,21 @@ fn outcome(scene: &Scene) -> String {
 }
 
 #[test]
+fn a_nodes_death_refunds_a_crash_unless_its_pod_has_run_again() {
+    for (scene, retries) in [(halting(), 0), (restarted(), 1)] {
+        let unreachable = json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}});
+        assert_eq!(scene.node("b", unreachable).decides(104).appwrapper.status.resetting_count, retries);
+    }
+}
+
+#[test]
+fn only_logs_that_would_be_lost_and_can_be_read_are_waited_for() {
+    let without_c = stable(job(3)).hears("a", Report::default(), 110).sees(rank("b").exited(1, 110)).decides(110);
+    assert_eq!(without_c.decides(110).logged, ["b", "a"]);
+    assert_eq!(halting().decides(100).logged, ["b"]);
+}
+
+#[test]
 fn a_crash_keeps_the_pods_unless_anything_is_in_doubt() {
     let crash = |scene: Scene| scene.hears("b", holding(1), 100).decides(100);
     let again = |name| {
