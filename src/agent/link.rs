@@ -70,9 +70,10 @@ fn exchange(shared: &Shared, setup: &Setup, stream: &mut Stream) -> Result<u64> 
         line.clear();
     }
     let reply: Reply = decode(&line)?;
+    shared.lock().warn(reply.signal);
     // Most replies only renew, and wake nobody.
-    let routine =
-        Reply { renewed: true, order: reply.order.clone().filter(|it| *it == Order::Hold), ..Reply::default() };
+    let order = reply.order.clone().filter(|it| *it == Order::Hold);
+    let routine = Reply { renewed: true, order, signal: reply.signal, ..Reply::default() };
     shared.lock().held_until = if reply.order.is_some() { asked + HOLD } else { 0 };
     if report.ended || reply != routine {
         shared.change(|state| obey(state, reply, asked, report.ended, setup.grace));
@@ -107,7 +108,6 @@ fn obey(state: &mut State, reply: Reply, asked: u64, told_of_end: bool, own_grac
         state.memory.stopped = true;
         state.stop_program(grace);
     }
-    reply.signal.inspect(|signal| state.warn(*signal));
     match reply.order {
         Some(Order::Halt(grace)) if !state.memory.halted => {
             (state.memory.halted, state.has_news) = (true, true);

@@ -5,6 +5,7 @@ mod ends;
 mod keeper;
 mod link;
 mod output;
+mod processes;
 mod ranks;
 mod stacks;
 mod stand_in;

@@ -8,7 +8,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, pidfd_open, test_kill_process};
 
-use super::ends::Exit;
+use super::processes::{Stat, processes};
 use super::state::{Shared, now};
 
 const BETWEEN_SCANS: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
@@ -17,26 +17,6 @@ const LOOKS: u8 = 3;
 const RANK: [&str; 3] = ["RANK=", "OMPI_COMM_WORLD_RANK=", "PMI_RANK="];
 /// Launchers set these for each rank, while a pod may have a `RANK` that is its own number.
 const OF_LAUNCHER: [&str; 3] = ["LOCAL_RANK=", "OMPI_COMM_WORLD_RANK=", "PMI_RANK="];
-
-pub(super) struct Stat {
-    pub parent: i32,
-    /// Known from its end until its parent collects it.
-    pub exit: Option<Exit>,
-}
-
-impl Stat {
-    pub fn of(pid: i32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let fields = Vec::from_iter(stat.rsplit_once(") ")?.1.split_whitespace());
-        let status = fields.get(49).and_then(|status| status.parse().ok()).filter(|_| fields[0] == "Z");
-        Some(Self { parent: fields.get(1)?.parse().ok()?, exit: status.map(Exit::of) })
-    }
-}
-
-pub(super) fn processes() -> impl Iterator<Item = i32> {
-    fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
-}
 
 /// The process's rank, and whether a launcher gave it that.
 fn rank_of(pid: i32) -> Option<(u32, bool)> {

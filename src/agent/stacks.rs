@@ -5,7 +5,8 @@ use std::fs;
 use rustix::process::Pid;
 
 use super::keeper::Keeper;
-use super::ranks::{self, Stat};
+use super::processes::{Stat, processes};
+use super::ranks;
 use super::state::{Shared, State, now};
 use crate::model::agents::protocol::{MOST_RANKS, Stand};
 use crate::util::text::one_line;
@@ -50,7 +51,7 @@ fn targets(shared: &Shared) -> Vec<(i32, Option<u32>)> {
         found.extend(state.program.map(|pid| (pid.as_raw_pid(), ranks::own().map(|(rank, _)| rank))));
     }
     drop(state);
-    let parents = Vec::from_iter(ranks::processes().filter_map(|pid| Some((pid, Stat::of(pid)?.parent))));
+    let parents = Vec::from_iter(processes().filter_map(|pid| Some((pid, Stat::of(pid)?.parent))));
     let is_python =
         |pid: &i32| fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|it| it.to_string_lossy().contains("python"));
     let youngest_child = |of: &i32| parents.iter().filter(|(_, parent)| parent == of).map(|(pid, _)| *pid).max();

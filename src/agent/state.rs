@@ -10,6 +10,7 @@ use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
 use super::ends::Ends;
+use super::processes::handlers;
 use crate::api::names::AGENT_FOLDER;
 use crate::api::time_limit;
 use crate::model::agents::injection::Setup;
@@ -36,9 +37,6 @@ pub(super) struct Memory {
     pub run: Option<Run>,
     /// The program is not to run again before the order to start.
     pub halted: bool,
-    /// This attempt has had the warning of its time limit.
-    #[serde(default)]
-    pub warned: bool,
 }
 
 impl Memory {
@@ -86,6 +84,8 @@ pub(super) struct State {
     pub told_to_stop: Option<u64>,
     pub kill_at: Option<u64>,
     pub peer_is_lost: bool,
+    /// The last reply held the warning of the time limit.
+    pub is_warned: bool,
     pub ended: bool,
     /// The operator knows that the program has ended.
     pub end_is_known: bool,
@@ -109,24 +109,24 @@ impl State {
         }
     }
 
-    /// A launcher such as `torchrun` passes few signals on and dies of the others, so its ranks get this one.
-    pub fn warn(&mut self, signal: time_limit::Signal) {
-        let signal = match signal {
-            _ if std::mem::replace(&mut self.memory.warned, true) => return,
-            time_limit::Signal::Usr1 => Signal::USR1,
-            time_limit::Signal::Usr2 => Signal::USR2,
-            time_limit::Signal::Hup => Signal::HUP,
-            time_limit::Signal::Int => Signal::INT,
-            time_limit::Signal::Term => Signal::TERM,
+    /// A launcher such as `torchrun` passes few signals on, so its ranks get this one. A limit that is extended ends
+    /// the warning, and draws another.
+    pub fn warn(&mut self, warning: Option<time_limit::Signal>) {
+        let was_warned = std::mem::replace(&mut self.is_warned, warning.is_some());
+        let signal = match warning.filter(|_| !was_warned) {
+            Some(time_limit::Signal::Usr1) => Signal::USR1,
+            Some(time_limit::Signal::Usr2) => Signal::USR2,
+            None => return,
         };
-        let ranks = self.ranks.keys().filter_map(|pid| Pid::from_raw(*pid));
-        ranks.chain(self.program.filter(|_| self.ranks.is_empty())).for_each(|pid| _ = kill_process(pid, signal));
+        let program = self.program.filter(|_| self.ranks.is_empty()).map(Pid::as_raw_pid);
+        let targets = self.ranks.keys().copied().chain(program).flat_map(|pid| handlers(pid, signal));
+        targets.filter_map(Pid::from_raw).for_each(|pid| _ = kill_process(pid, signal));
     }
 
     /// Nothing that was seen of the last attempt says anything of the next.
     pub fn begin(&mut self, run: Run) {
         let lease = self.memory.lease.clone().reopened();
-        let memory = Memory { lease, run: Some(run), halted: false, warned: false, ..self.memory.clone() };
+        let memory = Memory { lease, run: Some(run), halted: false, ..self.memory.clone() };
         *self = Self { memory, is_leaving: self.is_leaving, has_news: true, ..Self::default() };
     }
 

@@ -25,14 +25,11 @@ pub(crate) struct TimeLimit {
     pub signal: Option<Signal>,
 }
 
-/// The signals that a program can catch, and that mean nothing else to its agent.
+/// None of these means "stop", since a program that obeyed with exit 0 would seem to have finished.
 #[derive(Clone, Copy, Debug, Deserialize, strum::Display, strum::EnumString, PartialEq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
 pub(crate) enum Signal {
     Usr1,
     Usr2,
-    Hup,
-    Int,
-    Term,
 }

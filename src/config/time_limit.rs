@@ -43,7 +43,7 @@ impl FromStr for Warning {
             Some((signal.trim().to_uppercase().trim_start_matches("SIG").parse().ok()?, lead.0))
         };
         match text.split_once('@').and_then(read) {
-            None if !text.is_empty() => Err("USR1, USR2, HUP, INT or TERM and a duration, such as \"USR1@5m\""),
+            None if !text.is_empty() => Err("USR1 or USR2 and a duration, such as \"USR1@5m\""),
             warning => Ok(Self(warning)),
         }
     }
@@ -73,7 +73,8 @@ impl From<Warning> for String {
 fn a_warning_is_a_signal_and_a_lead() {
     let cases = [
         ("USR1@5m", Some("USR1@5m")),
-        ("sigterm @ 90s", Some("TERM@1m30s")),
+        ("sigusr2 @ 90s", Some("USR2@1m30s")),
+        ("TERM@5m", None),
         ("", Some("")),
         ("KILL@5m", None),
         ("USR1@300", None),

@@ -4,7 +4,7 @@ use crate::api::Time;
 use crate::api::status::{Phase, Status};
 use crate::api::time_limit::Signal;
 use crate::model::agents::protocol::{Millis, Order, Report, Run};
-use crate::model::pods::pod::Pod;
+use crate::model::pods::pod::{Pod, Startup};
 
 /// `grace` is for a halt that is not planned.
 pub(super) fn order(status: &Status, pod: &Pod, report: &Report, grace: Millis, now: Time) -> Option<Order> {
@@ -22,8 +22,9 @@ pub(super) fn order(status: &Status, pod: &Pod, report: &Report, grace: Millis, 
     }
 }
 
-/// A program that starts after the warning was due might not have its handler yet, and would die of it.
-pub(super) fn warning(status: &Status, now: Time) -> Option<Signal> {
+/// A program that starts after the warning was due has nothing to save yet.
+pub(super) fn warning(status: &Status, pod: &Pod, now: Time) -> Option<Signal> {
     let (due, ready) = status.time_limit.warns_at.zip(status.attempt.ready_at)?;
-    status.time_limit.signal.filter(|_| status.phase == Phase::Running && ready < due && due <= now)
+    let was_running = matches!(pod.startup, Startup::Started(start) if start.max(ready) < due);
+    status.time_limit.signal.filter(|_| status.phase == Phase::Running && was_running && due <= now)
 }

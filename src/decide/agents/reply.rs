@@ -57,7 +57,7 @@ impl Caller<'_> {
             close: is_ending && has_lost_rank && is_unneeded,
             stop: self.grace(),
             order,
-            signal: warning(status, *now),
+            signal: warning(status, pod, *now),
             peer_is_lost: supervision.is_some_and(|it| has_witnesses(it, pod))
                 && record.is_some_and(|record| record.disruption == Some(Disruption::NodeLost)),
             ..Reply::default()

@@ -176,7 +176,7 @@ pub(crate) struct Reply {
     pub gather: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub order: Option<Order>,
-    /// The time limit is near. The program gets this signal, once in an attempt.
+    /// The time limit is near. The program gets this signal once, however many replies in a row hold it.
     #[serde(skip_serializing_if = "is_default")]
     pub signal: Option<Signal>,
     /// The CAs to trust from now on, in PEM.

@@ -35,6 +35,8 @@ impl Decision<'_> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use crate::api::time_limit::Signal;
     use crate::decide::lifecycle::scene::{Scene, job};
     use crate::model::agents::protocol::Report;
@@ -89,10 +91,14 @@ mod tests {
 
     #[test]
     fn only_a_program_that_was_running_by_then_is_warned() {
-        for (warning, second, expected) in
-            [("USR1@10s", 89, None), ("USR1@10s", 90, Some(Signal::Usr1)), ("USR1@1h", 90, None)]
-        {
-            let mut scene = limited().setting("timeLimitSignal", warning).decides(2);
+        for (warning, start, second, expected) in [
+            ("USR1@10s", 0, 89, None),
+            ("USR1@10s", 0, 90, Some(Signal::Usr1)),
+            ("USR1@10s", 91, 92, None),
+            ("USR1@1h", 0, 90, None),
+        ] {
+            let running = pod("a").main("Running", json!({"running": {"startedAt": at(start)}}), json!({}));
+            let mut scene = limited().setting("timeLimitSignal", warning).decides(2).sees(running);
             assert_eq!(
                 scene.answers("a", Report::default(), at(second)).unwrap().signal,
                 expected,
