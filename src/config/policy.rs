@@ -133,9 +133,7 @@ impl Policy {
             capacity_timeout: reader
                 .duration("capacityTimeoutDuration")
                 .filter(|timeout| timeout.0 > TimeDelta::zero()),
-            ttl_after_finished: unless_off(
-                reader.time_to_live("ttlAfterFinishedDuration", defaults.ttl_after_finished),
-            ),
+            ttl_after_finished: unless_off(reader.limit("ttlAfterFinishedDuration", defaults.ttl_after_finished)),
             restart_attempt: reader.count("restartAttempt").unwrap_or(0),
             retry_limit,
             disruption_limit: reader
@@ -159,7 +157,7 @@ impl Policy {
             spares: reader.count("spares").unwrap_or(0),
             terminal_exit_codes: reader.exit_codes("terminalExitCodes"),
             retryable_exit_codes: reader.exit_codes("retryableExitCodes"),
-            time_limit: unless_off(reader.duration("timeLimitDuration").unwrap_or(defaults.time_limit).0),
+            time_limit: unless_off(reader.limit("timeLimitDuration", defaults.time_limit)),
             time_limit_signal: reader.read("timeLimitSignal", str::parse).unwrap_or(defaults.time_limit_signal),
             on_time_limit: reader.read("onTimeLimit", str::parse).unwrap_or(defaults.on_time_limit),
             after: names_in(reader.text("after").unwrap_or_default()).map(str::to_owned).collect(),
@@ -279,11 +277,11 @@ impl<'a> Reader<'a> {
         self.warnings.push(format!("annotation {ANNOTATION_PREFIX}{name}: \"{value}\" is not {form}; {consequence}"));
     }
 
-    /// Nothing is deleted sooner than its owner may have meant.
-    fn time_to_live(&mut self, name: &'static str, default: GoDuration) -> TimeDelta {
+    /// Nothing is ended or deleted sooner than its owner may have meant.
+    fn limit(&mut self, name: &'static str, default: GoDuration) -> TimeDelta {
         let Some(value) = self.text(name) else { return default.0 };
-        let ttl = value.parse::<GoDuration>().map_err(|form| self.warn(name, value, form, "it is never deleted"));
-        ttl.unwrap_or_default().0
+        let limit = value.parse::<GoDuration>().map_err(|form| self.warn(name, value, form, "that time never comes"));
+        limit.unwrap_or_default().0
     }
 
     fn read<T>(&mut self, name: &'static str, parse: impl Fn(&str) -> Result<T, &'static str>) -> Option<T> {
@@ -377,12 +375,14 @@ mod tests {
     }
 
     #[test]
-    fn a_time_to_live_that_cannot_be_read_deletes_nothing() {
-        let defaults = FaultTolerance { ttl_after_finished: GoDuration::seconds(60), ..Default::default() };
+    fn a_limit_that_cannot_be_read_ends_and_deletes_nothing() {
+        let minute = GoDuration::seconds(60);
+        let defaults = FaultTolerance { ttl_after_finished: minute, time_limit: minute, ..Default::default() };
         for (value, seconds) in [(None, Some(60)), (Some("2m"), Some(120)), (Some("30d"), None), (Some("0s"), None)] {
-            let annotation = value.map(|it| (format!("{ANNOTATION_PREFIX}ttlAfterFinishedDuration"), it.to_owned()));
-            let ttl = Policy::new(&defaults, &annotation.into_iter().collect()).ttl_after_finished;
-            assert_eq!(ttl.map(|ttl| ttl.num_seconds()), seconds, "{value:?}");
+            let pairs = value.map(|it| [("ttlAfterFinishedDuration", it), ("timeLimitDuration", it)]);
+            let policy = Policy::new(&defaults, &annotations(pairs.as_slice().as_flattened()));
+            let limits = [policy.ttl_after_finished, policy.time_limit].map(|it| it.map(|it| it.num_seconds()));
+            assert_eq!(limits, [seconds; 2], "{value:?}");
         }
     }
 

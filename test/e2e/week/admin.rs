@@ -64,6 +64,7 @@ fn a_user_cannot_exceed_a_maximum() {
     let asked = [
         (endless("aw").setting("timeLimitDuration", "3h"), "maximum of 2h"),
         (endless("aw").setting("timeLimitDuration", "0s"), "maximum of 2h"),
+        (endless("aw").setting("timeLimitDuration", "2d"), "maximum of 2h"),
         (endless("aw").setting("retryPausePeriodDuration", "24h"), "maximum of 1s"),
         (endless("aw").with(&format!("{job}/backoffLimit"), 99), "backoffLimit: is above"),
         (endless("aw").with(&format!("{job}/template/spec/terminationGracePeriodSeconds"), 86400), "maximum of 20"),
