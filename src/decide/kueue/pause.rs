@@ -7,9 +7,9 @@ use super::defaults::prebuilt_name;
 use super::gates;
 use super::observation::JobSide;
 use crate::api::Time;
-use crate::api::status::{RESOURCES_DEPLOYED, WAITING_FOR_LEFTOVERS};
+use crate::api::status::{Phase, RESOURCES_DEPLOYED, WAITING_FOR_LEFTOVERS};
 use crate::decide::plan::{Gate, Plan, Read};
-use crate::model::kueue::names::{AFTER_GATE, FINISHED, GATES_ANNOTATION, PAUSED_BY_US, QUOTA_RESERVED};
+use crate::model::kueue::names::{AFTER_GATE, EVICTED, FINISHED, GATES_ANNOTATION, PAUSED_BY_US, QUOTA_RESERVED};
 use crate::model::kueue::workload::Workload;
 use crate::model::patch::Patch;
 use crate::model::pipeline;
@@ -35,7 +35,16 @@ impl JobSide<'_> {
             || is_waiting
             || (self.gives_way_until().is_some() && !self.appwrapper.status.is_active())
             || self.must_leave_worker()
-            || self.own_workloads().any(|it| self.is_outdated(it))
+            || self.own_workloads().any(|it| self.is_outdated(it) || self.is_spent(it))
+    }
+
+    /// Each start from `Suspended` gets a whole time limit, so it must not be on the quota of the last one.
+    fn is_spent(&self, workload: &Workload) -> bool {
+        let status = &self.appwrapper.status;
+        let has_left = status.phase == Phase::Suspended && status.time_limit.ends_at.is_some();
+        let is_kept = workload.holds_quota() && !(workload.active && workload.is(EVICTED));
+        let is_same = workload.status.conditions.since(QUOTA_RESERVED) <= status.attempt.started_at;
+        has_left && is_kept && is_same && !self.appwrapper.is_dispatched()
     }
 
     /// Kueue orders a queue by the age of its Workloads, so only a new one goes to the back.

@@ -6,7 +6,11 @@ use super::finish;
 use crate::clusters::plain;
 use crate::kueue::support::{gpu_job, wait_pending, workload_of};
 
-in_both_modes!(a_job_at_its_time_limit_goes_to_the_back_of_the_queue, a_step_waits_with_no_quota_and_no_place);
+in_both_modes!(
+    a_job_at_its_time_limit_goes_to_the_back_of_the_queue,
+    a_brief_pause_renews_no_time_limit_on_the_same_quota,
+    a_step_waits_with_no_quota_and_no_place
+);
 
 fn a_job_at_its_time_limit_goes_to_the_back_of_the_queue(s: &Scenario) {
     s.create_queue(8);
@@ -39,6 +43,23 @@ fn a_job_at_its_time_limit_goes_to_the_back_of_the_queue(s: &Scenario) {
     );
     assert_eq!(limited.wait_event("Failed")["type"], "Warning");
     assert_eq!(waiting[0].wait_event("Succeeded")["type"], "Normal");
+}
+
+fn a_brief_pause_renews_no_time_limit_on_the_same_quota(s: &Scenario) {
+    s.create_queue(8);
+    let limited = s.submit(gpu_job("limited", 8).setting("timeLimitDuration", "1h"));
+    let pod = limited.wait_running_pod();
+    s.kubelet().refuse_to_die(&pod);
+    limited.set("paused", "true");
+    limited.wait_phase("Suspending");
+    limited.set("paused", "false");
+    s.kubelet().let_die(&pod);
+    limited.wait_replacement(&pod);
+    s.wait_until("its quota to have been given back in between", || {
+        let mut held = Vec::from_iter(s.history("Workload").iter().map(|it| it.is("QuotaReserved")));
+        held.dedup();
+        held.ends_with(&[true, false, true])
+    });
 }
 
 fn a_step_waits_with_no_quota_and_no_place(s: &Scenario) {
