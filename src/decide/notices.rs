@@ -91,3 +91,13 @@ fn a_tenants_words_stay_text_in_slack() {
             .starts_with("team/aw has failed (): &lt;!channel&gt; &amp; &lt;http://a|b&gt; [")
     );
 }
+
+#[test]
+fn a_silence_is_told_once() {
+    let mut appwrapper = AppWrapper::default();
+    let mut silent = Status { phase: Phase::Running, ..Status::default() };
+    silent.attempt.silent_since = Some(Time::UNIX_EPOCH);
+    assert_eq!(Notice::of_change(&appwrapper, &silent).map(|notice| notice.kind), Some("silent"));
+    appwrapper.status = silent.clone();
+    assert_eq!(Notice::of_change(&appwrapper, &silent), None);
+}

@@ -114,4 +114,5 @@ fn a_pod_is_let_go_when_it_loses_its_label_or_its_appwrapper() {
     for pod in &pods {
         s.wait_for_object("Pod", pod.name(), "to be let go", |now| !now.has_finalizer(FINALIZER));
     }
+    assert_eq!(Shell::admin(&s).json("kubectl appwrapper history orphaned")["items"][0]["outcome"], "Deleted");
 }

@@ -92,11 +92,15 @@ impl Decision<'_> {
                 && is_component(object)
         });
         let holds_nothing = !self.status.is_deployed() && !self.status.is_active();
-        if holds_nothing || (disowned && self.view().own_objects().next().is_none()) {
+        let is_orphaning = disowned && self.view().own_objects().next().is_none();
+        if holds_nothing || (is_orphaning && !self.status.is_active()) {
             return self.set_finalizer(false);
         }
         self.enter(Phase::Terminating);
-        if !self.release(Phase::Terminating, "Resources successfully deleted") && self.only_finalizers_remain() {
+        if is_orphaning {
+            // The record waits for this.
+            self.clear(QUOTA_RESERVED, Phase::Terminating, "Its components are orphaned");
+        } else if !self.release(Phase::Terminating, "Resources successfully deleted") && self.only_finalizers_remain() {
             self.confirm();
             self.clear(QUOTA_RESERVED, Phase::Terminating, "No pod is live");
         }
