@@ -644,6 +644,38 @@ spec:
                 description: When it had ended and given up its quota.
                 format: date-time
                 type: string
+              inherited:
+                description: What of its record a MultiKueue worker took over from earlier copies.
+                properties:
+                  attempt:
+                    description: The attempts up to this number ran elsewhere, or in another copy.
+                    format: int64
+                    type: integer
+                  timeSpent:
+                    description: Their time.
+                    properties:
+                      queued:
+                        description: Without quota, and not finished.
+                        format: int64
+                        type: integer
+                      recovering:
+                        description: With quota, from a fault or a preemption until its pods are ready again.
+                        format: int64
+                        type: integer
+                      running:
+                        description: With its pods ready and well.
+                        format: int64
+                        type: integer
+                      starting:
+                        description: With quota, waiting for the pods of its first attempt or of a later stage.
+                        format: int64
+                        type: integer
+                      until:
+                        description: The sums reach to this time. What has passed since belongs to the present state.
+                        format: date-time
+                        type: string
+                    type: object
+                type: object
               lastFailureReason:
                 description: The reason of the last entry of failures.
                 type: string

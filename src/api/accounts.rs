@@ -5,7 +5,7 @@ use chrono::SubsecRound;
 use super::Time;
 use super::appwrapper::AppWrapper;
 use super::meta::Meta;
-use super::status::{Failure, Phase, Status, TimeSpent, UNHEALTHY};
+use super::status::{Failure, Inherited, Phase, Status, TimeSpent, UNHEALTHY};
 
 #[derive(Clone, Copy, Debug, Eq, strum::IntoStaticStr, Ord, PartialEq, PartialOrd)]
 #[strum(serialize_all = "lowercase")]
@@ -28,6 +28,29 @@ impl TimeSpent {
     pub fn by_activity(self) -> [(Activity, i64); 4] {
         use Activity::*;
         [(Queued, self.queued), (Starting, self.starting), (Running, self.running), (Recovering, self.recovering)]
+    }
+}
+
+impl AppWrapper {
+    /// A status of it, with the sums as of now. A worker counts only its own copy's share, and the manager all of it.
+    pub fn accounts(&self, status: &Status, now: Time) -> Status {
+        let mut status = status.as_of(&self.metadata, now);
+        if let Some(Inherited { attempt, time_spent: before }) =
+            status.inherited.take().filter(|_| !self.is_dispatched()).map(|it| *it)
+        {
+            status.failures.retain(|failure| failure.attempt > attempt);
+            let TimeSpent { queued, starting, running, recovering, .. } = &mut status.time_spent;
+            for (sum, (_, before)) in [queued, starting, running, recovering].into_iter().zip(before.by_activity()) {
+                *sum = sum.saturating_sub(before);
+            }
+        }
+        status
+    }
+
+    /// The failures that this cluster has seen. Another's nodes may have the same names.
+    pub fn local_failures(&self) -> impl Iterator<Item = &Failure> {
+        let inherited = self.status.inherited.as_ref().map(|it| it.attempt);
+        self.status.failures.iter().filter(move |it| !self.is_dispatched() && Some(it.attempt) > inherited)
     }
 }
 

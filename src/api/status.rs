@@ -107,6 +107,9 @@ pub(crate) struct Status {
     /// Where its time has gone.
     #[serde(skip_serializing_if = "is_default")]
     pub time_spent: TimeSpent,
+    /// What of its record a MultiKueue worker took over from earlier copies.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inherited: Option<Box<Inherited>>,
 }
 
 impl Status {
@@ -295,6 +298,16 @@ impl fmt::Display for ComponentStatus {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{} {}", self.kind, self.name)
     }
+}
+
+/// The part of a record that is from before the AppWrapper came to this cluster.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Inherited {
+    /// The attempts up to this number ran elsewhere, or in another copy.
+    pub attempt: i64,
+    /// Their time.
+    pub time_spent: TimeSpent,
 }
 
 /// Seconds in each state, over the AppWrapper's life.

@@ -31,7 +31,7 @@ pub(crate) fn end_of(AppWrapper { metadata, status, .. }: &AppWrapper) -> Option
 
 pub(crate) fn record(appwrapper: &AppWrapper, kinds: &Kinds) -> Option<Record> {
     let (metadata, (ended_at, outcome)) = (&appwrapper.metadata, end_of(appwrapper)?);
-    let status = appwrapper.status.as_of(metadata, ended_at);
+    let status = appwrapper.accounts(&appwrapper.status, ended_at);
     let brief =
         |it: &Failure| Failure { message: one_line(&it.message, LONGEST_MESSAGE), provisional: None, ..it.clone() };
     let reason = status.conditions.holding(FAILED).map_or(&status.last_failure_reason, |it| &it.reason);

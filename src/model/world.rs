@@ -277,7 +277,7 @@ impl World {
         }
         self.dependents.update(key, old.map(Arc::as_ref), new.map(Arc::as_ref));
         self.dependents.of(key).for_each(|dependent| self.wakeups.pass(dependent, Priority::Arrival));
-        if self.witnesses.update(key, new.map(|new| &new.status)) {
+        if self.witnesses.update(key, new.into_iter().flat_map(|new| new.local_failures())) {
             self.wakeups.monitors.push(Monitor::Nodes);
         }
         let (parents, kinds) = (&mut self.kueue.parents, &self.rules.kinds);

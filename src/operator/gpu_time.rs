@@ -85,7 +85,7 @@ fn count(
 ) -> Counted {
     let mut counted =
         counted.unwrap_or_else(|| Counted { gpus: devices::gpus(of, kinds).as_f64(), ..Counted::default() });
-    let (by_activity, by_cause) = counted.advance(&status.as_of(&of.metadata, Utc::now()));
+    let (by_activity, by_cause) = counted.advance(&of.accounts(status, Utc::now()));
     if let Some(metrics) = metrics.filter(|_| counted.gpus > 0.0) {
         let states = by_activity.iter().map(|(activity, seconds)| (&metrics.gpu_seconds, activity.name(), seconds));
         let causes = by_cause.iter().map(|(cause, seconds)| (&metrics.lost_gpu_seconds, cause.as_str(), seconds));

@@ -108,7 +108,7 @@ pub(super) async fn run(session: &Session, Options { verb, output }: &Options) -
     }
     let mut witnesses = Witnesses::default();
     for appwrapper in &appwrappers {
-        witnesses.update(&appwrapper.metadata.key(), Some(&appwrapper.status));
+        witnesses.update(&appwrapper.metadata.key(), appwrapper.local_failures());
     }
     for offender in witnesses.offenders(&fleet, Utc::now()) {
         let reason = format!("repeat offender: {} AppWrappers failed here first within a day", offender.witnesses);

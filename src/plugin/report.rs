@@ -145,7 +145,7 @@ pub(super) async fn run(session: &Session, options: &Options) -> Result<ExitCode
             idle_since: status.attempt.silent_since,
             account: Account::default(),
         };
-        add(item, &status.as_of(metadata, now), metadata.creation_timestamp, status.time_spent.until);
+        add(item, &appwrapper.accounts(status, now), metadata.creation_timestamp, status.time_spent.until);
     }
     let present = HashSet::<_>::from_iter(listed.iter().map(|it| &it.metadata.uid));
     let past = session.optional(

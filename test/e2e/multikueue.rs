@@ -101,10 +101,23 @@ impl Stage {
         assert_eq!(self.wait_attempt("first", 2001).retries(), 1);
         self.finish("first");
         self.wait_attempt("second", 1);
+        let crashes = |cluster: &Cluster| {
+            let records = cluster.api().list("AppWrapperRecord", "default", "").unwrap();
+            records.iter().flat_map(|it| items(&it["failures"])).filter(|it| it["exitCode"] == 1).count()
+        };
+        assert_eq!(self.clusters.workers.iter().map(|worker| crashes(&worker.cluster)).sum::<usize>(), 1);
         assert_says(
             &self.shell.ok("kubectl appwrapper history first"),
             &["default-queue@worker-", "Succeeded", "#1001"],
         );
+        self.delete_all();
+
+        self.submit("edited", "");
+        self.wait_attempt("edited", 1);
+        self.shell
+            .ok("sed 's/image: .*/image: corrected/' samples/plain/long.yaml | kubectl appwrapper update edited -f -");
+        assert_eq!(self.wait_attempt("edited", 1001).retries(), 0);
+        assert_eq!(self.pods("edited").1[0]["spec"]["containers"][0]["image"], "corrected");
         self.delete_all();
 
         self.submit("limited", "--time-limit 8s --on-time-limit requeue");

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::Time;
 use crate::api::meta::Meta;
 use crate::api::names::CARRIED;
-use crate::api::status::{Attempt, Failure, Phase, Status, TimeSpent};
+use crate::api::status::{Attempt, Failure, Inherited, Phase, Status, TimeSpent};
 
 /// Each copy numbers its attempts within a block of its own, since one that is cut off may go on retrying unseen.
 const BLOCK: i64 = 1000;
@@ -54,6 +54,8 @@ impl Carried {
         (status.time_spent.queued, status.time_spent.until) =
             (status.time_spent.queued.saturating_add(waited), Some(created));
         let number = (i64::from(self.first_attempt) - 1).clamp(0, i64::from(i32::MAX) - BLOCK);
+        status.failures.retain(|failure| failure.attempt <= number);
+        status.inherited = Some(Box::new(Inherited { attempt: number, time_spent: status.time_spent }));
         Status { phase: Phase::Suspended, attempt: Attempt { number, ..Attempt::default() }, ..status }
     }
 }
@@ -79,6 +81,26 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_worker_counts_only_its_own_copy_and_the_manager_all() {
+        use crate::api::appwrapper::AppWrapper;
+        use crate::model::pods::fixtures::at;
+
+        let failure = |attempt| Failure { attempt, ..Failure::default() };
+        let time_spent = TimeSpent { running: 100, ..TimeSpent::default() };
+        // The second failure is forged, to pass for the copy's own.
+        let earlier = Status { failures: vec![failure(1), failure(1002)], time_spent, ..Status::default() };
+        let mut status = Carried { first_attempt: 1001, status: earlier, ..Carried::default() }.status(at(0));
+        status.failures.push(failure(1001));
+        status.time_spent.running += 20;
+        for (manager, expected) in [(None, (20, 1, 1)), (Some(crate::api::names::MULTIKUEUE), (120, 2, 0))] {
+            let mut appwrapper = AppWrapper { status: status.clone(), ..AppWrapper::default() };
+            appwrapper.spec.managed_by = manager.map(Into::into);
+            let Status { time_spent, failures, .. } = appwrapper.accounts(&status, at(0));
+            assert_eq!((time_spent.running, failures.len(), appwrapper.local_failures().count()), expected);
+        }
+    }
 
     proptest! {
         #![proptest_config(crate::util::seeded(200))]

@@ -9,7 +9,7 @@ use chrono::TimeDelta;
 use super::fleet::Fleet;
 use crate::api::Time;
 use crate::api::meta::Key;
-use crate::api::status::Status;
+use crate::api::status::Failure;
 
 const WINDOW: TimeDelta = TimeDelta::hours(24);
 const WITNESSES_NEEDED: usize = 3;
@@ -31,9 +31,8 @@ pub(crate) struct Offender {
 }
 
 impl Witnesses {
-    /// Records an AppWrapper's status, or with None its deletion. Returns whether that changed anything.
-    pub fn update(&mut self, key: &Key, status: Option<&Status>) -> bool {
-        let failures = status.iter().flat_map(|status| &status.failures);
+    /// Records an AppWrapper's failures, which after its deletion are none. Returns whether that changed anything.
+    pub fn update<'a>(&mut self, key: &Key, failures: impl Iterator<Item = &'a Failure>) -> bool {
         let accused: BTreeMap<_, _> =
             failures.filter_map(|failure| Some((failure.suspect_node()?.to_owned(), failure.time))).collect();
         if accused.is_empty() || accused.len() > MOST_NODES_PER_WITNESS {
@@ -96,7 +95,7 @@ fn stands(fleet: &Fleet, node: &str, time: Time) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::status::{Cause, Disruption, Failure};
+    use crate::api::status::{Cause, Disruption};
 
     const NOW: Time = Time::UNIX_EPOCH;
 
@@ -106,8 +105,7 @@ mod tests {
         for (index, nodes) in jobs.into_iter().enumerate() {
             let failure =
                 |node: &usize| Failure { node: Some(node.to_string()), cause, disruption, ..Failure::default() };
-            let status = Status { failures: nodes.iter().map(failure).collect(), ..Status::default() };
-            witnesses.update(&Key::new("team", &index.to_string()), Some(&status));
+            witnesses.update(&Key::new("team", &index.to_string()), Vec::from_iter(nodes.iter().map(failure)).iter());
         }
         witnesses
     }
@@ -124,10 +122,9 @@ mod tests {
         let mut witnesses = witnesses(vec![vec![7]; 9], None);
         let count = |witnesses: &Witnesses, home| witnesses.among(40, |_, _| true, Some(home), NOW).len();
         assert_eq!([count(&witnesses, "team"), count(&witnesses, "other")], [1, 0]);
-        let status =
-            Status { failures: vec![Failure { node: Some("7".into()), ..Failure::default() }], ..Status::default() };
+        let failures = [Failure { node: Some("7".into()), ..Failure::default() }];
         for namespace in ["second", "third"] {
-            witnesses.update(&Key::new(namespace, "job"), Some(&status));
+            witnesses.update(&Key::new(namespace, "job"), failures.iter());
         }
         assert_eq!(count(&witnesses, "other"), 1);
     }
