@@ -37,7 +37,9 @@ impl<'a> JobSide<'a> {
                 return Break(self.stop("No matching Workload"));
             }
             if status.is_active() && other.holds_quota() {
-                return Break(Plan::from(Gate::Closed));
+                // A worker's copy does not see the suspension.
+                let recall = self.recall(other).filter(|_| self.appwrapper.is_dispatched());
+                return Break(recall.unwrap_or(Gate::Closed.into()));
             }
             if !other.holds_quota() && !other.metadata.is_deleting() {
                 return Break(match self.spec(pod_sets) {

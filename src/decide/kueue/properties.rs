@@ -195,6 +195,29 @@ fn quota_is_released_only_by_an_appwrapper_known_to_be_suspended_and_torn_down()
 }
 
 #[test]
+fn a_new_image_keeps_the_workload_and_any_other_difference_recalls_a_copy() {
+    let rules = Ruleset::new(Settings::default());
+    for (container, is_recalled) in
+        [(json!({"image": "a:1", "imagePullPolicy": "IfNotPresent"}), false), (json!({"name": "other"}), true)]
+    {
+        let mut world = World::queued();
+        let creation = world.decide(Mode::External, &rules).writes.remove(0);
+        world.apply(creation);
+        let workload = &mut world.workloads[0];
+        json_patch::merge(&mut workload["spec"]["podSets"][0]["template"]["spec"]["containers"][0], &container);
+        let admitted = conditions(&[(QUOTA_RESERVED, true), (ADMITTED, true), ("PodsReady", true)]);
+        workload["status"] = json!({"conditions": admitted, "admission": {"clusterQueue": "team"}});
+        world.appwrapper.status.conditions = conditions(&[("QuotaReserved", true), ("PodsReady", true)]);
+        (world.appwrapper.spec.managed_by, world.appwrapper.spec.suspend) =
+            (Some(crate::api::names::MULTIKUEUE.into()), false);
+        for _ in 0..2 {
+            world.decide(Mode::External, &rules).writes.into_iter().for_each(|write| world.apply(write));
+        }
+        assert_eq!([world.appwrapper.spec.suspend, world.read()[0].is(EVICTED)], [is_recalled; 2], "{container}");
+    }
+}
+
+#[test]
 fn a_cache_alone_never_stops_a_job_or_deletes_a_workload() {
     explore(Mode::External, |_, plan| {
         let harms = sets_suspend(plan, true) || plan.writes.iter().any(|write| write.deletes().is_some());

@@ -5,7 +5,8 @@ use serde_json::Value;
 use crate::api::appwrapper::Template;
 use crate::util::json::normalized;
 
-const OF_CONTAINER: &[&str] = &["image", "command", "args", "env", "envFrom"];
+/// The default pull policy follows the image's tag, so a Workload's changes with it.
+const OF_CONTAINER: &[&str] = &["image", "imagePullPolicy", "command", "args", "env", "envFrom"];
 const OF_CONFIG_MAP: &[&str] = &["data", "binaryData"];
 
 /// Gives `onto` the editable fields of `from`, wherever that has their container. None removes them.
