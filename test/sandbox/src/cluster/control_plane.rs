@@ -57,10 +57,16 @@ impl ControlPlane {
         host.write(&format!("{CERTIFICATES}/tls.crt"), &certificate.pem)?;
         host.write(&format!("{CERTIFICATES}/tls.key"), &certificate.key_pem)?;
         let token = random_token()?;
-        let (etcd, etcd_url) = start_etcd(&host)?;
+        // Users' control planes have machines of their own, while this one shares its cores with PyTorch.
+        let server = |name: &str| {
+            let program = tools::program(name)?;
+            anyhow::Ok(if has_real_nodes { host.favoured_command(program) } else { host.command(program) })
+        };
+        let (etcd, etcd_url) = start_etcd(&host, server("etcd")?)?;
         let port = if has_real_nodes { 443 } else { loopback::free_port()? };
         let url = format!("https://127.0.0.1:{port}");
-        let mut command = api_server_command(&host, port, &etcd_url, &token, audited_user)?;
+        let mut command = server("kube-apiserver")?;
+        configure_api_server(&mut command, &host, port, &etcd_url, &token, audited_user)?;
         command.args(if has_real_nodes { FOR_REAL_NODES } else { FOR_SIMULATED_NODES });
         command.arg(format!("--enable-priority-and-fairness={has_shipped_limits}"));
         let plane = Self {
@@ -188,11 +194,10 @@ fn random_token() -> Result<String> {
     Ok(BASE64_STANDARD.encode(secret))
 }
 
-fn start_etcd(host: &Host) -> Result<(Process, String)> {
+fn start_etcd(host: &Host, mut command: Command) -> Result<(Process, String)> {
     let port = loopback::free_port()?;
     let client = format!("http://127.0.0.1:{port}");
     let peer = format!("http://127.0.0.1:{}", loopback::free_port()?);
-    let mut command = host.command(tools::program("etcd")?);
     command.arg("--data-dir").arg(host.path("etcd")).arg("--unsafe-no-fsync");
     command.args(["--listen-client-urls", &client, "--advertise-client-urls", &client]);
     command.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
@@ -202,7 +207,14 @@ fn start_etcd(host: &Host) -> Result<(Process, String)> {
     Ok((etcd, client))
 }
 
-fn api_server_command(host: &Host, port: u16, etcd_url: &str, token: &str, audited_user: &str) -> Result<Command> {
+fn configure_api_server(
+    command: &mut Command,
+    host: &Host,
+    port: u16,
+    etcd_url: &str,
+    token: &str,
+    audited_user: &str,
+) -> Result<()> {
     let account_key = rcgen::KeyPair::generate()?;
     let files = [
         ("--tls-cert-file", host.path(CERTIFICATES).join("tls.crt")),
@@ -213,7 +225,6 @@ fn api_server_command(host: &Host, port: u16, etcd_url: &str, token: &str, audit
         ("--audit-policy-file", host.write("audit-policy.json", audit::policy(audited_user).to_string())?),
         ("--audit-log-path", host.logs().join("audit.log")),
     ];
-    let mut command = host.command(tools::program("kube-apiserver")?);
     for (flag, file) in files {
         command.arg(flag).arg(file);
     }
@@ -230,5 +241,5 @@ fn api_server_command(host: &Host, port: u16, etcd_url: &str, token: &str, audit
         // The first keeps a scenario's pods on its own nodes. The second is on in OpenShift.
         "--enable-admission-plugins=PodNodeSelector,OwnerReferencesPermissionEnforcement",
     ]);
-    Ok(command)
+    Ok(())
 }

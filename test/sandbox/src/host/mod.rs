@@ -67,6 +67,15 @@ impl Host {
         command
     }
 
+    /// The same for a server that must not be starved by containers. Linux shares the cores out by session, and each
+    /// container has its own. `unshare` stays in the janitor's group, and takes the server with it.
+    pub fn favoured_command(&self, program: impl AsRef<Path>) -> Command {
+        let script = r#"echo -10 > /proc/self/autogroup; exec nice -n -10 "$@""#;
+        let mut command = self.command("unshare");
+        command.args(["--kill-child", "setsid", "sh", "-c", script, "sh"]).arg(program.as_ref());
+        command
+    }
+
     /// Starts a server whose output is appended to `<name>.log`.
     pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
         Process::spawn(name, command.stdin(Stdio::null()), self.logs.join(format!("{name}.log")))
@@ -92,6 +101,7 @@ impl Drop for Host {
 
 #[cfg(test)]
 mod tests {
+    use std::io::{BufRead, BufReader};
     use std::os::unix::process::ExitStatusExt;
 
     use super::*;
@@ -108,6 +118,21 @@ mod tests {
         let status = wait::until("the process to be killed", || Ok(frozen.exit_status()))?;
         assert_eq!(status.signal(), Some(SIGKILL));
         assert!(!host.folder.exists());
+        Ok(())
+    }
+
+    #[test]
+    fn a_favoured_server_ends_with_the_cluster_although_it_has_left_the_group() -> Result<()> {
+        let host = Host::new()?;
+        let mut command = host.favoured_command("sh");
+        let mut child = command.args(["-c", "echo up; exec sleep 600"]).stdout(Stdio::piped()).spawn()?;
+        let mut output = BufReader::new(child.stdout.take().context("no pipe")?).lines();
+        assert_eq!(output.next().transpose()?.as_deref(), Some("up"));
+
+        host.clean_up();
+        let ended = std::thread::spawn(move || output.count());
+        wait::until_true("the server to close its output", || Ok(ended.is_finished()))?;
+        assert!(!child.wait()?.success());
         Ok(())
     }
 }
