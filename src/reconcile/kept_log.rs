@@ -46,7 +46,11 @@ pub(super) async fn keep(io: &impl Io, appwrapper: &AppWrapper, pods: &[String])
     let others = others.iter().map(|pod| within(io, PATIENCE_FOR_OTHERS, short_end(io, appwrapper, pod)));
     let has_exited = appwrapper.status.failures.last().is_some_and(|record| record.exit_code.is_some());
     let patience = if has_exited { PATIENCE_AFTER_EXIT } else { PATIENCE };
-    let (first, others) = join(within(io, patience, long_end(io, appwrapper, first)), join_all(others)).await;
+    let mut so_far = None;
+    let long = within(io, patience, long_end(io, appwrapper, first, &mut so_far));
+    let (first, others) = join(long, join_all(others)).await;
+    // A busy kubelet sends some thousand lines a second, and the last few matter most.
+    let first = first.or_else(|error| so_far.map(Some).ok_or(error));
     let mut problem = first.as_ref().err().map(ToString::to_string);
     let kept = KeptLog { attempt, pods: [first].into_iter().chain(others).flatten().flatten().collect() };
     if !kept.pods.is_empty() {
@@ -83,35 +87,50 @@ async fn short_end(io: &impl Io, appwrapper: &AppWrapper, name: &str) -> Result<
     Ok(Some(end_of(&pod, &container, &io.read(query, |log| Ok(log.to_owned())).await?.concat(), SHORT)))
 }
 
-async fn long_end(io: &impl Io, appwrapper: &AppWrapper, name: &str) -> Result<Option<PodLog>> {
+/// `so_far` holds a shorter end while a longer one is read.
+async fn long_end(
+    io: &impl Io,
+    appwrapper: &AppWrapper,
+    name: &str,
+    so_far: &mut Option<PodLog>,
+) -> Result<Option<PodLog>> {
     let key = Key::new(&appwrapper.metadata.namespace, name);
     let blame = appwrapper.status.failures.last().filter(|record| record.pod.as_deref() == Some(name));
     let pod = requests::look_up(io, pods(), &key).await?;
     let Some((container, run)) = run_that_failed(&pod, blame.unwrap_or(&Failure::default())) else { return Ok(None) };
-    let mut log = read_end(io, &key, container, run == Run::Previous).await?;
+    read_end(io, &key, container, run == Run::Previous, so_far).await?;
+    let log = so_far.take();
     if run == Run::First {
-        log = read_end(io, &key, container, true).await.unwrap_or(log);
+        // The kubelet refuses this if there is no previous run.
+        let _ = read_end(io, &key, container, true, so_far).await;
     }
-    Ok(Some(end_of(&key, container, &log, LONGEST)))
+    Ok(so_far.take().or(log))
 }
 
 /// The kubelet counts bytes only from the start of what it sends, so this searches for a number of lines that fits.
-async fn read_end(io: &impl Io, pod: &Key, container: &str, previous: bool) -> Result<String> {
-    let (mut too_few, mut too_many, mut lines, mut end) = (1, LONGEST, 1024, String::new());
+async fn read_end(io: &impl Io, pod: &Key, container: &str, previous: bool, end: &mut Option<PodLog>) -> Result<()> {
+    let (mut too_few, mut too_many, mut lines) = (1, LONGEST, 1024);
     for _ in 0..MOST_READS {
-        let (pod, container) = (pod.clone(), container.to_owned());
-        let query = Query::LogTail { pod, container, previous, lines: lines as i64, most_bytes: MOST_BYTES as i64 };
+        let query = Query::LogTail {
+            pod: pod.clone(),
+            container: container.into(),
+            previous,
+            lines: lines as i64,
+            most_bytes: MOST_BYTES as i64,
+        };
         let log = io.read(query, |log| Ok(log.to_owned())).await?.concat();
         if log.len() >= MOST_BYTES && lines > 1 {
             too_many = lines;
-        } else if log.len() >= LONGEST || log.lines().count() < lines {
-            return Ok(log);
         } else {
-            (too_few, end) = (lines, log);
+            *end = Some(end_of(pod, container, &log, LONGEST));
+            if log.len() >= LONGEST || log.lines().count() < lines {
+                break;
+            }
+            too_few = lines;
         }
         lines = (too_few * too_many).isqrt();
     }
-    Ok(end)
+    Ok(())
 }
 
 /// The container, and which of its runs. None if it has no log.

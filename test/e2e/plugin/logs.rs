@@ -3,7 +3,7 @@
 use sandbox::prelude::*;
 
 use super::shell::{Shell, assert_says};
-use crate::clusters::external_kueue;
+use crate::clusters::{external_kueue, plain};
 
 #[test]
 fn following_prints_each_line_of_each_attempt_once() {
@@ -90,6 +90,22 @@ fn a_suspension_keeps_the_log_and_one_that_an_earlier_release_kept_still_opens()
     let older = config_map(&format!("aw-log-{}-1", &stopped.uid()[..8])).with("/metadata/ownerReferences/-", owner);
     s.create(older.with("/data", json!({"attempt": "1", "pod": "old", "container": "main", "log": "step 3\n"})));
     assert_eq!(sh.ok("kubectl appwrapper logs aw --previous"), "[old] step 3\n");
+}
+
+#[test]
+fn a_kubelet_that_stalls_or_fails_on_the_longer_end_of_a_log_leaves_the_shorter_one() {
+    for fault in [Fault::Delay(Duration::from_secs(600)), Fault::Refuse(500)] {
+        let s = plain();
+        let aw = s.submit(appwrapper("aw", [job("job", runs_forever()).fails_at_once()]).setting("retryLimit", "0"));
+        let pod = aw.wait_running_pod();
+        (1..=3000).for_each(|step| s.kubelet().log(&pod, &format!("step {step}")));
+        let longer_reads = s.inject(Requests::all().to("pods/log").after(1), fault);
+        s.kubelet().exit(&pod, 1);
+        aw.wait_failed();
+        let kept = Shell::editor(&s).ok("kubectl appwrapper logs aw --previous");
+        assert!(longer_reads.hits() > 0 && kept.ends_with("] step 3000\n"), "{kept}");
+        assert_eq!(kept.lines().count(), 1024);
+    }
 }
 
 #[test]
