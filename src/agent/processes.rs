@@ -29,13 +29,25 @@ pub(super) fn processes() -> impl Iterator<Item = i32> {
     fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
-/// The process if it handles the signal, and otherwise its nearest descendants that do. Any other would die of it.
-pub(super) fn handlers(pid: i32, signal: Signal) -> Vec<i32> {
-    if Stat::of(pid).is_some_and(|stat| stat.caught & (1 << (signal.as_raw() - 1)) != 0) {
-        return vec![pid];
+/// Each process with its parent, from one reading.
+pub(super) struct Family(Vec<(i32, i32)>);
+
+impl Family {
+    pub fn read() -> Self {
+        Self(processes().filter_map(|pid| Some((pid, Stat::of(pid)?.parent))).collect())
     }
-    let children = processes().filter(|child| Stat::of(*child).is_some_and(|stat| stat.parent == pid));
-    Vec::from_iter(children).into_iter().flat_map(|child| handlers(child, signal)).collect()
+
+    pub fn children(&self, of: i32) -> impl Iterator<Item = i32> {
+        self.0.iter().filter(move |(_, parent)| *parent == of).map(|(pid, _)| *pid)
+    }
+
+    /// The process if it handles the signal, and otherwise its nearest descendants that do. Any other would die of it.
+    pub fn handlers(&self, pid: i32, signal: Signal) -> Vec<i32> {
+        if Stat::of(pid).is_some_and(|stat| stat.caught & (1 << (signal.as_raw() - 1)) != 0) {
+            return vec![pid];
+        }
+        self.children(pid).flat_map(|child| self.handlers(child, signal)).collect()
+    }
 }
 
 #[test]
@@ -55,7 +67,7 @@ fn a_warning_reaches_the_outermost_handler_and_no_process_without_one() {
         let shell = Command::new("sh").args(["-c", script]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut shell = shell.unwrap();
         let said = BufReader::new(shell.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        let found = handlers(shell.id().try_into().unwrap(), Signal::USR1);
+        let found = Family::read().handlers(shell.id().try_into().unwrap(), Signal::USR1);
         shell.wait().unwrap();
         assert_eq!(found, Vec::from_iter(said.parse::<i32>()), "{script}");
     }

@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::Pid;
 
 use super::keeper::Keeper;
-use super::processes::{Stat, processes};
+use super::processes::{Family, Stat};
 use super::ranks;
 use super::state::{Shared, State, now};
 use crate::model::agents::protocol::{MOST_RANKS, Stand};
@@ -51,10 +51,10 @@ fn targets(shared: &Shared) -> Vec<(i32, Option<u32>)> {
         found.extend(state.program.map(|pid| (pid.as_raw_pid(), ranks::own().map(|(rank, _)| rank))));
     }
     drop(state);
-    let parents = Vec::from_iter(processes().filter_map(|pid| Some((pid, Stat::of(pid)?.parent))));
+    let family = Family::read();
     let is_python =
         |pid: &i32| fs::read_link(format!("/proc/{pid}/exe")).is_ok_and(|it| it.to_string_lossy().contains("python"));
-    let youngest_child = |of: &i32| parents.iter().filter(|(_, parent)| parent == of).map(|(pid, _)| *pid).max();
+    let youngest_child = |of: &i32| family.children(*of).max();
     let python_under = |pid| std::iter::successors(Some(pid), youngest_child).take(8).find(is_python).unwrap_or(pid);
     found.into_iter().take(MOST_RANKS).map(|(pid, rank)| (python_under(pid), rank)).collect()
 }

@@ -10,7 +10,7 @@ use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
 use super::ends::Ends;
-use super::processes::handlers;
+use super::processes::Family;
 use crate::api::names::AGENT_FOLDER;
 use crate::api::time_limit;
 use crate::model::agents::injection::Setup;
@@ -119,7 +119,8 @@ impl State {
             None => return,
         };
         let program = self.program.filter(|_| self.ranks.is_empty()).map(Pid::as_raw_pid);
-        let targets = self.ranks.keys().copied().chain(program).flat_map(|pid| handlers(pid, signal));
+        let family = Family::read();
+        let targets = self.ranks.keys().copied().chain(program).flat_map(|pid| family.handlers(pid, signal));
         targets.filter_map(Pid::from_raw).for_each(|pid| _ = kill_process(pid, signal));
     }
 
