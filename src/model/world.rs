@@ -128,6 +128,9 @@ impl World {
                     self.pods.update(&change, wakeups, now);
                     self.agents.pod_changed(change.old.as_ref(), change.new.as_ref());
                 }
+                if matches!(update, Update::ListEnded) {
+                    self.pods.forget_vanished();
+                }
             }
             Collection::Components { api_version, kind } => {
                 // Without a watch, nothing would ever correct what a reply left here.

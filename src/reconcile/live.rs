@@ -131,10 +131,8 @@ async fn list_pods(io: &impl Io, key: &Key) -> Result<Vec<Arc<Pod>>> {
     io.read(Query::List(Collection::Pods, selection), |json| Pod::read(json).map(Arc::new)).await
 }
 
-/// The UIDs of the pods that the world shows live and untroubled.
 fn pods_thought_well(io: &impl Io, key: &Key) -> HashSet<String> {
-    let world = io.world();
-    world.pods.of(key).iter().filter(|pod| pod.live && pod.trouble.is_none()).map(|pod| pod.uid.clone()).collect()
+    io.world().pods.of(key).thought_well().cloned().collect()
 }
 
 /// A pod that was thought well before the list, and is not in it, has a last state on its way. Only that can say

@@ -178,8 +178,7 @@ fn an_overlaid_install_works_and_its_uninstall_leaves_only_the_workloads() {
     s.kubelet().set_node_condition(&spare, "GpuLost", "True", "Test").unwrap();
     s.wait_until("a node label and a lending limit", || labels() != own_labels && has_limit());
     let aw = s.submit(appwrapper("train", [job("train", runs_forever().gpus(8))]));
-    let is_held = |pod: &Value| pod.has_finalizer("workload.codeflare.dev/pod-end");
-    let pod = s.wait_for_object("Pod", aw.wait_running_pod().name(), "to be held", is_held);
+    let pod = aw.wait_held_pod();
     assert_eq!(aw.workloads()[0]["spec"]["queueName"], names::QUEUE, "the overlay's configuration is in force");
 
     let deployment = "appwrapper-controller-manager";
@@ -212,7 +211,7 @@ fn an_overlaid_install_works_and_its_uninstall_leaves_only_the_workloads() {
     // With no operator, nothing holds quota until the pods are gone.
     s.waive_promises();
     s.delete("Pod", pod.name());
-    assert!(!is_held(&aw.wait_replacement(&pod)));
+    assert!(!aw.wait_replacement(&pod).has_finalizer(names::POD_FINALIZER));
     aw.delete();
     aw.wait_gone();
     s.wait_until("no pod to be stranded", || s.list("Pod").is_empty());

@@ -50,7 +50,7 @@ fn a_terminal_code_counts_when_the_failure_of_the_job_arrives_first() {
     let s = plain();
     let aw = appwrapper("aw", [job("job", runs_forever()).fails_at_once()]);
     let aw = s.submit(aw.impatient().setting("terminalExitCodes", "42"));
-    let pod = aw.wait_running_pod();
+    let pod = aw.wait_held_pod();
     let unseen = s.delay_events("pods", Duration::MAX);
     s.kubelet().exit(&pod, 42);
     assert_eq!(aw.wait_phase("Failed").retries(), 0);
@@ -61,7 +61,7 @@ fn a_terminal_code_counts_when_the_failure_of_the_job_arrives_first() {
 fn the_event_of_a_failed_pod_is_what_prompts_the_reset() {
     let s = plain();
     let aw = s.submit(appwrapper("aw", [pod("pod", runs_forever())]).impatient());
-    let pod = aw.wait_running_pod();
+    let pod = aw.wait_held_pod();
     let unseen = s.delay_events("pods", Duration::MAX);
     s.kubelet().exit(&pod, 1);
     s.wait_until("the event to be held", || unseen.hits() > 0);

@@ -219,8 +219,7 @@ fn exiting_zero_after_a_failed_liveness_probe_is_a_failure_that_names_the_probe(
 fn the_pods_finalizer_does_not_hold_up_the_deletion_of_a_namespace() {
     let s = real(1);
     let spec = runs(&format!("{EXITS_ZERO_ON_SIGTERM}; sleep 99999 & wait"));
-    let pod = s.submit(appwrapper("aw", [job("job", spec)])).wait_running_pod();
-    s.wait_for_object("Pod", pod.name(), "to be held", |pod| pod.has_finalizer("workload.codeflare.dev/pod-end"));
+    s.submit(appwrapper("aw", [job("job", spec)])).wait_held_pod();
     s.delete("Namespace", s.namespace());
     s.wait_gone("Namespace", s.namespace());
 }

@@ -192,7 +192,7 @@ impl Scene {
     }
 
     pub fn loses(mut self, name: &str, second: i64) -> Self {
-        self.pods.remove(name, at(second));
+        self.pods.remove(name, false, at(second));
         self
     }
 

@@ -32,6 +32,8 @@ pub(crate) struct PodGroup {
     departed: Vec<(Arc<Pod>, Time)>,
     /// For each component, the last pod seen to succeed by itself. It may have been collected since.
     last_successes: BTreeMap<Option<usize>, Arc<Pod>>,
+    /// By name, the UIDs of untroubled pods that a reply found gone. Only the watch can say how they ended.
+    vanished: BTreeMap<String, String>,
     /// After a live read: some pod has ended and been deleted, and the watch has yet to say in which order.
     pub awaits_last_state: bool,
 }
@@ -85,6 +87,7 @@ impl Counts {
 impl PodGroup {
     pub fn insert(&mut self, pod: Arc<Pod>) {
         let earlier = self.take(&pod.name);
+        self.vanished.remove(&pod.name);
         self.add(pod.following(earlier.as_deref()).sighted(earlier.as_deref(), true));
     }
 
@@ -106,8 +109,9 @@ impl PodGroup {
         self.pods.insert(pod.name.clone(), pod);
     }
 
-    pub fn remove(&mut self, name: &str, now: Time) {
+    pub fn remove(&mut self, name: &str, by_reply: bool, now: Time) {
         if let Some(pod) = self.take(name) {
+            self.vanished.extend((by_reply && seems_well(&pod)).then(|| (pod.name.clone(), pod.uid.clone())));
             self.remember(pod, now);
         }
     }
@@ -165,9 +169,10 @@ impl PodGroup {
                 group.remember(Arc::new(pod.clone()), now);
             }
         }
-        group.awaits_last_state = self.iter().filter(|cached| cached.live).any(|cached| {
+        let has_gone = |cached: &Pod| {
             group.get(&cached.name).is_none_or(|now| now.uid != cached.uid || (!now.live && now.is_forced_out()))
-        });
+        };
+        group.awaits_last_state = !self.vanished.is_empty() || self.iter().filter(|cached| cached.live).any(has_gone);
         group
     }
 
@@ -193,6 +198,16 @@ impl PodGroup {
         self.departed.retain(|(pod, _)| is_later(pod));
         self.departed.shrink_to_fit();
         self.last_successes.retain(|_, pod| is_later(pod));
+        self.forget_vanished();
+    }
+
+    pub fn forget_vanished(&mut self) {
+        self.vanished.clear();
+    }
+
+    /// The UIDs of the pods that were live and untroubled when the watch last told of them.
+    pub fn thought_well(&self) -> impl Iterator<Item = &String> {
+        self.iter().filter(|pod| seems_well(pod)).map(|pod| &pod.uid).chain(self.vanished.values())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -200,7 +215,7 @@ impl PodGroup {
     }
 
     pub fn is_forgettable(&self) -> bool {
-        self.pods.is_empty() && self.departed.is_empty() && self.last_successes.is_empty()
+        self.pods.is_empty() && self.departed.is_empty() && self.last_successes.is_empty() && self.vanished.is_empty()
     }
 
     pub fn get(&self, name: &str) -> Option<&Pod> {
@@ -270,6 +285,10 @@ impl PodGroup {
     pub fn has_unattributed(&self) -> bool {
         self.count(|component| component.is_none()).all > 0
     }
+}
+
+fn seems_well(pod: &Pod) -> bool {
+    pod.live && pod.trouble.is_none()
 }
 
 fn place_among_starters(pod: &Pod) -> Option<(bool, Time, String)> {

@@ -31,7 +31,7 @@ impl PodIndex {
         if let Some(old) = old {
             self.count_tenant(old, -1);
             if new.is_none_or(|new| new.appwrapper != old.appwrapper || new.uid != old.uid) {
-                self.edit(&old.appwrapper, |group| group.remove(&old.name, now));
+                self.edit(&old.appwrapper, |group| group.remove(&old.name, change.own, now));
                 if old.held && new.is_none() && !old.is_forced_out() {
                     self.strays.entry(old.appwrapper.clone()).or_default().push(old.clone());
                 }
@@ -61,6 +61,12 @@ impl PodIndex {
         self.edit(appwrapper, |group| group.forget_departed(last_attempt));
     }
 
+    /// After a new list, the watch tells of nothing that went before it.
+    pub fn forget_vanished(&mut self) {
+        self.groups.values_mut().for_each(PodGroup::forget_vanished);
+        self.groups.retain(|_, group| !group.is_forgettable());
+    }
+
     fn edit(&mut self, appwrapper: &Key, change: impl FnOnce(&mut PodGroup)) {
         let Some(group) = self.groups.get_mut(appwrapper) else { return };
         change(group);
@@ -79,6 +85,41 @@ impl PodIndex {
         }
         if tenants.is_empty() {
             self.tenants.remove(node);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::settings::Settings;
+    use crate::model::pods::fixtures::{TestPod, at, pod};
+    use crate::model::request::Collection;
+    use crate::model::resource::Raw;
+    use crate::model::ruleset::Ruleset;
+    use crate::model::store::Identity;
+    use crate::model::store::Update::{self, *};
+    use crate::model::world::World;
+
+    #[test]
+    fn the_last_state_of_a_pod_that_a_reply_found_gone_is_awaited_while_it_can_come() {
+        let raw = |pod: TestPod| serde_json::from_str::<Raw>(&pod.0.to_string()).unwrap();
+        let [running, failed, succeeded] = [pod("a"), pod("a").exited(1, 5), pod("a").exited(0, 5)].map(raw);
+        let key = running.key();
+        let gone = Gone(&key, Identity::of("a"));
+        let cases: [(&str, &[Update], bool); 6] = [
+            ("it seemed well", &[Watched(&running), gone], true),
+            ("the watch is still behind", &[Watched(&running), gone, Watched(&running)], true),
+            ("the watch has told", &[Watched(&running), gone, Deleted(&succeeded)], false),
+            ("a list has passed it over", &[Watched(&running), gone, ListBegan, ListEnded], false),
+            ("its failure was known", &[Watched(&failed), gone], false),
+            ("its success was known", &[Watched(&succeeded), gone], false),
+        ];
+        for (case, updates, is_awaited) in cases {
+            let mut world = World::new(Arc::new(Ruleset::new(Settings::default())));
+            updates.iter().for_each(|update| world.apply(&Collection::Pods, *update, at(9)));
+            let pods = world.pods.of(&pod("a").read().appwrapper);
+            assert_eq!(pods.refreshed([], at(9)).awaits_last_state, is_awaited, "{case}");
         }
     }
 }

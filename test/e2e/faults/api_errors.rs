@@ -79,7 +79,7 @@ fn what_an_expired_watch_lost_is_found_by_a_list_that_fails_at_first() {
     let (_turn, s) = exclusive();
     let names = ["succeeds", "loses-its-job", "is-deleted", "runs-on"];
     let [succeeds, bereft, deleted, bystander] = names.map(|it| s.submit(appwrapper(it, [job(it, runs_forever())])));
-    let pods = [&succeeds, &bereft, &deleted, &bystander].map(AppWrapper::wait_running_pod);
+    let pods = [&succeeds, &bereft, &deleted, &bystander].map(AppWrapper::wait_held_pod);
 
     let unseen = WATCHED.map(|resource| s.delay_events(resource, Duration::MAX));
     s.kubelet().exit(&pods[0], 0);

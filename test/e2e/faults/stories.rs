@@ -155,7 +155,7 @@ fn interrupted_sweep(s: &Scenario) {
     let mut gone = Vec::new();
     for is_interrupted in [false, true] {
         let pod = aw.wait_new_pods(&gone, 1).remove(0);
-        s.wait_for_object("Pod", pod.name(), "to be held", |pod| pod.has_finalizer("workload.codeflare.dev/pod-end"));
+        s.wait_for_object("Pod", pod.name(), "to be held", |pod| pod.has_finalizer(names::POD_FINALIZER));
         match is_interrupted {
             true => s.kubelet().shut_down_pods_on(pod.node()),
             false => s.kubelet().exit(&pod, 0),

@@ -9,16 +9,6 @@ use crate::faults::exclusive::exclusive;
 use crate::plugin::shell::Shell;
 use crate::shapes::index_of;
 
-const FINALIZER: &str = "workload.codeflare.dev/pod-end";
-
-#[track_caller]
-fn wait_held(s: &Scenario, aw: &AppWrapper, count: usize) -> Vec<Value> {
-    s.wait_for("the pods to be held", || {
-        Some(aw.running_pods())
-            .filter(|pods| pods.len() == count && pods.iter().all(|pod| pod.has_finalizer(FINALIZER)))
-    })
-}
-
 type Strike = fn(&Scenario, &Value);
 
 /// Strikes a pod of each kind of job, lets each job run to its end, and returns how they ended.
@@ -43,7 +33,7 @@ fn outcomes(s: &Scenario, round: &str, is_watched: bool) -> Vec<Value> {
         let name = format!("{round}-{kind}-{how}");
         let aw = s.submit(appwrapper(&name, [component.clone().with("/metadata/name", &*name)]));
         aw.wait_ready();
-        (wait_held(s, &aw, *pods).remove(0), aw, strike, format!("{kind} {how}"))
+        (aw.wait_held_pods(*pods).remove(0), aw, strike, format!("{kind} {how}"))
     }));
     if !is_watched {
         s.cluster().operator().stop().unwrap();
@@ -93,13 +83,13 @@ fn pods_that_are_stopped_or_collected_while_no_operator_runs_end_as_if_it_had_wa
 fn the_manuals_command_frees_the_pods_during_an_outage() {
     let (_turn, s) = exclusive();
     let aw = s.submit(appwrapper("aw", [job("job", runs_forever()).ranks(2)]));
-    let pods = wait_held(&s, &aw, 2);
+    let pods = aw.wait_held_pods(2);
     s.cluster().operator().stop().unwrap();
     s.delete("Pod", pods[0].name());
-    let command = blocks("site/src/troubleshooting.md").into_iter().find(|block| block.contains(FINALIZER));
+    let command = blocks("site/src/troubleshooting.md").into_iter().find(|block| block.contains(names::POD_FINALIZER));
     Shell::admin(&s).ok(&command.expect("the manual has it"));
     s.wait_gone("Pod", pods[0].name());
-    assert!(!s.get("Pod", pods[1].name()).has_finalizer(FINALIZER));
+    assert!(!s.get("Pod", pods[1].name()).has_finalizer(names::POD_FINALIZER));
 }
 
 #[test]
@@ -108,11 +98,11 @@ fn a_pod_is_let_go_when_it_loses_its_label_or_its_appwrapper() {
     s.waive_promises();
     let [relabelled, orphaned] =
         ["relabelled", "orphaned"].map(|name| s.submit(appwrapper(name, [job(name, runs_forever())])));
-    let pods = [&relabelled, &orphaned].map(|aw| wait_held(&s, aw, 1).remove(0));
+    let pods = [&relabelled, &orphaned].map(|aw| aw.wait_held_pod());
     s.patch("Pod", pods[0].name(), json!({"metadata": {"labels": {names::APPWRAPPER_LABEL: null}}}));
     Shell::admin(&s).ok("kubectl delete appwrapper orphaned --cascade=orphan");
     for pod in &pods {
-        s.wait_for_object("Pod", pod.name(), "to be let go", |now| !now.has_finalizer(FINALIZER));
+        s.wait_for_object("Pod", pod.name(), "to be let go", |now| !now.has_finalizer(names::POD_FINALIZER));
     }
     assert_eq!(Shell::admin(&s).json("kubectl appwrapper history orphaned")["items"][0]["outcome"], "Deleted");
 }

@@ -9,7 +9,7 @@ use crate::clusters::plain;
 fn the_first_pod_to_fail_is_named_after_its_pods_are_gone() {
     let s = plain();
     let aw = s.submit(appwrapper("aw", [job("job", runs_forever()).ranks(3)]).setting("retryLimit", "0"));
-    let pods = aw.wait_running_pods(3);
+    let pods = aw.wait_held_pods(3);
     let (first, others) = pods.split_last().unwrap();
     // The operator learns of all three failures at once.
     let lag = s.delay_events("pods", Duration::MAX);

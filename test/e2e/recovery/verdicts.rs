@@ -26,7 +26,7 @@ fn exiting_zero_at_a_shutdown_is_a_free_reset() {
 fn ends_with_the_pod_watch_behind(end_pod: fn(&Scenario, &Value)) -> Value {
     let s = plain();
     let aw = s.submit(trusting_job("aw").setting("retryLimit", "0"));
-    let pod = aw.wait_running_pod();
+    let pod = aw.wait_held_pod();
     let lag = s.delay_events("pods", Duration::MAX);
     let outage = s.inject(Requests::verb("get").to("jobs"), Fault::Refuse(500));
     end_pod(&s, &pod);
@@ -58,6 +58,24 @@ fn a_pod_that_finished_and_was_then_drained_away_is_a_success() {
         evict(s, pod);
     });
     assert_eq!(ended.phase(), "Succeeded");
+}
+
+#[test]
+fn a_write_that_finds_an_evicted_pod_gone_does_not_make_its_exit_a_success() {
+    let s = plain();
+    let no_hold = s.inject(Requests::verb("patch").to("pods"), Fault::Refuse(500));
+    let aw = s.submit(trusting_job("aw").setting("retryLimit", "0"));
+    let pod = aw.wait_running_pod();
+    let [pod_lag, job_lag] = ["pods", "jobs"].map(|resource| s.delay_events(resource, Duration::MAX));
+    evict(&s, &pod);
+    s.wait_gone("Pod", pod.name());
+    s.wait_for_object("Job", "aw", "to complete", |job| job.is("Complete"));
+    drop(no_hold);
+    s.wait_until("the write", || s.operator_writes().iter().any(|write| write.code == 404));
+    drop(job_lag);
+    aw.stays_in("Running", 5);
+    drop(pod_lag);
+    assert_eq!(recorded(&aw.wait_failed(), "disruption"), ["Evicted"]);
 }
 
 #[test]

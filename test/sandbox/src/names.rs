@@ -2,6 +2,7 @@
 
 pub const API_VERSION: &str = "workload.codeflare.dev/v1beta2";
 pub const FINALIZER: &str = "workload.codeflare.dev/finalizer";
+pub const POD_FINALIZER: &str = "workload.codeflare.dev/pod-end";
 /// On every component and pod, with the AppWrapper's name as its value.
 pub const APPWRAPPER_LABEL: &str = "workload.codeflare.dev/appwrapper";
 pub const SETTING_PREFIX: &str = "workload.codeflare.dev.appwrapper/";

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Scenario, must};
 use crate::manifests::Edit;
-use crate::names::APPWRAPPER_LABEL;
+use crate::names::{APPWRAPPER_LABEL, POD_FINALIZER};
 use crate::object::Object;
 
 const KIND: &str = "AppWrapper";
@@ -138,6 +138,20 @@ impl<'a> AppWrapper<'a> {
     #[track_caller]
     pub fn wait_running_pod(&self) -> Value {
         self.wait_running_pods(1).remove(0)
+    }
+
+    /// Like [`Self::wait_running_pods`], and each has the operator's finalizer. Until then the reply to that write can
+    /// tell the operator what a delayed watch is meant to hide.
+    #[track_caller]
+    pub fn wait_held_pods(&self, count: usize) -> Vec<Value> {
+        let is_held = |pod: &Value| pod.has_finalizer(POD_FINALIZER);
+        let held = |pod: &Value| self.scenario.wait_for_object("Pod", pod.name(), "to be held", is_held);
+        self.wait_running_pods(count).iter().map(held).collect()
+    }
+
+    #[track_caller]
+    pub fn wait_held_pod(&self) -> Value {
+        self.wait_held_pods(1).remove(0)
     }
 
     /// Like [`Self::wait_running_pods`], but the pods in `old` do not count.

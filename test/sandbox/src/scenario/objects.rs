@@ -80,7 +80,7 @@ impl Scenario {
         self.wait_until("the pod to be collected", || {
             let Some(pod) = self.find("Pod", name) else { return true };
             let mut finalizers = crate::json::items(&pod["metadata"]["finalizers"]).iter();
-            let ours = finalizers.position(|it| it == "workload.codeflare.dev/pod-end");
+            let ours = finalizers.position(|it| it == crate::names::POD_FINALIZER);
             if let Some(at) = ours.filter(|_| matches!(pod.phase(), "Succeeded" | "Failed")) {
                 let path = format!("/metadata/finalizers/{at}");
                 let test = json!({"op": "test", "path": path, "value": pod["metadata"]["finalizers"][at]});
