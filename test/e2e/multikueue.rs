@@ -7,7 +7,7 @@ use sandbox::wait;
 
 use crate::binaries;
 use crate::clusters::kueue_mode;
-use crate::plugin::shell::{Shell, assert_says};
+use crate::plugin::shell::{Shell, assert_says, unfolded};
 
 struct Stage {
     clusters: Clusters,
@@ -91,6 +91,11 @@ impl Stage {
         assert_says(&self.shell.ok("kubectl appwrapper status second"), &["It waits for first"]);
         let only_manager = "kubectl config view --minify --flatten >~/own; kubectl appwrapper --kubeconfig ~/own";
         assert_says(&self.shell.fails(1, &format!("{only_manager} exec first -- true")), &["runs on cluster worker-"]);
+        // A simulated node runs nothing, so only what kubectl is asked for can be seen here.
+        let spy =
+            "mkdir ~/spy; printf '#!/bin/sh\\necho \"$@\"' >~/spy/kubectl; chmod +x ~/spy/kubectl; PATH=~/spy:$PATH";
+        let asked = self.shell.ok(&format!("{spy} kubectl-appwrapper exec first --rank 1 -- ls"));
+        assert_says(&asked, &[self.clusters.worker_of("first").unwrap().name, " first-1-", "-- ls"]);
 
         self.shell.ok("kubectl appwrapper restart first");
         assert_eq!(self.wait_attempt("first", 1001).retries(), 1);
@@ -155,6 +160,20 @@ impl Stage {
         lost.set_reachable(true);
         self.delete_all();
     }
+
+    fn break_both_workers_and_ask_the_doctor(&self) {
+        self.shell.ok("kubectl appwrapper doctor");
+        self.clusters.workers[0].set_reachable(false);
+        self.shell.ok("kubectl --context worker-2 delete crd appwrapperrecords.workload.codeflare.dev");
+        let faults = ["worker-1: Kueue cannot use it", "worker-2: the cluster has no AppWrapperRecord"];
+        let names_both = || {
+            let said = unfolded(&self.shell.run("kubectl appwrapper doctor").stdout);
+            Ok(faults.iter().all(|fault| said.contains(fault)))
+        };
+        let found = wait::until_true("the doctor to name both faults", names_both);
+        let said = self.shell.fails(1, "kubectl appwrapper doctor");
+        found.unwrap_or_else(|error| panic!("{error}\n{said}"));
+    }
 }
 
 #[test]
@@ -166,4 +185,5 @@ fn a_job_keeps_its_record_from_cluster_to_cluster() {
     clusters::tell(&stage.clusters).unwrap();
     stage.delete_all();
     stage.use_kueues_own_adapter();
+    stage.break_both_workers_and_ask_the_doctor();
 }

@@ -1,9 +1,11 @@
 //! `report`.
 
+use chrono::{TimeDelta, Utc};
 use sandbox::prelude::*;
 
 use super::shell::{Shell, assert_says};
 use crate::clusters::plain;
+use crate::kueue::support::managed_elsewhere;
 
 #[test]
 fn a_member_sees_where_the_gpu_time_went() {
@@ -31,4 +33,23 @@ fn a_member_sees_where_the_gpu_time_went() {
     assert_says(&member.ok("kubectl appwrapper report"), &["productive", "Workload", first.node(), "/train"]);
     assert_eq!(member.json("kubectl appwrapper report -l team=other")["total"]["gpuSeconds"]["running"], 0.0);
     assert_says(&member.fails(2, "kubectl appwrapper report --since 7"), &["a duration with a unit"]);
+}
+
+/// No silence of less than minutes is unusual, so the test writes the status itself, where the operator leaves it alone.
+#[test]
+fn a_silent_job_is_shown_as_idle_and_reported_if_it_holds_gpus() {
+    let s = plain();
+    let ago = |minutes| json!(Utc::now() - TimeDelta::minutes(minutes));
+    for (name, gpus, silent_since) in [("stuck", 8, ago(125)), ("busy", 8, Value::Null), ("small", 0, ago(185))] {
+        s.submit(managed_elsewhere(appwrapper(name, [job(name, runs_forever().gpus(gpus))])));
+        let attempt = json!({"number": 1, "wasReady": true, "silentSince": silent_since});
+        let spent = json!({"queued": 0, "starting": 0, "running": 60, "recovering": 0, "until": ago(0)});
+        s.patch_status("AppWrapper", name, json!({"phase": "Running", "attempt": attempt, "timeSpent": spent}));
+    }
+    let member = Shell::member(&s);
+    let lines = |command: &str, words| member.ok(&format!("kubectl appwrapper {command} | grep '{words}'"));
+    let (idle, silent) = (lines("list", "idle for"), lines("report", "silent for"));
+    assert_eq!((idle.lines().count(), silent.lines().count()), (2, 1), "{idle}{silent}");
+    assert_says(&idle, &["stuck", "idle for 2h", "small", "idle for 3h"]);
+    assert_says(&silent, &["/stuck admin 8 GPUs silent for 2h"]);
 }

@@ -81,6 +81,21 @@ impl Shell {
         shell
     }
 
+    /// Has the rights that the guide to a bad node gives.
+    pub fn node_keeper(s: &Scenario) -> Self {
+        let name = s.unique("keeper");
+        Self::admin(s).ok(&format!(
+            "kubectl create clusterrole {name} --verb get,list,patch --resource nodes
+             kubectl create clusterrolebinding {name} --clusterrole {name} --user {name}
+             kubectl create clusterrolebinding {name}-view --clusterrole view --user {name}"
+        ));
+        let (shell, may) = (Self::connected(s, name.into()), "kubectl auth can-i list");
+        s.wait_until("the roles to take effect", || {
+            shell.run(&format!("{may} nodes && {may} appwrappers -A")).code == 0
+        });
+        shell
+    }
+
     fn connected(s: &Scenario, user: Value) -> Self {
         Self::in_namespace(s, s.namespace(), user)
     }

@@ -30,7 +30,8 @@ fn a_maintenance_lets_a_short_job_in_keeps_a_long_one_out_and_moves_the_rest(s: 
     assert_eq!(short.wait_running_pod().node(), first.node());
     long.wait("to find no room", |it| it.message("PodsReady").contains("untolerated taint"));
     let runs = format!("{}/short (admin, 22h5", s.namespace());
-    assert_says(&admin.ok("kubectl appwrapper nodes"), &["for maintenance from", "new fans", "no time limit", &runs]);
+    let keeper = Shell::node_keeper(s);
+    assert_says(&keeper.ok("kubectl appwrapper nodes"), &["for maintenance from", "new fans", "no time limit", &runs]);
 
     [short, long, filler].iter().for_each(|aw| aw.delete());
     flag("5s");

@@ -103,7 +103,11 @@ fn a_job_is_followed_cancelled_and_remembered(s: &Scenario) {
     aw.delete();
     aw.wait_gone();
     assert_eq!(member.json("kubectl appwrapper report --by user --since 7d"), before);
-    assert_eq!(before["groups"][MEMBER], before["total"]);
+    for (by, group) in [("user", MEMBER), ("queue", names::QUEUE), ("namespace", s.namespace())] {
+        let report = format!("kubectl appwrapper report --by {by} --since 7d");
+        assert_eq!(member.json(&report)["groups"], json!({group: before["total"]}));
+        assert_says(&member.ok(&report), &[&format!("PRODUCTIVE {group} 0.0")]);
+    }
     assert_says(
         &member.ok("kubectl appwrapper history train -l run=a"),
         &[&format!("train member {} Failed", names::QUEUE), "Cancelled on request"],

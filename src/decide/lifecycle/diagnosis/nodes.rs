@@ -242,4 +242,14 @@ mod tests {
             ("emptied", emptying().sees(pod("a").deleted(8)), 9, "Resetting NodeScaledDown Evicted a"),
         ]);
     }
+
+    #[test]
+    fn a_job_leaves_at_the_second_of_a_maintenance_with_nothing_to_prompt_it() {
+        let begins = at(100).timestamp().to_string();
+        let taint = json!({"key": "workload.codeflare.dev/flagged", "value": begins, "effect": "NoSchedule"});
+        let told = || Scene::new(job(1), &["a"]).node("a", json!({"spec": {"taints": [taint]}})).decides(9);
+        assert_eq!(told().runs_until(99).verdict(), "Running");
+        let moved = told().runs_until(200).appwrapper.status;
+        assert_eq!((moved.failures[0].time, moved.failures[0].reason.as_str()), (at(100), "NodeMaintenance"));
+    }
 }
