@@ -91,10 +91,7 @@ impl Stage {
         assert_says(&self.shell.ok("kubectl appwrapper status second"), &["It waits for first"]);
         let only_manager = "kubectl config view --minify --flatten >~/own; kubectl appwrapper --kubeconfig ~/own";
         assert_says(&self.shell.fails(1, &format!("{only_manager} exec first -- true")), &["runs on cluster worker-"]);
-        // A simulated node runs nothing, so only what kubectl is asked for can be seen here.
-        let spy =
-            "mkdir ~/spy; printf '#!/bin/sh\\necho \"$@\"' >~/spy/kubectl; chmod +x ~/spy/kubectl; PATH=~/spy:$PATH";
-        let asked = self.shell.ok(&format!("{spy} kubectl-appwrapper exec first --rank 1 -- ls"));
+        let asked = self.shell.asked_of_kubectl("exec first --rank 1 -- ls");
         assert_says(&asked, &[self.clusters.worker_of("first").unwrap().name, " first-1-", "-- ls"]);
 
         self.shell.ok("kubectl appwrapper restart first");

@@ -50,7 +50,7 @@ fn from_zero_nothing_exists_until_all_have_room() {
     wait_for_release(&s);
     assert_eq!(s.claims_created(), GANG);
     aw.wait_workload("to hear that the pods are ready", |workload| workload.is("PodsReady"));
-    s.wait_until("the pods to be held", || aw.pods().iter().all(|pod| pod.has_finalizer(names::POD_FINALIZER)));
+    aw.wait_held_pods(GANG);
     let writes = s.operator_writes().len();
     s.stays(5, "nothing is written at rest", || {
         s.operator_writes().iter().skip(writes).all(|write| write.resource == "events")

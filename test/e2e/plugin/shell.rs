@@ -71,28 +71,25 @@ impl Shell {
 
     /// May get and patch nodes, and nothing else.
     pub fn technician(s: &Scenario) -> Self {
-        let name = s.unique("technician");
-        Self::admin(s).ok(&format!(
-            "kubectl create clusterrole {name} --verb get,patch --resource nodes
-             kubectl create clusterrolebinding {name} --clusterrole {name} --user {name}"
-        ));
-        let shell = Self::connected(s, name.into());
-        s.wait_until("the role to take effect", || shell.run("kubectl auth can-i patch nodes").code == 0);
-        shell
+        Self::with_node_rights(s, &s.unique("technician"), "get,patch")
     }
 
     /// Has the rights that the guide to a bad node gives.
     pub fn node_keeper(s: &Scenario) -> Self {
         let name = s.unique("keeper");
+        Self::admin(s).ok(&format!("kubectl create clusterrolebinding {name}-view --clusterrole view --user {name}"));
+        let shell = Self::with_node_rights(s, &name, "get,list,patch");
+        s.wait_until("the role to take effect", || shell.run("kubectl auth can-i list appwrappers -A").code == 0);
+        shell
+    }
+
+    fn with_node_rights(s: &Scenario, name: &str, verbs: &str) -> Self {
         Self::admin(s).ok(&format!(
-            "kubectl create clusterrole {name} --verb get,list,patch --resource nodes
-             kubectl create clusterrolebinding {name} --clusterrole {name} --user {name}
-             kubectl create clusterrolebinding {name}-view --clusterrole view --user {name}"
+            "kubectl create clusterrole {name} --verb {verbs} --resource nodes
+             kubectl create clusterrolebinding {name} --clusterrole {name} --user {name}"
         ));
-        let (shell, may) = (Self::connected(s, name.into()), "kubectl auth can-i list");
-        s.wait_until("the roles to take effect", || {
-            shell.run(&format!("{may} nodes && {may} appwrappers -A")).code == 0
-        });
+        let shell = Self::connected(s, name.into());
+        s.wait_until("the role to take effect", || shell.run("kubectl auth can-i patch nodes").code == 0);
         shell
     }
 
@@ -148,6 +145,13 @@ impl Shell {
     #[track_caller]
     pub fn json(&self, script: &str) -> Value {
         serde_json::from_str(&self.ok(&format!("{script} -o json"))).unwrap()
+    }
+
+    /// What the plugin asks of kubectl for this command. A simulated node runs nothing, so no more can be seen there.
+    #[track_caller]
+    pub fn asked_of_kubectl(&self, command: &str) -> String {
+        let spy = "mkdir ~/spy; printf '#!/bin/sh\\necho \"$@\"' >~/spy/kubectl; chmod +x ~/spy/kubectl";
+        self.ok(&format!("{spy}; PATH=~/spy:$PATH kubectl-appwrapper {command}"))
     }
 
     /// Runs a script until its output has these words.

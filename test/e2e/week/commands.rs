@@ -90,9 +90,7 @@ fn a_job_is_followed_cancelled_and_remembered(s: &Scenario) {
     assert_eq!(ranks, (0..11).map(|rank| format!("{rank}\n")).collect::<String>());
     let tenth = pods.iter().find(|pod| pod.name().starts_with("train-10-")).unwrap().name();
     assert_eq!(member.ok("kubectl appwrapper logs train --rank 10"), format!("[{tenth}] hello\n"));
-    // A simulated node runs nothing, so only what kubectl is asked for can be seen here.
-    let spy = "mkdir ~/spy; printf '#!/bin/sh\\necho \"$@\"' >~/spy/kubectl; chmod +x ~/spy/kubectl; PATH=~/spy:$PATH";
-    assert_says(&member.ok(&format!("{spy} kubectl-appwrapper exec train --rank 10 -- ls -l")), &[tenth, "-- ls -l"]);
+    assert_says(&member.asked_of_kubectl("exec train --rank 10 -- ls -l"), &[tenth, "-- ls -l"]);
 
     s.wait_until("it to have cost something", || {
         member.json("kubectl appwrapper report")["total"]["gpuSeconds"]["running"].as_f64() > Some(0.0)
